@@ -1,0 +1,5 @@
+"""Classify multivariate time series with Keras, and say why."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

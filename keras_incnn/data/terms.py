@@ -1,0 +1,39 @@
+"""Terms: the single variables and the pairs that a model scores separately."""
+
+from collections.abc import Iterable, Sequence
+
+Columns = tuple[int, ...]
+"""A term as positions in the variable axis, ascending."""
+
+Term = tuple[str, ...]
+"""A term under the user's names, in column order."""
+
+
+def column_terms(variables: int, pairs: Iterable[Sequence[int]] | None = None) -> list[Columns]:
+    """The terms of InCNN's columns: single variables, then `pairs` (all if None) by distance.
+
+    >>> column_terms(3)
+    [(0,), (1,), (2,), (0, 1), (1, 2), (0, 2)]
+    """
+    if pairs is None:
+        pairs = [(i, j) for i in range(variables) for j in range(i + 1, variables)]
+    chosen = set()
+    for pair in pairs:
+        if len(pair) != 2 or pair[0] == pair[1] or not all(0 <= i < variables for i in pair):
+            raise ValueError(
+                f"Each of `pairs` must be two different positions from 0 to {variables - 1}. "
+                f"Received: {tuple(pair)}"
+            )
+        chosen.add((int(min(pair)), int(max(pair))))
+    singles: list[Columns] = [(i,) for i in range(variables)]
+    return singles + sorted(chosen, key=lambda pair: (pair[1] - pair[0], pair[0]))
+
+
+def name_terms(terms: Iterable[Columns], names: Sequence[str]) -> list[Term]:
+    """`terms` with each position replaced by its variable's name."""
+    return [tuple(names[i] for i in term) for term in terms]
+
+
+def term_label(term: Term) -> str:
+    """How a term is written in tables and plots."""
+    return " × ".join(term)

@@ -1,0 +1,1 @@
+"""Pretrained models, one folder each. `keras_incnn.zoo` finds and loads them."""
