@@ -1,0 +1,85 @@
+"""What `PairwiseConv` and `ColumnConv` have in common."""
+
+from numbers import Integral
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+
+class TimeFilters(keras.layers.Layer):
+    """Sets of filters along time: one set a column, or one for several columns.
+
+    A kernel has the axes `(sets, kernel_size, channels, filters)`, and a bias `(sets, filters)`.
+    """
+
+    columns: int
+    active_columns: int | None = None
+    """If set, only this many leading columns are computed, and the others are zero."""
+
+    def __init__(
+        self, filters: int, kernel_size: int, sharing: str, activation: Any, seed: int | None, **kwargs: Any
+    ) -> None:
+        super().__init__(**kwargs)
+        for name, value in (("filters", filters), ("kernel_size", kernel_size)):
+            if not isinstance(value, Integral) or value < 1:
+                raise ValueError(f"`{name}` must be a positive integer. Received: {name}={value!r}")
+        if sharing not in ("pair", "distance"):
+            raise ValueError(f'`sharing` must be "pair" or "distance". Received: sharing={sharing!r}')
+        self.filters = int(filters)
+        self.kernel_size = int(kernel_size)
+        self.sharing = sharing
+        self.activation = keras.activations.get(activation)
+        self.seed = None if seed is None else int(seed)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "filters": self.filters,
+            "kernel_size": self.kernel_size,
+            "sharing": self.sharing,
+            "activation": keras.activations.serialize(self.activation),
+            "seed": self.seed,
+        }
+
+    def _check_shape(self, input_shape: tuple[Any, ...]) -> None:
+        if None in input_shape[2:]:
+            raise ValueError(
+                f"Only the samples and time axes of layer {self.name!r} may be of unknown length. "
+                f"Received shape {input_shape}."
+            )
+        self._steps_out(input_shape[1])
+
+    def _steps_out(self, steps: int | None) -> int | None:
+        if steps is not None and steps < self.kernel_size:
+            raise ValueError(
+                f"Layer {self.name!r} has kernel_size={self.kernel_size}, but only {steps} time steps reach "
+                "it. Use a longer window or smaller kernels."
+            )
+        return None if steps is None else steps - self.kernel_size + 1
+
+    def _add_filters(self, prefix: str, sets: int, channels: int) -> tuple[keras.Variable, keras.Variable]:
+        # Glorot's bound for one set: Keras' own initializer would count the sets as inputs.
+        limit = (6 / (self.kernel_size * (channels + self.filters))) ** 0.5
+        seed = None
+        if self.seed is not None:
+            seed = int(np.random.default_rng([self.seed, len(self.weights)]).integers(2**31 - 1))
+        kernel = self.add_weight(
+            name=f"{prefix}kernel",
+            shape=(sets, self.kernel_size, channels, self.filters),
+            initializer=keras.initializers.RandomUniform(-limit, limit, seed),
+        )
+        return kernel, self.add_weight(name=f"{prefix}bias", shape=(sets, self.filters), initializer="zeros")
+
+    def _convolve(self, x: Any, kernel: Any, bias: Any) -> Any:
+        size = self.kernel_size
+        patches = ops.concatenate([x[:, i : (i + 1 - size) or None] for i in range(size)], axis=-1)
+        kernel = ops.reshape(kernel, (kernel.shape[0], -1, self.filters))
+        if kernel.shape[0] == 1:
+            return self.activation(ops.matmul(patches, kernel[0]) + bias)
+        return self.activation(ops.einsum("ntck,ckf->ntcf", patches, kernel) + bias)
+
+    def _pad_columns(self, x: Any) -> Any:
+        missing = self.columns - x.shape[2]
+        return ops.pad(x, [(0, 0), (0, 0), (0, missing), (0, 0)]) if missing else x
