@@ -1,4 +1,7 @@
 """Keras layers. They use `keras.ops` alone, so they run on any backend."""
 
 from keras_incnn.layers.column import ColumnConv as ColumnConv
+from keras_incnn.layers.forest import Forest as Forest
 from keras_incnn.layers.pairwise import PairwiseConv as PairwiseConv
+from keras_incnn.layers.pooling import ColumnPooling as ColumnPooling
+from keras_incnn.layers.scaling import Scaling as Scaling

@@ -1,3 +1,5 @@
 """The networks. Importing this registers every custom object with Keras."""
 
 from keras_incnn import layers as layers
+from keras_incnn.models.headed import HeadedNetwork as HeadedNetwork
+from keras_incnn.models.incnn import InCNN as InCNN
