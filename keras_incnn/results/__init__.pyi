@@ -1,0 +1,3 @@
+from .contributions import ContributionMaps as ContributionMaps
+from .importances import Importances as Importances
+from .interactions import Interactions as Interactions
