@@ -1,0 +1,101 @@
+"""The heads that turn a network's features into a prediction."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import numpy as np
+from joblib import parallel_config
+from sklearn.base import clone, is_classifier
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
+from sklearn.utils.validation import has_fit_parameter
+
+from keras_incnn.data.validation import Series
+from keras_incnn.estimators.inputs import TrainingData
+
+# Exact types: a subclass may predict in a way of its own.
+_FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier, ExtraTreeClassifier)
+_LOGISTIC = (LogisticRegression, LogisticRegressionCV)
+
+# scikit-learn holds a head's features in memory: this many values are 512 MB.
+_MAX_FEATURE_VALUES = 1 << 27
+
+
+def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool) -> Any:
+    """An unfitted, seeded scikit-learn classifier for the argument `head`; None for "network"."""
+    if head == "network":
+        return None
+    if head == "forest":
+        return RandomForestClassifier(random_state=seed, n_jobs=n_jobs)
+    if head == "logistic":
+        return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    if isinstance(head, type) or not (hasattr(head, "__sklearn_tags__") and is_classifier(head)):
+        raise ValueError(
+            f'`head` must be "network", "forest", "logistic" or a scikit-learn classifier. Received: {head!r}'
+        )
+    if weighted and not has_fit_parameter(_steps(head)[-1], "sample_weight"):
+        raise ValueError(f"The head {head_name(head)} takes no `sample_weight`. Choose another head.")
+    head = clone(head)
+    unseeded = [k for k, v in head.get_params().items() if k.endswith("random_state") and v is None]
+    return head.set_params(**dict.fromkeys(unseeded, seed))
+
+
+def head_name(head: Any) -> str:
+    """ "network", "forest" or "logistic" for the heads that become Keras layers, else the class name."""
+    if head is None:
+        return "network"
+    if type(head) in _FORESTS:
+        return "forest"
+    *scalers, last = _steps(head)
+    if type(last) in _LOGISTIC and all(type(scaler) is StandardScaler for scaler in scalers):
+        return "logistic"
+    return type(head).__name__
+
+
+def fit_head(
+    head: Any, features_of: Callable[[Series], np.ndarray], data: TrainingData, n_jobs: int | None
+) -> None:
+    """Fit `head` to the features of `data`, or of as many samples as fit in memory."""
+    limit = _MAX_FEATURE_VALUES // features_of(data.X[:1]).shape[1]
+    if len(data.y) > limit:
+        warnings.warn(
+            f"The head is fitted to a random {limit} of the {len(data.y)} samples, because scikit-learn "
+            'holds their features in memory. head="network" has no such limit.',
+            stacklevel=4,
+        )
+        data = data.take(_subsample(data.y, limit, data.seed))
+    weights = {}
+    if data.sample_weight is not None:
+        step = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
+        weights[f"{step}sample_weight"] = data.sample_weight
+    with parallel_config(n_jobs=n_jobs):
+        head.fit(features_of(data.X), data.y, **weights)
+
+
+def write_logistic(head: Any, logits: keras.layers.Dense) -> None:
+    """Make `logits` compute the fitted logistic `head`, so that the network is the model that predicts."""
+    *scalers, logistic = _steps(head)
+    kernel = logistic.coef_.T.astype(np.float64)
+    bias = np.zeros(kernel.shape[1]) + logistic.intercept_
+    for scaler in reversed(scalers):
+        kernel = kernel / scaler.scale_[:, None] if scaler.with_std else kernel
+        bias = bias - scaler.mean_ @ kernel if scaler.with_mean else bias
+    if kernel.shape[1] == 1:  # Two classes share one score: a softmax of (-s/2, s/2) is its sigmoid.
+        kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
+    logits.set_weights([kernel, bias])
+
+
+def _steps(head: Any) -> list[Any]:
+    return [step for _, step in head.steps] if type(head) is Pipeline else [head]
+
+
+def _subsample(y: np.ndarray, size: int, seed: int) -> np.ndarray:
+    """`size` sorted positions drawn at random, with every class among them."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    firsts = np.unique(y[order], return_index=True)[1]
+    return np.sort(np.concatenate([order[firsts], np.delete(order, firsts)[: max(size - len(firsts), 0)]]))

@@ -1,0 +1,47 @@
+"""What the explainers know of a classifier."""
+
+from typing import Any, Protocol, runtime_checkable
+
+import keras
+import numpy as np
+
+from keras_incnn.data.validation import Series
+
+
+@runtime_checkable
+class Classifier(Protocol):
+    """A fitted classifier of this package."""
+
+    classes_: np.ndarray
+    variable_names_: tuple[str, ...]
+    input_shape_: tuple[int, int]
+    model_: keras.Model
+    """The network, from raw units to probabilities."""
+
+    network_predicts_: bool
+    """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
+
+    head_name_: str
+    """"network", "logistic", "forest", or the class name of another head."""
+
+    explanations_: dict[str, np.ndarray]
+    """What the explainers learnt at fit time. It holds no samples."""
+
+    def check_input(self, X: Any) -> Series:
+        """`X` as checked samples of the fitted shape."""
+
+    def class_index(self, labels: Any) -> np.ndarray:
+        """The position in `classes_` of one label, or of each of many."""
+
+    def predict(self, X: Any) -> np.ndarray: ...
+
+    def predict_proba(self, X: Any) -> np.ndarray: ...
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features that the head sees."""
+
+    def head_proba(self, features: np.ndarray) -> np.ndarray:
+        """The head's probabilities for such features."""
+
+    def impurity_decrease(self) -> np.ndarray | None:
+        """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""

@@ -1,0 +1,33 @@
+"""A network whose last layer is replaced by another head."""
+
+from typing import Any, Self
+
+import keras
+
+
+def feature_model(network: keras.Model) -> keras.Model:
+    """The part of `network` from raw input to its layer "features". It shares the weights."""
+    return keras.Model(network.inputs[0], network.get_layer("features").output, name="feature_model")
+
+
+@keras.saving.register_keras_serializable(package="keras_incnn")
+class HeadedNetwork(keras.Model):
+    """Raw input to the probabilities that `head` gives for the features of `network`.
+
+    It keeps the whole network, so that a saved file can give it back.
+    """
+
+    def __init__(self, network: keras.Model, head: keras.Layer, **kwargs: Any) -> None:
+        inputs = network.inputs[0]
+        super().__init__(inputs, head(network.get_layer("features").output), **kwargs)
+        self.network = network
+        self.head = head
+
+    def get_config(self) -> dict[str, Any]:
+        parts = {"network": self.network, "head": self.head}
+        return {"name": self.name} | {k: keras.saving.serialize_keras_object(v) for k, v in parts.items()}
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        network, head = (keras.saving.deserialize_keras_object(config[k]) for k in ("network", "head"))
+        return cls(network, head, name=config["name"])

@@ -1,0 +1,68 @@
+"""Calling a graph on any number of samples: traced once, in batches sized by memory."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_incnn.data.validation import Series
+
+# Values in the largest tensor of one batch. Larger batches fall out of the cache and run slower.
+_BATCH_VALUES = 1 << 21
+_MAX_BATCH = 4096
+
+
+class BatchRunner:
+    """Runs `function(x, *extras)` as one graph that serves every batch size.
+
+    `function` maps float32 samples, and any `extras` with a row a sample, to a tensor or to a tuple
+    or dictionary of tensors with a row a sample. Keep the runner: the first call traces the graph.
+
+    >>> double = BatchRunner(lambda x: 2 * x, input_shape=(2, 1))
+    >>> double(np.ones((3, 2, 1))).shape
+    (3, 2, 1)
+    """
+
+    def __init__(self, function: Callable[..., Any], input_shape: tuple[int, ...]) -> None:
+        self._function = function
+        self._input_shape = tuple(input_shape)
+        self._graph: Any = None
+        self._batch_size = 1
+
+    def __call__(self, X: Series, *extras: np.ndarray) -> Any:
+        """The results for all of `X`, as NumPy arrays."""
+        batches = self.batches(X, *extras)
+        first = next(batches)
+        if len(X) <= self._batch_size:
+            return first
+        whole = [np.empty((len(X), *part.shape[1:]), part.dtype) for part in tf.nest.flatten(first)]
+        for start in range(0, len(X), self._batch_size):
+            for array, part in zip(whole, tf.nest.flatten(next(batches) if start else first), strict=True):
+                array[start : start + len(part)] = part
+        return tf.nest.pack_sequence_as(first, whole)
+
+    def batches(self, X: Series, *extras: np.ndarray) -> Iterator[Any]:
+        """The results batch by batch, for callers that reduce them as they come."""
+        if self._graph is None:
+            self._trace(extras)
+        for start in range(0, max(len(X), 1), self._batch_size):
+            rows = slice(start, start + self._batch_size)
+            inputs = [np.asarray(X[rows], dtype=np.float32), *(extra[rows] for extra in extras)]
+            outputs = self._graph(*map(tf.constant, inputs))
+            yield tf.nest.map_structure(lambda tensor: tensor.numpy(), outputs)
+
+    def _trace(self, extras: tuple[np.ndarray, ...]) -> None:
+        specs = [tf.TensorSpec((None, *self._input_shape), tf.float32)]
+        specs += [tf.TensorSpec((None, *extra.shape[1:]), extra.dtype) for extra in extras]
+        function = self._function
+        traced = tf.function(lambda *inputs: function(*inputs), autograph=False).get_concrete_function(*specs)
+        self._batch_size = min(max(_BATCH_VALUES // _largest_sample(traced.graph), 1), _MAX_BATCH)
+        self._graph = traced
+
+
+def _largest_sample(graph: tf.Graph) -> int:
+    """The most values that one sample takes in any tensor of `graph`."""
+    shapes = (t.shape.as_list() for op in graph.get_operations() for t in op.outputs if t.shape.rank)
+    return max(1, *(math.prod(filter(None, shape)) for shape in shapes if None in shape))
