@@ -1,0 +1,1 @@
+from .lasts.explainer import LASTS as LASTS

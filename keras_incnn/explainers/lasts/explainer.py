@@ -1,0 +1,242 @@
+"""The explainer that users meet."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_random_state
+
+from keras_incnn.data.validation import as_names, as_series
+from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim, train_vae
+from keras_incnn.explainers.lasts.search import Search
+from keras_incnn.explainers.lasts.surrogate import fit_surrogate
+from keras_incnn.explainers.lasts.transforms import TRANSFORMS
+from keras_incnn.explainers.lasts.vicinity import Vicinity
+from keras_incnn.models.vae import TimeSeriesVAE
+from keras_incnn.results.lasts import LASTSExplanation
+
+_BACKGROUND, _FEWEST_QUERIES = 4096, 100
+
+
+class LASTS:
+    """Explains one prediction of any classifier by a counterfactual, neighbours and shapelet rules.
+
+    Args:
+        black_box: One of our classifiers, a scikit-learn classifier, a Keras model, or a function from
+            a batch of series, in the user's units, to labels or probabilities.
+        vae: A trained `TimeSeriesVAE`. By default `fit` trains one.
+        latent_dim: The latent size of the VAE that `fit` trains. By default it is chosen from the data.
+        transform: The kind of shape in the rules: `"shapelets"` or `"sax"`.
+        max_queries: The most series that one `explain` sends to the black box.
+        class_names: Names for the black box's outputs 0, 1, …, if it has none of its own.
+        random_state: The same value gives the same explanation.
+
+    Attributes:
+        vae_: The VAE.
+        agreement_: How often the black box gives the VAE's copy of a background series that series' label.
+
+    Example:
+        why = LASTS(classifier, random_state=0).fit(X_train).explain(X_test[0])
+        print(why.factual_rule)
+        why.plot()
+    """
+
+    def __init__(
+        self,
+        black_box: Any,
+        *,
+        vae: TimeSeriesVAE | None = None,
+        latent_dim: int | None = None,
+        transform: str = "shapelets",
+        max_queries: int = 2400,
+        class_names: Sequence[Any] | None = None,
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.black_box = black_box
+        self.vae = vae
+        self.latent_dim = latent_dim
+        self.transform = transform
+        self.max_queries = max_queries
+        self.class_names = class_names
+        self.random_state = random_state
+
+    def fit(self, X: Any, variable_names: Sequence[str] | None = None) -> Self:
+        """Learn what series look like from the background `X`, of which at most 4,096 are used and none kept.
+
+        Names default to those of `X`, if it is `Windows`, or else to the black box's.
+        """
+        self._check_options()
+        if variable_names is None:
+            variable_names = getattr(X, "variable_names", None)
+        if variable_names is None:
+            variable_names = getattr(self.black_box, "variable_names_", None)
+        given = getattr(X, "X", X)
+        series = as_series(given, self.vae.series_shape if self.vae else None, variable_names)
+        if len(series) < 2:
+            raise ValueError("The background must hold at least 2 series, and should show every class.")
+        names = as_names(variable_names, series.shape[2])
+        flat = series.shape[2] == 1 and not hasattr(given, "is_window_view") and np.ndim(given) == 2
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        chosen = np.random.default_rng(seed).choice(len(series), min(len(series), _BACKGROUND), replace=False)
+        sample = _floats(series[chosen])
+
+        black_box = BlackBox(self.black_box, sample.shape[1:], flat, self.class_names)
+        labels = black_box(sample)
+        vae = self.vae or train_vae(
+            sample, self.latent_dim or choose_latent_dim(sample, labels, black_box, seed), seed
+        )
+        self._adopt(LatentSpace.describe(vae, sample, labels), names, flat, seed)
+        self._black_box = black_box
+        self.agreement_ = self._agreement(sample[:1000], labels[:1000])
+        return self
+
+    def explain(self, x: Any, target: Any = None, fixed: Sequence[str | int] | str = ()) -> LASTSExplanation:
+        """Explain the black box's class for one series `x`, of shape `(time, variables)` or `(time,)`.
+
+        Args:
+            target: The class that the counterfactual must have. By default, any other.
+            fixed: Variables that must not change, by name or by position.
+        """
+        self._check_fitted()
+        self._check_options()
+        series = self._one_series(x)
+        vicinity = Vicinity(series, self._space, self._black_box, target, self._free(fixed))
+        self._check_target(target, vicinity.label)
+        rng = np.random.default_rng(self._seed)
+        budget = self.max_queries // 2
+        details: dict[str, Any] = {}
+        move = Search(vicinity, budget - 2, rng).run()
+        if move is not None:
+            counterfactual = vicinity.series(move)
+            # Asked once more and alone, as the user would: a counterfactual is never taken on trust.
+            label = vicinity.ask(counterfactual[None])
+            if vicinity.wanted(label)[0]:
+                details = fit_surrogate(
+                    vicinity,
+                    counterfactual,
+                    label.tolist()[0],
+                    self.variable_names_,
+                    self.transform,
+                    budget,
+                    rng,
+                )
+                details["counterfactual"] = counterfactual.reshape(np.shape(x))
+                for name in ("exemplars", "counterexemplars"):
+                    details[name] = details[name].reshape(-1, *np.shape(x))
+        return LASTSExplanation(
+            series.reshape(np.shape(x)),
+            vicinity.label,
+            self.variable_names_,
+            self._space.spread,
+            target,
+            vicinity.queries,
+            **details,
+        )
+
+    def agreement(self, X: Any) -> float:
+        """How often the black box gives the VAE's copy of a series of `X` that series' own label."""
+        self._check_fitted()
+        series = _floats(as_series(X, self.vae_.series_shape, self.variable_names_)[:])
+        return self._agreement(series, self._black_box(series))
+
+    def to_parts(self) -> tuple[TimeSeriesVAE, dict[str, Any], dict[str, np.ndarray]]:
+        """All that is stored: the VAE, JSON values and named arrays. No series, and no black box."""
+        self._check_fitted()
+        metadata = {
+            "transform": self.transform,
+            "max_queries": int(self.max_queries),
+            "class_names": None if self.class_names is None else np.asarray(self.class_names).tolist(),
+            "variable_names": list(self.variable_names_),
+            "flat": self._flat,
+            "seed": self._seed,
+            "agreement": self.agreement_,
+        }
+        return self.vae_, metadata, self._space.arrays()
+
+    @classmethod
+    def from_parts(
+        cls, black_box: Any, vae: TimeSeriesVAE, metadata: dict[str, Any], arrays: dict[str, np.ndarray]
+    ) -> Self:
+        """The fitted explainer of `to_parts`, for this black box."""
+        options = {name: metadata[name] for name in ("transform", "max_queries", "class_names")}
+        lasts = cls(black_box, vae=vae, **options)
+        lasts._adopt(
+            LatentSpace(vae, **arrays), metadata["variable_names"], metadata["flat"], metadata["seed"]
+        )
+        lasts._black_box = BlackBox(black_box, vae.series_shape, metadata["flat"], lasts.class_names)
+        lasts.agreement_ = metadata["agreement"]
+        return lasts
+
+    def _adopt(self, space: LatentSpace, names: Sequence[str], flat: bool, seed: int) -> None:
+        self._space, self._flat, self._seed = space, flat, seed
+        self.vae_, self.variable_names_ = space.vae, tuple(names)
+
+    def _agreement(self, X: np.ndarray, labels: np.ndarray) -> float:
+        copies = self._space.decode(self._space.encode(X)).astype(X.dtype)
+        return float(np.mean(self._black_box(copies) == labels))
+
+    def _one_series(self, x: Any) -> np.ndarray:
+        steps, variables = self.vae_.series_shape
+        if np.shape(x) != (steps, variables) and (variables > 1 or np.shape(x) != (steps,)):
+            raise ValueError(
+                f"`explain` takes one series with the axis order (time, variables), here ({steps}, {variables}). "
+                f"Received shape {np.shape(x)}."
+            )
+        return _floats(as_series(np.asanyarray(x)[None], names=self.variable_names_)[0])
+
+    def _free(self, fixed: Sequence[str | int] | str) -> np.ndarray:
+        names = self.variable_names_
+        free = np.ones(len(names), bool)
+        for variable in np.atleast_1d(np.asarray(fixed, object)):
+            if variable in names:
+                free[names.index(variable)] = False
+            elif (
+                isinstance(variable, Integral)
+                and not isinstance(variable, bool)
+                and 0 <= int(variable) < len(names)
+            ):
+                free[int(variable)] = False
+            else:
+                raise ValueError(
+                    f"`fixed` must hold names or positions among {list(names)}. Received {variable!r}."
+                )
+        if not free.any():
+            raise ValueError("`fixed` holds every variable, so nothing may change.")
+        return free
+
+    def _check_target(self, target: Any, label: Any) -> None:
+        classes = self._black_box.classes
+        if target is None:
+            return
+        if classes is not None and target not in list(classes):
+            raise ValueError(f"`target` must be one of {np.asarray(classes).tolist()}. Received {target!r}.")
+        if target == label:
+            raise ValueError(
+                f"The black box already gives this series the class {target!r}. Name another `target`."
+            )
+
+    def _check_options(self) -> None:
+        if self.transform not in TRANSFORMS:
+            raise ValueError(f"`transform` must be one of {list(TRANSFORMS)}. Received {self.transform!r}.")
+        if not isinstance(self.max_queries, Integral) or self.max_queries < _FEWEST_QUERIES:
+            raise ValueError(
+                f"`max_queries` must be a whole number of at least {_FEWEST_QUERIES}. Received {self.max_queries!r}."
+            )
+        if self.vae is not None and not isinstance(self.vae, TimeSeriesVAE):
+            raise TypeError(f"`vae` must be a trained TimeSeriesVAE. Received a {type(self.vae).__name__}.")
+        if self.vae is not None and self.latent_dim not in (None, self.vae.latent_dim):
+            raise ValueError(
+                f"`latent_dim` is {self.latent_dim}, but the given `vae` has {self.vae.latent_dim}."
+            )
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "agreement_"):
+            raise NotFittedError("This LASTS is not fitted. Call `fit` with background series first.")
+
+
+def _floats(X: np.ndarray) -> np.ndarray:
+    """A copy in the precision that the black box is used to."""
+    return np.array(X, "float32" if X.dtype == np.float32 else "float64")

@@ -1,0 +1,220 @@
+"""The plots of a LASTS explanation. Blue is the series and its class; orange is the counterfactual."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from keras_incnn.results.drawing import panels, plain
+from keras_incnn.results.lasts_rules import Branch, Condition, Leaf, paths
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_OWN, _OTHER, _PRESENT, _ABSENT = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+_PANELS, _MAP_ROWS, _LINES = 4, 12, 25
+_LEGEND = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
+
+
+def counterfactual(why: Any, ax: "Axes | None") -> "list[Axes]":
+    shown, x = _most_changed(why, _PANELS), _table(why.series)
+    rows = sorted(_ranked(why)[:_MAP_ROWS])
+    heights = [1.0] * len(shown) + [0.15 + 0.12 * len(rows)] * why.found
+    axes = panels(ax, heights, (9, 1.2 + 1.6 * sum(heights)), sharex=True)
+    for panel, variable in zip(axes, shown, strict=False):
+        if why.found:
+            changed = _table(why.counterfactual)[:, variable]
+            panel.fill_between(np.arange(len(x)), x[:, variable], changed, color=_OTHER, alpha=0.15, lw=0)
+            panel.plot(
+                changed, color=_OTHER, ls="--", label=f"counterfactual: {plain(why.counterfactual_label, 20)}"
+            )
+        panel.plot(x[:, variable], color=_OWN, label=f"series: {plain(why.label, 20)}")
+        panel.set_ylabel(plain(why.variable_names[variable], 18))
+    if why.found:
+        image = axes[-1].imshow(
+            (_table(why.saliency) / why.spread).T[rows],
+            aspect="auto",
+            cmap="Oranges",
+            vmin=0,
+            interpolation="nearest",
+        )
+        axes[-1].set_yticks(range(len(rows)), [plain(why.variable_names[row], 18) for row in rows])
+        axes[-1].set_ylabel("saliency")
+        bar = axes[-1].inset_axes((1.02, 0, 0.02, 1))
+        axes[-1].figure.colorbar(image, cax=bar).set_label(
+            "change, in\nstandard\ndeviations", rotation=0, ha="left", va="center"
+        )
+    return _finish(axes, "What would have to be different" if why.found else "No counterfactual found")
+
+
+def neighbours(why: Any, ax: "Axes | None") -> "list[Axes]":
+    shown = _most_changed(why, _PANELS)
+    axes = panels(ax, [1.0] * len(shown), (9, 1.2 + 1.8 * len(shown)), sharex=True)
+    for panel, variable in zip(axes, shown, strict=True):
+        for series, colour, style, name in _sides(why):
+            values = series.reshape(len(series), len(why.series), -1)[:, :, variable]
+            panel.plot(values[:_LINES].T, color=colour, alpha=0.15, lw=0.8)
+            panel.plot(np.median(values, axis=0), color=colour, ls=style, lw=2, label=f"{name}, median")
+        panel.set_ylabel(plain(why.variable_names[variable], 18))
+    return _finish(axes, f"Neighbours that are, and are not, of class {plain(why.label)}")
+
+
+def rules(why: Any, ax: "Axes | None") -> "list[Axes]":
+    rows = [
+        (name, _table(series), colour, rule, condition)
+        for name, series, colour, rule in (
+            ("Series", why.series, _OWN, why.factual_rule),
+            ("Counterfactual", why.counterfactual, _OTHER, why.counterfactual_rule),
+        )
+        for condition in rule.conditions
+    ]
+    axes = panels(ax, [1.0] * len(rows), (9, 0.8 + 1.6 * len(rows)), sharex=True)
+    for panel, (name, series, colour, rule, condition) in zip(axes, rows, strict=True):
+        panel.plot(series[:, condition.shape.variable], color=colour, lw=1)
+        _lay_shape(panel, series, condition)
+        verb = "contains" if condition.present else "does not contain"
+        panel.set_title(
+            f"{name} ({plain(rule.label, 20)}) {verb} shape {condition.name}", loc="left", size="medium"
+        )
+        panel.set_ylabel(plain(condition.shape.variable_name, 18))
+        panel.legend(**_LEGEND)
+    return _finish(axes)
+
+
+def tree(why: Any, ax: "Axes | None") -> "Axes":
+    leaves = [conditions for conditions, _ in paths(why.tree)]
+    depth = max(map(len, leaves))
+    [axes] = panels(ax, [1.0], (max(6, 1.8 * len(leaves)), 1.4 + 1.6 * depth))
+    routes = {_OWN: why.factual_rule.conditions, _OTHER: why.counterfactual_rule.conditions}
+
+    def place(route: tuple[Condition, ...]) -> tuple[float, float]:
+        return float(np.mean([i for i, leaf in enumerate(leaves) if leaf[: len(route)] == route])), -len(
+            route
+        )
+
+    def draw(node: Branch | Leaf, route: tuple[Condition, ...]) -> None:
+        x, y = place(route)
+        if isinstance(node, Leaf):
+            colour = next((colour for colour, taken in routes.items() if taken == route), "grey")
+            text = "another class" if node.label is None else plain(node.label, 18)
+            text += {_OWN: "\n(the series)", _OTHER: "\n(the counterfactual)"}.get(colour, "")
+            axes.text(
+                x,
+                y,
+                text,
+                ha="center",
+                va="center",
+                bbox={"boxstyle": "round", "fc": "white", "ec": colour, "lw": 2},
+            )
+            return
+        picture = axes.inset_axes((x - 0.4, y - 0.2, 0.8, 0.4), transform=axes.transData, xticks=[], zorder=3)
+        picture.plot(
+            np.repeat(node.shape.values, 2),
+            color=_PRESENT,
+            drawstyle="steps-mid" if node.shape.word else "default",
+        )
+        picture.tick_params(labelsize="x-small")
+        question = f"Contains shape {node.name} in\n{plain(node.shape.variable_name, 18)} ({node.shape.length} steps)?"
+        picture.set_title(question, size="small", backgroundcolor="white")
+        for child, present in ((node.present, True), (node.absent, False)):
+            below = (*route, Condition(node.name, node.shape, present))
+            colour = next(
+                (colour for colour, taken in routes.items() if taken[: len(below)] == below), "lightgrey"
+            )
+            end = place(below)[0]
+            axes.plot([x, x, end, end], [y, y - 0.38, y - 0.38, y - 1], color=colour, lw=2, zorder=1)
+            axes.text(
+                (x + end) / 2,
+                y - 0.38,
+                "yes" if present else "no",
+                ha="center",
+                va="center",
+                backgroundcolor="white",
+            )
+            draw(child, below)
+
+    draw(why.tree, ())
+    axes.set(xlim=(-0.6, len(leaves) - 0.4), ylim=(-depth - 0.3, 0.55))
+    axes.set_title(f"Shapelet tree, with a fidelity of {why.fidelity:.2f} on fresh neighbours")
+    axes.set_axis_off()
+    return axes
+
+
+def latent(why: Any, ax: "Axes | None") -> "Axes":
+    [axes] = panels(ax, [1.0], (7.5, 4.5))
+    # The plane through the series and its counterfactual in which the neighbours spread most.
+    codes = why.latent - why.latent[0]
+    along = codes[1] / max(np.linalg.norm(codes[1]), 1e-30)
+    rest = codes - np.outer(codes @ along, along)
+    points = np.column_stack([codes @ along, rest @ np.linalg.svd(rest, full_matrices=False)[2][0]])
+    for part, (_, colour, _, name), marker in zip(np.split(points[2:], 2), _sides(why), "ox", strict=True):
+        axes.scatter(*part.T, s=12, color=colour, marker=marker, alpha=0.5, label=name)
+    axes.scatter(*points[0], s=200, marker="*", color=_OWN, ec="black", label="series")
+    axes.scatter(*points[1], s=90, marker="D", color=_OTHER, ec="black", label="counterfactual")
+    axes.set(xlabel="from the series to its counterfactual", ylabel="widest other direction")
+    axes.set_title(f"The neighbourhood in the latent space ({codes.shape[1]} dimensions)")
+    axes.legend(**_LEGEND)
+    return axes
+
+
+def _lay_shape(panel: "Axes", series: np.ndarray, condition: Condition) -> None:
+    shape = condition.shape
+    start, values = shape.overlay(series)
+    colour, style = (_PRESENT, "-") if condition.present else (_ABSENT, "--")
+    edges = start - 0.5 + shape.width * np.arange(len(shape.values) + 1)
+    if shape.word is None:
+        panel.axvspan(edges[0], edges[-1], color=colour, alpha=0.12, lw=0)
+        middles = edges[:-1] + shape.width / 2
+        panel.plot(
+            middles,
+            shape.values,
+            color=colour,
+            ls=style,
+            lw=2.5,
+            marker=".",
+            label=f"{shape.name} at its best match",
+        )
+        return
+    reach = np.concatenate([series[:, shape.variable], values])
+    low, high = (np.clip(bound, reach.min(), reach.max()) for bound in (shape.lower, shape.upper))
+    panel.stairs(
+        high,
+        edges,
+        baseline=low,
+        fill=True,
+        color=colour,
+        alpha=0.25,
+        label=f"bands of the word “{shape.word}”",
+    )
+    means = series[start : start + shape.length, shape.variable].reshape(-1, shape.width).mean(axis=1)
+    panel.stairs(
+        means, edges, baseline=None, color="black", ls=style, lw=2, zorder=3, label="means at the best match"
+    )
+
+
+def _finish(axes: "list[Axes]", title: str | None = None) -> "list[Axes]":
+    for panel in axes[:-1]:
+        panel.tick_params(labelbottom=False)
+    axes[-1].set_xlabel("step")
+    axes[-1].xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    if title:
+        axes[0].set_title(title)
+        axes[0].legend(**_LEGEND)
+    return axes
+
+
+def _sides(why: Any) -> list[tuple[np.ndarray, str, str, str]]:
+    return [(why.exemplars, _OWN, "-", "exemplars"), (why.counterexemplars, _OTHER, "--", "counterexemplars")]
+
+
+def _table(series: np.ndarray) -> np.ndarray:
+    return series.reshape(len(series), -1)
+
+
+def _ranked(why: Any) -> list[int]:
+    """The variables, the most changed first."""
+    sizes = np.linalg.norm(_table(why.saliency), axis=0) / why.spread if why.found else 0 * why.spread
+    return np.argsort(-sizes, kind="stable").tolist()
+
+
+def _most_changed(why: Any, count: int) -> list[int]:
+    return sorted(_ranked(why)[: min(count, len(why.summary()) or count)])

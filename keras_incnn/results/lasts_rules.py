@@ -1,0 +1,141 @@
+"""Shapes, and the rules and tree that are made of them. They need NumPy alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from keras_incnn.data.validation import as_series
+from keras_incnn.results.base import printable
+
+_CHUNK_STEPS = 1 << 17
+
+
+def running_means(values: np.ndarray, width: int) -> np.ndarray:
+    """The mean of every `width` consecutive steps of `(samples, time)` values."""
+    sums = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
+    return (sums[:, width:] - sums[:, :-width]) / width
+
+
+def stretches(means: np.ndarray, width: int, segments: int) -> np.ndarray:
+    """A `(samples, starts, segments)` view of `running_means`: each stretch as its segments' means."""
+    return sliding_window_view(means, (segments - 1) * width + 1, axis=1)[:, :, ::width]
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A subsequence of one variable, in the user's units: segments of `width` steps, each with a mean.
+
+    A series contains it if, at some start, its own segment means miss the bands from `lower` to `upper`
+    by at most `tolerance` (root mean square). A shapelet's bands are its `values`; a SAX `word` has a
+    band for each letter and no tolerance.
+    """
+
+    variable: int
+    variable_name: str
+    width: int
+    values: tuple[float, ...]
+    lower: tuple[float, ...]
+    upper: tuple[float, ...]
+    tolerance: float = 0.0
+    word: str | None = None
+
+    @property
+    def length(self) -> int:
+        return self.width * len(self.values)
+
+    def occurs(self, X: np.ndarray) -> np.ndarray:
+        """Whether each of `(samples, time, variables)` series contains the shape."""
+        return self._misfit(self._stretches(X)).min(axis=1) <= self.tolerance
+
+    def overlay(self, x: np.ndarray) -> tuple[int, np.ndarray]:
+        """The step at which the shape matches one series best, and its value at each step from there."""
+        found = self._stretches(np.reshape(x, (1, len(x), -1)))[0]
+        start = np.lexsort((np.square(found - self.values).sum(-1), self._misfit(found)))[0]
+        return int(start), np.repeat(self.values, self.width)
+
+    def _stretches(self, X: np.ndarray) -> np.ndarray:
+        return stretches(running_means(X[:, :, self.variable], self.width), self.width, len(self.values))
+
+    def _misfit(self, found: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.square(found - np.clip(found, self.lower, self.upper)).mean(axis=-1))
+
+
+@dataclass(frozen=True)
+class Condition:
+    """That a series contains the shape called `name`, or that it does not."""
+
+    name: str
+    shape: Shape
+    present: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Rule:
+    """Conditions that all hold, and the class that follows. `str` gives it as a sentence.
+
+    Example:
+        covered = why.factual_rule.holds(X)
+        precision = (black_box(X)[covered] == why.factual_rule.label).mean()
+    """
+
+    conditions: tuple[Condition, ...]
+    label: Any
+    input_shape: tuple[int, int]
+
+    def holds(self, X: Any) -> np.ndarray:
+        """For each series of the batch `X`, whether it meets every condition."""
+        X = as_series(X, self.input_shape)
+        size = max(1, _CHUNK_STEPS // self.input_shape[0])
+        return np.concatenate([self._holds(np.asarray(X[i : i + size])) for i in range(0, len(X), size)])
+
+    def _holds(self, X: np.ndarray) -> np.ndarray:
+        met = np.ones(len(X), bool)
+        for condition in self.conditions:
+            met &= condition.shape.occurs(X) == condition.present
+        return met
+
+    def __str__(self) -> str:
+        parts = []
+        for condition in sorted(self.conditions, key=lambda condition: not condition.present):
+            if parts:
+                verb = "" if condition.present else "not "
+            else:
+                verb = "contains " if condition.present else "does not contain "
+            parts.append(f"{verb}shape {condition.name} in {condition.shape.variable_name}")
+        joint = ", and " if any(condition.present for condition in self.conditions) else ", nor "
+        text = joint.join(part.removeprefix("not ") if joint == ", nor " else part for part in parts)
+        return printable(f"If the series {text}, then its class is {self.label}.")
+
+    def __repr__(self) -> str:
+        return f"Rule({str(self)!r})"
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """An end of the tree. `label` is `None` for any class but the series' and the counterfactual's."""
+
+    label: Any
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A question of the tree: does the series contain the shape called `name`?"""
+
+    name: str
+    shape: Shape
+    present: "Branch | Leaf"
+    absent: "Branch | Leaf"
+
+
+def paths(
+    node: Branch | Leaf, above: tuple[Condition, ...] = ()
+) -> Iterator[tuple[tuple[Condition, ...], Any]]:
+    """The conditions that lead to each leaf, with its label."""
+    if isinstance(node, Leaf):
+        yield above, node.label
+    else:
+        yield from paths(node.present, (*above, Condition(node.name, node.shape, True)))
+        yield from paths(node.absent, (*above, Condition(node.name, node.shape, False)))
