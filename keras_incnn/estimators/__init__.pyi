@@ -1,0 +1,1 @@
+from .mtex import MTEXClassifier as MTEXClassifier

@@ -2,3 +2,4 @@ from .contributions import ContributionMaps as ContributionMaps
 from .importances import Importances as Importances
 from .interactions import Interactions as Interactions
 from .lasts import LASTSExplanation as LASTSExplanation
+from .maps import ActivationMaps as ActivationMaps

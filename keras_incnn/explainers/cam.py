@@ -1,0 +1,139 @@
+"""Class activation maps: `LayerCAM` and the paper's `GradCAM`."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import keras
+import numpy as np
+
+from keras_incnn.data.terms import name_terms
+from keras_incnn.data.validation import Series, as_names
+from keras_incnn.explainers.cam_adapter import CamAdapter
+from keras_incnn.explainers.subject import Subject
+from keras_incnn.explainers.views import choose_views, model_terms
+from keras_incnn.results.maps import ActivationMaps
+
+
+class _ActivationMapper:
+    _method: ClassVar[str]
+    _by_cell: ClassVar[bool]
+
+    def __init__(
+        self,
+        model: Any,
+        variable_layer: str | None = None,
+        time_layer: str | None = None,
+        variable_names: Sequence[str] | None = None,
+        class_names: Sequence[Any] | None = None,
+    ) -> None:
+        self._subject = Subject(model, class_names)
+        self._layers = variable_layer, time_layer
+        self._variable_names = variable_names
+        self._built: tuple[keras.Model, tuple[int, int], CamAdapter] | None = None
+        if None not in self._subject.shape:
+            self._adapter(self._subject.shape)
+
+    def explain(self, X: Any, target: Any = None) -> ActivationMaps:
+        """The maps of every series in `X`, computed in batches.
+
+        `target` is one label or a label for each series. By default it is the predicted class.
+        """
+        subject = self._subject
+        X = subject.check_input(X)
+        names = subject.variable_names if self._variable_names is None else self._variable_names
+        names = as_names(names, X.shape[2])
+        of_head = None if subject.network_predicts else subject.probabilities(X)
+        codes = self._codes(X, target, of_head)
+        of_network, maps = self._adapter((X.shape[1], X.shape[2])).maps(X, codes)
+        if not all(np.isfinite(values).all() for values in (of_network, *maps.values())):
+            raise ValueError("The model's output is not finite: check its weights, and the scale of X.")
+        return ActivationMaps(
+            variable_map=maps.get("variable_map"),
+            time_map=maps["time_map"],
+            series=np.array(X[:], dtype=np.float32),
+            target=subject.classes[np.where(codes < 0, of_network.argmax(axis=1), codes)],
+            probabilities=of_network if of_head is None else of_head,
+            classes=subject.classes,
+            variable_names=names,
+            method=self._method,
+            note="" if of_head is None else _whose(subject.model.head_name_),
+            term_map=maps.get("term_map"),
+            terms=tuple(name_terms(model_terms(subject.network), names)) if "term_map" in maps else (),
+        )
+
+    def cells(self, X: Any, target: Any = None) -> dict[str, np.ndarray]:
+        """The raw values of each layer's cells, by layer name: the maps before placing and scaling."""
+        X = self._subject.check_input(X)
+        of_head = None if self._subject.network_predicts else self._subject.probabilities(X)
+        adapter = self._adapter((X.shape[1], X.shape[2]))
+        batches = [cells for _, cells in adapter.cells(X, self._codes(X, target, of_head))]
+        return {
+            view.layer: np.concatenate([b[name] for b in batches]) for name, view in adapter.views.items()
+        }
+
+    def in_graph(self, x: Any, target: Any = None) -> dict[str, Any]:
+        """The maps of the tensor `x` as tensors, for use inside a `tf.function`.
+
+        `target` holds a class position for each sample. By default it is the network's predicted class.
+        """
+        target = keras.ops.convert_to_tensor(-1 if target is None else target)
+        return self._adapter((x.shape[1], x.shape[2])).maps_in_graph(x, target)
+
+    def _codes(self, X: Series, target: Any, of_head: np.ndarray | None) -> np.ndarray:
+        if target is not None:
+            return self._subject.codes(target, len(X))
+        return np.full(len(X), -1) if of_head is None else of_head.argmax(axis=1)
+
+    def _adapter(self, shape: Any) -> CamAdapter:
+        # A classifier that is fitted again has a new network, and a model may take any length.
+        network = self._subject.network
+        if self._built is None or self._built[:2] != (network, shape):
+            views = choose_views(network, shape, *self._layers)
+            self._built = network, shape, CamAdapter(network, shape, views, self._by_cell)
+        return self._built[2]
+
+
+class LayerCAM(_ActivationMapper):
+    """LayerCAM (Jiang et al. 2021): each cell's activations, weighted by its own positive gradients.
+
+    Prefer it to `GradCAM`: it tells a deciding variable from another with the same shape.
+
+    Args:
+        model: A fitted classifier of this package, or a functional or `Sequential` Keras model with the
+            input `(samples, time, variables)`.
+        variable_layer: The layer for the variable map, shaped `(samples, time, variables, channels)`.
+            By default the last convolution that keeps the variables apart; an InCNN's columns.
+        time_layer: The layer for the time map. By default the last convolution.
+        variable_names: Names for a Keras model's variables.
+        class_names: Labels for a Keras model's outputs; 0, 1, … by default.
+
+    >>> from keras_incnn import MTEXCNN
+    >>> maps = LayerCAM(MTEXCNN((20, 3), num_classes=2)).explain(np.ones((5, 20, 3)), target=1)
+    >>> maps.variable_map.shape, maps.time_map.shape
+    ((5, 20, 3), (5, 20))
+    """
+
+    _method = "LayerCAM"
+    _by_cell = True
+
+
+class GradCAM(_ActivationMapper):
+    """Grad-CAM as in the MTEX-CNN paper: each feature map, weighted by its mean gradient.
+
+    The mean runs over the variables too, so every variable with the right shape lights up, whether the
+    model uses it or not. It takes the arguments of `LayerCAM`, which does not have that fault.
+
+    >>> from keras_incnn import MTEXCNN
+    >>> GradCAM(MTEXCNN((20, 3), num_classes=2)).explain(np.ones((5, 20, 3))).time_map.shape
+    (5, 20)
+    """
+
+    _method = "Grad-CAM"
+    _by_cell = False
+
+
+def _whose(head: str) -> str:
+    return (
+        f"The maps show the evidence of the network's own last layer, not of the {head} head, "
+        "which gives the predictions and probabilities."
+    )

@@ -1,0 +1,128 @@
+"""Which layer of a model each map is read from, and how its cells are laid onto the input."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+from scipy import sparse
+
+from keras_incnn.data.terms import Columns
+from keras_incnn.explainers.placement import Field, membership, placement, receptive_fields
+from keras_incnn.explainers.tracing import Call, scores, trace
+
+_FOLLOW_A_CONVOLUTION = (
+    keras.layers.Activation,
+    keras.layers.BatchNormalization,
+    keras.layers.ELU,
+    keras.layers.LeakyReLU,
+    keras.layers.PReLU,
+    keras.layers.ReLU,
+)
+
+
+class View(NamedTuple):
+    """One map: the position of its layer in the model's trace, its placement matrix and its shape."""
+
+    call: int
+    layer: str
+    matrix: sparse.csr_array
+    shape: tuple[int, ...]
+
+
+def model_terms(model: keras.Model) -> list[Columns]:
+    """The terms of an InCNN's columns; none for any other model."""
+    return list(getattr(model, "terms", ()))
+
+
+def choose_views(
+    model: keras.Model, shape: tuple[int, int], variable_layer: str | None, time_layer: str | None
+) -> dict[str, View]:
+    """The views "time_map" and, where the model has them, "variable_map" and "term_map"."""
+    x = keras.ops.convert_to_tensor(np.random.default_rng(0).normal(size=(2, *shape)).astype("float32"))
+    calls = trace(model, x)
+    _check_logits(calls)
+    steps, variables = shape
+    fields = receptive_fields(calls, steps, variables)
+    terms = model_terms(model)
+
+    def keeps_apart(i: int) -> bool:
+        field, width = fields[i], calls[i].output.shape[2:-1]
+        if not isinstance(field, Field):
+            return False
+        return variables == 1 or (field.variables is not None and len(width) == 1 and width[0] > 1)
+
+    def view(i: int, across: Any, *size: int) -> View:
+        field = fields[i]
+        if not isinstance(field, Field):
+            raise ValueError(
+                f"The output of {calls[i].layer.name!r} cannot be placed on the input: the time axis is "
+                f"removed, moved or resized by the layer {field!r}. Name a layer before it."
+            )
+        matrix = placement(field.time, sparse.csr_array(across(field)))
+        return View(i, calls[i].layer.name, matrix, (steps, *size))
+
+    def as_one(i: int) -> np.ndarray:
+        return np.ones((int(np.prod(calls[i].output.shape[2:-1])), 1))
+
+    variable_layer = variable_layer or ("columns" if terms else None)
+    apart = _named(calls, variable_layer) if variable_layer else _last_convolution(calls, keeps_apart)
+    joint = _named(calls, time_layer) if time_layer else None
+    if joint is None and not terms:
+        joint = _last_convolution(calls, lambda i: isinstance(fields[i], Field))
+    joint = apart if joint is None else joint
+    if joint is None:
+        raise ValueError(
+            "The model has no convolution along time, the first axis of its input. "
+            "Name the layer to explain with `time_layer` or `variable_layer`."
+        )
+    views = {"time_map": view(joint, lambda _: as_one(joint))}
+    if apart is None:
+        return views
+    if len(as_one(apart)) == len(terms):
+        views["variable_map"] = view(apart, lambda _: membership(terms, variables), variables)
+        views["term_map"] = view(apart, lambda _: sparse.eye_array(len(terms)), len(terms))
+    elif keeps_apart(apart) or not isinstance(fields[apart], Field):
+        views["variable_map"] = view(
+            apart, lambda f: f.variables if variables > 1 else as_one(apart), variables
+        )
+    else:
+        raise ValueError(
+            f"`variable_layer` must keep the variables apart, as (samples, time, variables, channels). "
+            f"The layer {variable_layer!r} mixes them: pass it as `time_layer`."
+        )
+    return views
+
+
+def _named(calls: list[Call], name: str) -> int:
+    found = [i for i, call in enumerate(calls) if call.layer.name == name]
+    if not found:
+        names = [call.layer.name for call in calls if len(call.output.shape) > 2]
+        raise ValueError(f"The model has no layer named {name!r}. Those with a time axis are {names}.")
+    if len(found) > 1:
+        raise ValueError(f"The model uses {name!r} {len(found)} times. Name a layer that it uses once.")
+    return found[0]
+
+
+def _last_convolution(calls: list[Call], suits: Callable[[int], bool]) -> int | None:
+    """The last suitable convolution, or the activation that follows it. One map is a poor source."""
+    found = [i for i, call in enumerate(calls) if hasattr(call.layer, "kernel_size") and suits(i)]
+    if not found:
+        return None
+    last = max(found, key=lambda i: (calls[i].output.shape[-1] > 1, i))
+    for i in range(last + 1, len(calls)):
+        if isinstance(calls[i].layer, _FOLLOW_A_CONVOLUTION) and calls[i].inputs[0] is calls[last].output:
+            last = i
+    return last
+
+
+def _check_logits(calls: list[Call]) -> None:
+    last = calls[-1]
+    if len(last.output.shape) != 2:
+        raise ValueError(f"The model must give (samples, classes). Its output is {tuple(last.output.shape)}.")
+    logits = keras.ops.convert_to_numpy(scores(calls)[0])
+    if (logits >= 0).all() and np.allclose(logits.sum(axis=1), 1, atol=1e-3):
+        raise ValueError(
+            f"The maps need logits, and those behind the layer {last.layer.name!r} cannot be reached. "
+            "End the model in a Dense layer, with or without one softmax."
+        )
