@@ -16,6 +16,11 @@ def plain(text: object, width: int = 40) -> str:
     return shown.replace("$", r"\$")
 
 
+def plain_term(term: tuple[str, ...], width: int = 56) -> str:
+    """A term as Matplotlib shows it literally. Each name is cut on its own, so that all stay legible."""
+    return " × ".join(plain(name, width // len(term)) for name in term)
+
+
 def panels(
     ax: "Axes | None", heights: list[float], size: tuple[float, float], sharex: bool = False
 ) -> "list[Axes]":

@@ -1,0 +1,123 @@
+"""Which variables and pairs a classifier relies on."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_incnn.data.terms import column_terms, name_terms
+from keras_incnn.explainers import fitting
+from keras_incnn.explainers.contributions import describe, is_additive, require_additive
+from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.purification import PurifiedTerms
+from keras_incnn.explainers.shares import Shares, shares_by_class, shares_of_trees
+from keras_incnn.explainers.swapping import permutation_effects
+from keras_incnn.models.incnn import InCNN
+from keras_incnn.results.importances import Importances
+from keras_incnn.training.inference import BatchRunner
+
+_METHODS = ("purified", "shapley", "permutation", "mdi")
+_SEED = 0
+
+
+def importances(
+    clf: Classifier,
+    method: str | None = None,
+    target: Any = None,
+    X: Any = None,
+    y: Any = None,
+    groups: Any = None,
+) -> Importances:
+    """Each term's share of what the fitted `clf` relies on.
+
+    Args:
+        method: `"purified"`, the default where the score is a sum over terms; `"shapley"`, the default
+            for other heads and models; `"permutation"`, which needs held-out `X` and `y`; or `"mdi"`,
+            the InCNN paper's measure, which needs `head="forest"`.
+        target: A class. The shares then say why the samples of that class get it.
+        X, y, groups: Samples to measure on, in place of the training samples. Without `y`, the
+            predicted classes stand in. With `groups`, the intervals count recordings, not windows.
+
+    Example:
+        >>> clf.importances().scores
+        >>> clf.importances(method="permutation", X=X_test, y=y_test).plot()
+    """
+    default = "purified" if is_additive(clf) else "shapley"
+    method = default if method is None else method
+    if method not in _METHODS:
+        raise ValueError(f"`method` must be one of {_METHODS}. Received: method={method!r}")
+    if method == "purified":
+        require_additive(clf, 'method="purified"')
+    if np.ndim(target):
+        raise ValueError(f"`target` must be one class. Received: target={target!r}")
+    scope = 0 if target is None else 1 + int(clf.class_index(target))
+    if hasattr(X, "starts"):
+        X, y, groups = X.X, X.y if y is None else y, X.groups if groups is None else groups
+
+    if method == "mdi":
+        if any(given is not None for given in (target, X, y, groups)):
+            raise ValueError('method="mdi" is read from the trees: it takes no `target` and no samples.')
+        shares = _impurity_shares(clf)
+    elif method == "permutation" and (X is None or y is None):
+        raise ValueError('method="permutation" needs `X` and `y`: samples that `fit` has not seen.')
+    elif X is not None:
+        shares = _measure(clf, method, _samples(clf, X, y, groups))
+    elif method != default or y is not None or groups is not None:
+        raise ValueError(f"Pass `X` too: the classifier keeps its {default} importances, but no samples.")
+    else:
+        shares = Shares(*(clf.explanations_[name] for name in Shares._fields))
+    if np.isnan(shares.total[scope]):
+        raise ValueError(f"No sample of X has the class {target!r}.")
+    return _result(clf, method, target, Shares(*(array[scope] for array in shares)))
+
+
+def _samples(clf: Classifier, X: Any, y: Any, groups: Any) -> fitting.Subsample:
+    X = clf.check_input(X)
+    for name, values in {"y": y, "groups": groups}.items():
+        if values is not None and np.shape(values) != (len(X),):
+            raise ValueError(
+                f"`{name}` must hold one value for each of the {len(X)} samples of X. "
+                f"Received shape {np.shape(values)}."
+            )
+    if len(X) < 2:
+        raise ValueError("Importances need two samples or more. For one, use Contributions or LASTS.")
+    codes = clf.class_index(clf.predict(X) if y is None else y)
+    return fitting.subsample(X, codes, groups, fitting.MOST_SAMPLES, _SEED)
+
+
+def _measure(clf: Classifier, method: str, samples: fitting.Subsample) -> Shares:
+    if method == "purified":
+        scores = BatchRunner(PurifiedTerms(clf.model_, clf.explanations_).scores, clf.input_shape_)
+        return fitting.purified_shares(scores(samples.X), clf.explanations_, samples, _SEED)
+    if method == "shapley":
+        return fitting.shapley_shares(clf, samples, fitting.MOST_SAMPLES, _SEED)
+    repeats = int(np.clip(fitting.MOST_SAMPLES // len(samples.y), 1, 10))
+    effects = permutation_effects(clf, samples.X, samples.y, repeats, _SEED)
+    return shares_by_class(effects, effects, samples.y, len(clf.classes_), samples.units, _SEED)
+
+
+def _impurity_shares(clf: Classifier) -> Shares:
+    decrease = clf.impurity_decrease() if isinstance(clf.model_, InCNN) else None
+    if decrease is None:
+        raise ValueError(
+            'method="mdi" sums the impurity of trees by term, so it needs InCNNClassifier(head="forest"). '
+            f"Received {describe(clf)}."
+        )
+    return shares_of_trees(decrease.reshape(len(decrease), len(clf.model_.terms), -1).sum(axis=2))
+
+
+def _result(clf: Classifier, method: str, target: Any, shares: Shares) -> Importances:
+    names = clf.variable_names_
+    has_columns = isinstance(clf.model_, InCNN)
+    # The variables come first, so the methods that score no pairs use the head of this list.
+    terms = name_terms(clf.model_.terms if has_columns else column_terms(len(names), ()), names)
+    ranked = np.argsort(-shares.share, kind="stable")
+    return Importances(
+        scores={terms[i]: float(shares.share[i]) for i in ranked},
+        intervals={terms[i]: (float(shares.low[i]), float(shares.high[i])) for i in ranked},
+        total=float(shares.total),
+        method=method,
+        model=describe(clf),
+        target=target,
+        variable_names=names,
+        pairs=tuple(terms[len(names) :]) if has_columns else None,
+    )

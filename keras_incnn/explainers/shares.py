@@ -1,0 +1,64 @@
+"""From each sample's effects to shares with intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+_DRAWS = 200
+_FEWEST_UNITS = 5
+
+
+class Shares(NamedTuple):
+    """Arrays of `(scopes, terms)`, and `total` of `(scopes,)`. Scope 0 is all classes; then each class."""
+
+    share: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    total: np.ndarray
+
+
+def shares_by_class(
+    overall: np.ndarray, own: np.ndarray, y: np.ndarray, classes: int, units: np.ndarray, seed: int
+) -> Shares:
+    """Shares of the mean effects `(samples, terms)`: `overall` of all samples, and `own` of each class's.
+
+    A class without samples gets NaN.
+    """
+    weights = _bootstrap_weights(y, units, np.random.default_rng(seed))
+    means = np.full((1 + classes, len(weights), overall.shape[1]), np.nan)
+    means[0] = weights @ overall / len(y)
+    for code in np.unique(y):
+        rows = y == code
+        means[1 + code] = weights[:, rows] @ own[rows] / rows.sum()
+    return _normalize(means)
+
+
+def shares_of_trees(effects: np.ndarray) -> Shares:
+    """Shares of the mean of `effects (trees, terms)`, for all classes only."""
+    trees = np.arange(len(effects))
+    weights = _bootstrap_weights(np.zeros_like(trees), trees, np.random.default_rng(0))
+    return _normalize((weights @ effects / len(trees))[None])
+
+
+def _bootstrap_weights(y: np.ndarray, units: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """`(1 + draws, samples)`: ones, then Bayesian bootstrap weights by unit that keep each class's size."""
+    weights = np.ones((1 + _DRAWS, len(y)))
+    for code in np.unique(y):
+        rows = np.flatnonzero(y == code)
+        unit = np.unique(units[rows], return_inverse=True)[1]
+        if unit.max() + 1 < _FEWEST_UNITS:
+            # So few recordings show no spread: cut them into blocks of neighbouring windows.
+            unit = np.argsort(np.argsort(unit, kind="stable")) * _FEWEST_UNITS // len(rows)
+        drawn = generator.exponential(size=(_DRAWS, unit.max() + 1))[:, unit]
+        weights[1:, rows] = drawn / drawn.mean(axis=1, keepdims=True)
+    return weights
+
+
+def _normalize(means: np.ndarray) -> Shares:
+    """`means` is `(scopes, 1 + draws, terms)`. A term that does harm, which is noise, has no share."""
+    means = means.clip(min=0)
+    totals = means.sum(axis=-1, keepdims=True)
+    shares = means / np.where(totals == 0, 1, totals)
+    share = shares[:, 0]
+    low, high = np.quantile(shares[:, 1:], [0.025, 0.975], axis=1)
+    return Shares(share, np.minimum(low, share), np.maximum(high, share), totals[:, 0, 0])

@@ -1,0 +1,181 @@
+"""Predictions split by term and time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from keras_incnn.data.terms import Term, term_label
+from keras_incnn.results.base import Result
+from keras_incnn.results.drawing import panels, plain, plain_term
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_SHOWN_SERIES = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ContributionMaps(Result):
+    """Each sample's logit for one class, split exactly: `baseline + term_map.sum((1, 2)) == logit`.
+
+    Attributes:
+        term_map: `(samples, time, terms)`. A positive cell speaks for the class.
+        terms: The variables, then the model's pairs.
+        target: `(samples,)`, the class that each sample is explained for.
+        probability: `(samples,)`, the classifier's probability of that class.
+        logit: `(samples,)`, its logit, measured from the mean of all classes' logits.
+        baseline: `(samples,)`, the mean of that logit over the training samples.
+        series: `(samples, time, variables)`, the samples in the user's units.
+
+    Example:
+        >>> parts = ki.explainers.Contributions(clf).explain(X)
+        >>> parts.by_term[0], parts.variable_map[0]
+        >>> parts.plot(sample=0)
+    """
+
+    term_map: np.ndarray
+    terms: tuple[Term, ...]
+    target: np.ndarray
+    probability: np.ndarray
+    logit: np.ndarray
+    baseline: np.ndarray
+    series: np.ndarray
+
+    @property
+    def variable_names(self) -> tuple[str, ...]:
+        return tuple(term[0] for term in self.terms if len(term) == 1)
+
+    @property
+    def by_term(self) -> np.ndarray:
+        """`(samples, terms)`: each term's contribution, summed over time."""
+        return self.term_map.sum(axis=1)
+
+    @property
+    def time_map(self) -> np.ndarray:
+        """`(samples, time)`: each step's contribution, summed over terms."""
+        return self.term_map.sum(axis=2)
+
+    @property
+    def variable_map(self) -> np.ndarray:
+        """`(samples, time, variables)`: each variable's contribution, with half of each of its pairs'."""
+        names = self.variable_names
+        halves = [[(name in term) / len(term) for name in names] for term in self.terms]
+        return self.term_map @ np.array(halves, self.term_map.dtype)
+
+    def strongest(self, term: Sequence[str], count: int = 4) -> np.ndarray:
+        """The `count` samples in which `term` speaks most for the explained class, strongest first."""
+        return np.argsort(-self.by_term[:, self._column(term)], kind="stable")[:count]
+
+    def title(self) -> str:
+        return "Contributions to each sample's logit, from the mean logit of the training samples"
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a sample and term: `sample`, `target`, `term`, `contribution`, and its `peak_step`."""
+        import pandas as pd
+
+        samples, _, terms = self.term_map.shape
+        return pd.DataFrame(
+            {
+                "sample": np.repeat(np.arange(samples), terms),
+                "target": np.repeat(self.target, terms),
+                "term": np.tile([term_label(term) for term in self.terms], samples),
+                "contribution": self.by_term.ravel(),
+                "peak_step": (self.term_map * np.sign(self.by_term)[:, None]).argmax(axis=1).ravel(),
+            }
+        )
+
+    def summary(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(
+            {
+                "sample": np.arange(len(self.target)),
+                "target": self.target,
+                "probability": self.probability,
+                "baseline": self.baseline,
+                "logit": self.logit,
+                "top term": [term_label(self.terms[column]) for column in self.by_term.argmax(axis=1)],
+                "its part": self.by_term.max(axis=1),
+            }
+        )
+
+    def plot(self, ax: "Axes | None" = None, sample: int = 0, top: int = 10) -> "list[Axes]":
+        """One sample's term × time map for its `top` terms, above the series of their first variables."""
+        cells = self.term_map[sample].T
+        order = np.argsort(-np.abs(cells).sum(axis=1), kind="stable")
+        rows, labels = list(cells[order[:top]]), [plain_term(self.terms[i]) for i in order[:top]]
+        if len(order) > top:
+            rows.append(cells[order[top:]].sum(axis=0))
+            labels.append(f"{len(order) - top} other terms")
+        names = list(dict.fromkeys(name for i in order for name in self.terms[i]))[:_SHOWN_SERIES]
+        heights = [0.6 + 0.25 * len(rows)] + [0.8] * len(names)
+        axes = panels(ax, heights, (10, 1.1 + sum(heights)), sharex=True)
+
+        limit = np.abs(rows).max() or 1
+        image = axes[0].imshow(rows, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
+        bar = axes[0].inset_axes((1.015, 0, 0.02, 1))
+        axes[0].figure.colorbar(image, cax=bar, label="Contribution")
+        labels = [f"{label}  {row.sum():+.2f}" for label, row in zip(labels, rows, strict=True)]
+        axes[0].set_yticks(range(len(rows)), labels)
+        axes[0].set_ylabel("Term")
+        axes[0].set_title(
+            f"{self._heading(sample)}\nlogit {self.logit[sample]:.2f} from a baseline of "
+            f"{self.baseline[sample]:.2f}; red speaks for the class, blue against",
+            fontsize="medium",
+        )
+        for panel, name in zip(axes[1:], names, strict=True):
+            panel.plot(self.series[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1)
+            panel.set_ylabel(plain(name, 32), rotation=0, ha="right", va="center")
+        _label_steps(axes)
+        return axes
+
+    def plot_strongest(self, term: Sequence[str], ax: "Axes | None" = None, count: int = 4) -> "list[Axes]":
+        """The `count` samples that excite a pair, or a variable, most: its series over its contribution."""
+        column, samples = self._column(term), self.strongest(term, count)
+        axes = panels(ax, [1.0] * len(samples), (9, 1 + 1.5 * len(samples)), sharex=True)
+        limit = np.abs(self.term_map[samples, :, column]).max() or 1
+        for panel, sample in zip(axes, samples, strict=True):
+            cells = self.term_map[sample, :, column]
+            edges = np.arange(len(cells) + 1) - 0.5
+            shading = panel.pcolormesh(
+                edges, [0, 1], cells[None], cmap="RdBu_r", vmin=-limit, vmax=limit, alpha=0.55,
+                transform=panel.get_xaxis_transform(),
+            )  # fmt: skip
+            lines = []
+            for name, style in zip(self.terms[column], ("-", "--"), strict=False):
+                side = panel.twinx() if lines else panel
+                values = self.series[sample, :, self.variable_names.index(name)]
+                label = f"{plain(name, 32)} ({'right' if lines else 'left'} axis)"
+                lines += side.plot(values, style, color="black", linewidth=1.2, label=label)
+                side.set_ylim(values.min() - _margin(values), values.max() + _margin(values))
+            panel.set_title(f"{self._heading(sample)}: {cells.sum():+.2f}", loc="left", fontsize="medium")
+        axes[0].legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1.2), ncols=2, frameon=False)
+        axes[0].figure.colorbar(shading, ax=axes, label="Contribution", shrink=0.8)
+        _label_steps(axes)
+        return axes
+
+    def _column(self, term: Sequence[str]) -> int:
+        wanted = {term} if isinstance(term, str) else set(term)
+        if unknown := wanted - set(self.variable_names):
+            raise ValueError(f"Unknown variables {sorted(unknown)}. The names are {self.variable_names}.")
+        for column, known in enumerate(self.terms):
+            if set(known) == wanted:
+                return column
+        raise ValueError(f"The model has no term {tuple(term)}: it was left out. See `terms` for the others.")
+
+    def _heading(self, sample: int) -> str:
+        return f"Sample {sample}, class {plain(self.target[sample], 24)} (p = {self.probability[sample]:.2f})"
+
+
+def _margin(values: np.ndarray) -> float:
+    return 0.1 * float(np.ptp(values) or np.abs(values).max() or 1)
+
+
+def _label_steps(axes: "list[Axes]") -> None:
+    for panel in axes[:-1]:
+        panel.tick_params(labelbottom=False)
+    axes[-1].set_xlabel("Step")
+    axes[-1].locator_params(axis="x", integer=True)

@@ -1,0 +1,133 @@
+"""Which variables and pairs matter to a classifier overall."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from keras_incnn.data.terms import Term, term_label
+from keras_incnn.results.base import Result
+from keras_incnn.results.drawing import panels, plain, plain_term
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+_MEASURES = {
+    "purified": "mean absolute contribution to the logits",
+    "shapley": "model-agnostic Shapley value of the predicted probability",
+    "permutation": "rise in Brier score when a variable is shuffled",
+    "mdi": "decrease in impurity, which cannot tell an interaction from a sum",
+}
+_VARIABLE_COLOUR, _PAIR_COLOUR, _LEFT_OUT_COLOUR = "#0072b2", "#e69f00", "#e4e4e4"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Importances(Result):
+    """Each term's share of what a classifier relies on.
+
+    Attributes:
+        scores: `{term: share}`, largest first. The shares sum to 1, unless the classifier
+            relies on nothing. Every variable is a key.
+        intervals: `{term: (low, high)}`, a 95% bootstrap interval of each share. It shows how the
+            share depends on the samples; it does not cover fitting the classifier again.
+        total: What the shares divide, in the method's own unit.
+        method: `"purified"`, `"shapley"`, `"permutation"` or `"mdi"`.
+        model: The classifier and head that the shares describe.
+        target: The class that they describe, or None for all.
+        variable_names: All variables, in column order.
+        pairs: The pairs that the model has a column for, or None if it has no columns.
+
+    Example:
+        >>> found = clf.importances()
+        >>> found.scores["x1", "x4"], found.intervals["x1", "x4"]
+        >>> found.plot()
+    """
+
+    scores: Mapping[Term, float]
+    intervals: Mapping[Term, tuple[float, float]]
+    total: float
+    method: str
+    model: str
+    target: Any
+    variable_names: tuple[str, ...]
+    pairs: tuple[Term, ...] | None
+
+    @property
+    def left_out(self) -> tuple[Term, ...]:
+        """The pairs that screening, or the user, left out of the model. It makes no use of them."""
+        if self.pairs is None:
+            return ()
+        kept = set(self.pairs)
+        return tuple(pair for pair in combinations(self.variable_names, 2) if pair not in kept)
+
+    def title(self) -> str:
+        scope = "" if self.target is None else f" for class {self.target}"
+        text = f"Importances of {self.model}{scope}, method {self.method}: {_MEASURES[self.method]}"
+        if left_out := len(self.left_out):
+            text += f". The model leaves out {left_out} of {left_out + len(self.pairs or ())} pairs"
+        return text
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
+        import pandas as pd
+
+        rows = [(term_label(term), share, *self.intervals[term]) for term, share in self.scores.items()]
+        return pd.DataFrame(rows, columns=["term", "share", "low", "high"])
+
+    def summary(self) -> "pd.DataFrame":
+        return self.to_frame().round(3)
+
+    def matrix(self) -> np.ndarray:
+        """The shares as a symmetric matrix: variables on the diagonal, NaN for a pair without a share."""
+        position = {name: i for i, name in enumerate(self.variable_names)}
+        matrix = np.full((len(position), len(position)), np.nan)
+        for term, share in self.scores.items():
+            first, last = position[term[0]], position[term[-1]]
+            matrix[first, last] = matrix[last, first] = share
+        return matrix
+
+    def plot(self, ax: "Axes | None" = None, top: int = 15) -> "Axes":
+        """Ranked bars of the `top` terms, with their intervals."""
+        terms = list(self.scores)[:top]
+        [ax] = panels(ax, [1], (8, 1.3 + 0.28 * len(terms)))
+        for size, name, colour in [(1, "variable", _VARIABLE_COLOUR), (2, "pair", _PAIR_COLOUR)]:
+            if rows := [row for row, term in enumerate(terms) if len(term) == size]:
+                ax.barh(rows, [self.scores[terms[row]] for row in rows], color=colour, label=name)
+        low, high = np.transpose([self.intervals[term] for term in terms])
+        ax.hlines(range(len(terms)), low, high, color="black", linewidth=1.2, label="95% interval")
+        ax.set_yticks(range(len(terms)), [plain_term(term) for term in terms])
+        ax.set(ylim=(len(terms) - 0.4, -0.6), xlim=(0, None), xlabel="Share")
+        if rest := list(self.scores.values())[top:]:
+            ax.set_xlabel(f"Share ({len(rest)} more terms hold {sum(rest):.2f})")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.legend(loc="best", frameon=False)
+        ax.set_title(self._heading(), fontsize="medium")
+        return ax
+
+    def plot_matrix(self, ax: "Axes | None" = None, top: int = 20) -> "Axes":
+        """The variable × variable matrix, for the `top` variables that take part in the largest shares."""
+        from matplotlib import colormaps
+
+        matrix = self.matrix()
+        shown = np.sort(np.argsort(-np.nansum(matrix, axis=1), kind="stable")[:top])
+        matrix = matrix[np.ix_(shown, shown)]
+        names = [plain(self.variable_names[i], 28) for i in shown]
+        side = 3 + 0.2 * len(shown) + 0.06 * max(map(len, names))
+        [ax] = panels(ax, [1], (side + 1.2, side))
+        colours = colormaps["viridis"].with_extremes(bad=_LEFT_OUT_COLOUR)
+        ax.figure.colorbar(ax.imshow(matrix, cmap=colours, vmin=0), ax=ax, label="Share", shrink=0.8)
+        ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
+        ax.set_yticks(range(len(names)), names)
+        count = len(self.variable_names)
+        ax.set_ylabel("Variable" if len(shown) == count else f"Variable (top {len(shown)} of {count})")
+        grey = "; grey: no such term" if np.isnan(matrix).any() else ""
+        ax.set_xlabel(f"Partner (diagonal: the variable alone{grey})")
+        ax.set_title(self._heading(), fontsize="medium")
+        return ax
+
+    def _heading(self) -> str:
+        scope = "" if self.target is None else f", class {plain(self.target, 24)}"
+        return f"Importances ({self.method}){scope}\n{plain(self.model, 60)}"
