@@ -3,7 +3,9 @@ from . import explainers as explainers
 from . import layers as layers
 from . import models as models
 from . import results as results
+from .estimators.loading import load as load
 from .estimators.mtex import MTEXClassifier as MTEXClassifier
+from .interactions import find_interactions as find_interactions
 from .models.incnn import InCNN as InCNN
 from .models.mtex import MTEXCNN as MTEXCNN
 from .models.vae import TimeSeriesVAE as TimeSeriesVAE

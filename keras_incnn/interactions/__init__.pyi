@@ -1,0 +1,1 @@
+from .search import find_interactions as find_interactions

@@ -1,0 +1,162 @@
+"""The test of one term against a baseline.
+
+Fold by fold, filters and a head are fitted to the samples before the fold, and their score is
+compared with the fold's residuals. No fold's score depends on its own labels or on later ones, so the
+folds' statistics are uncorrelated and their sum is normal. Rotating the folds would lose that.
+"""
+
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from keras_incnn.data.terms import Columns
+from keras_incnn.interactions.baseline import FREE, Baseline
+from keras_incnn.interactions.features import standardized, term_features
+from keras_incnn.interactions.filters import Learned, PairFilters
+from keras_incnn.interactions.likelihood import Likelihood, Projection
+from keras_incnn.interactions.selection import select, unit_variance
+
+_FAINT = 0.15
+_HEAD_FEATURES = 24
+_CONTROL_ROUNDS = 2
+_CONTROLS_A_ROUND = 24
+
+
+class Evidence(NamedTuple):
+    """A term's z-score, adjusted p-value and effect, and its features for a baseline that accepts it."""
+
+    z: float
+    p_value: float
+    effect: float
+    features: np.ndarray
+
+
+def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
+    """Test `term`, which is one of `candidates`."""
+    sample, fit = baseline.sample, baseline.likelihood
+    variables = [sample.variables[i] for i in term]
+    fixed, prior = term_features(variables)
+    learned = _learn_filters(term, baseline)
+    own = [FREE * v.core for v in variables] + [_FAINT * v.detail for v in variables]
+    given = Projection(np.concatenate([baseline.nuisance, *own, *(each.mimics for each in learned)]), fit)
+
+    features = np.concatenate([fixed, *(each.features for each in learned)])
+    pure, slack = given.remove(features)
+    extra = len(learned[0].features)
+    prior = np.append(prior, np.full(extra, 0.2 / max(extra, 1)))
+    heads = np.zeros((len(sample.folds), len(fit.logits), len(features)))
+    for k, residuals in enumerate(baseline.training_residuals):
+        rows = np.r_[: len(fixed), len(fixed) + extra * k + np.arange(extra)]
+        luck = np.append(np.zeros(len(fixed)), learned[k].luck)
+        heads[k][:, rows] = _fit_head(pure[rows], slack[rows], prior, luck, residuals, baseline)
+
+    scores = heads @ pure
+    z = _z_score(scores, None, baseline)
+    # The steps below are dear and guard against false findings, so a hopeless term needs none of them.
+    if _adjusted(z, candidates) < 1:
+        given = _with_controls(given, scores, term, baseline)
+        raw = heads @ features
+        fits = np.array([given.solve(fit.weigh(score) @ given.design.T) for score in raw])
+        scores = raw - fits @ given.design
+        z = _z_score(scores, fits, baseline)
+    best = standardized((heads[-1] @ features).astype(np.float32))
+    accepted = np.concatenate([fixed, learned[-1].features, best])
+    return Evidence(z, _adjusted(z, candidates), _effect(scores, baseline), accepted)
+
+
+def _learn_filters(term: Columns, baseline: Baseline) -> list[Learned]:
+    if len(term) == 2:
+        filters = PairFilters(*(baseline.sample.variables[i] for i in term))
+        return [filters.fit(residuals) for residuals in baseline.training_residuals]
+    nothing = np.empty((0, len(baseline.sample.y)), np.float32)
+    return [Learned(nothing, np.empty(0), nothing)] * len(baseline.sample.folds)
+
+
+def _fit_head(
+    features: np.ndarray,
+    slack: np.ndarray,
+    prior: np.ndarray,
+    luck: np.ndarray,
+    residuals: np.ndarray,
+    baseline: Baseline,
+) -> np.ndarray:
+    """Weights, `(classes, features)`: a ridge in which a feature is as free as it is likely to matter."""
+    classes, count = residuals.shape
+    features, starts = features[:, :count], baseline.sample.starts
+    weights = baseline.likelihood.class_weights[:, :count]
+    sums = features @ residuals.T
+    information = features**2 @ weights.T + slack[:, None] + 1e-3
+    variances = np.maximum(information, unit_variance(features, residuals, starts[starts < count]))
+    squared_z = sums**2 / variances
+    # The evidence lies in one class or is spread over all.
+    spread = squared_z.sum(axis=1) * (classes - 1) / classes - (classes - 2)
+    evidence = np.maximum(squared_z.max(axis=1) - 2 * np.log(classes - 1), spread) - luck
+    belief = expit(np.log(prior) + evidence / 2 - 1)
+    top = np.argsort(-belief)[:_HEAD_FEATURES]
+    head = np.zeros((classes, len(features)))
+    for c in range(classes):
+        penalty = variances[top, c] / (belief[top] * (squared_z[top, c] + 1) + 1e-12)
+        gram = features[top] * weights[c] @ features[top].T + np.diag(penalty + slack[top])
+        head[c, top] = np.linalg.solve(gram, sums[top, c])
+    return (head - head.mean(axis=0)) * (classes - 1) / classes
+
+
+def _with_controls(given: Projection, scores: np.ndarray, term: Columns, baseline: Baseline) -> Projection:
+    """Add the features of the baseline's pool, and of a triple's pairs, that resemble the scores.
+
+    A misfit of the baseline can then bias the test only through features that neither the labels nor
+    the scores pointed to: the double selection of Belloni, Chernozhukov and Hansen.
+    """
+    sample, fit = baseline.sample, baseline.likelihood
+    pool = dict(baseline.pool)
+    for pair in combinations(term, 2):
+        if pair != term and pair not in pool:
+            pool[pair] = term_features([sample.variables[i] for i in pair]).features
+    # Many classes repeat few shapes, so each fold's two main ones stand for the rest.
+    shapes = np.concatenate([_main_shapes(score) for score in scores])
+    for _ in range(_CONTROL_ROUNDS):
+        left = standardized(given.remove(shapes)[0]) * fit.weights
+        chosen = select(pool, left, given, sample.starts, _CONTROLS_A_ROUND)
+        if not chosen:
+            break
+        given = Projection(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit)
+    return given
+
+
+def _main_shapes(score: np.ndarray) -> np.ndarray:
+    return np.linalg.svd(score, full_matrices=False)[2][: min(2, len(score) - 1)] * score.shape[1] ** 0.5
+
+
+def _z_score(scores: np.ndarray, fits: np.ndarray | None, baseline: Baseline) -> float:
+    """Each fold's score counts by how many samples taught it, whatever its size."""
+    sample, fit = baseline.sample, baseline.likelihood
+    count = len(sample.y)
+    fits = np.zeros((len(scores), 1, 1)) if fits is None else fits
+    joined, misfit = np.zeros_like(scores[0]), np.zeros_like(fits[0])
+    for fold, score, coefficients in zip(sample.folds, scores, fits, strict=True):
+        size = np.sqrt(np.vdot(score, fit.weigh(score)) + (coefficients**2).sum() + 1e-30)
+        joined[:, fold] = fold.start / size * score[:, fold]
+        misfit += fold.start / size * coefficients * (fold.stop - fold.start) / count
+    by_unit = np.add.reduceat((joined * fit.residuals).sum(axis=0), sample.starts)
+    # The larger of the variance that the units show and the one that the model expects.
+    variance = max(by_unit @ by_unit, np.vdot(joined, fit.weigh(joined))) + (misfit**2).sum()
+    return float(by_unit.sum() / np.sqrt(variance + 1e-12))
+
+
+def _adjusted(z: float, candidates: int) -> float:
+    """Bonferroni's bound. The tail is doubled, as a margin for what is only approximately normal."""
+    return min(1.0, 2 * float(ndtr(-z)) * candidates)
+
+
+def _effect(scores: np.ndarray, baseline: Baseline) -> float:
+    """The share of the folds' log loss that the scores remove, at their best common scale."""
+    folds, fit = baseline.sample.folds, baseline.likelihood
+    held = slice(folds[0].start, None)
+    joined = np.concatenate([score[:, fold] for fold, score in zip(folds, scores, strict=True)], axis=1)
+    losses = [
+        Likelihood(fit.logits[:, held] + scale * joined, fit.flips, fit.y[held]).losses.sum()
+        for scale in (0, 0.25, 0.5, 1, 1.5, 2, 3, 5)
+    ]
+    return float(1 - min(losses) / losses[0]) if losses[0] > 0 else 0.0

@@ -1,0 +1,174 @@
+"""Fixed features of one variable, of a pair and of a triple.
+
+Samples are on the last axis throughout this package: a block of features is `(features, samples)`.
+The features of a pair or triple are products of centred responses, one from each variable. Where
+the variables are independent, no sum of functions of single variables is correlated with them.
+"""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_incnn.training.screening import lags, normal_scores
+
+_SEGMENTS = 12
+_KNOTS = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5], np.float32)
+
+
+class Products(NamedTuple):
+    """Features of a term, and each one's share of the prior belief: simple shapes get more."""
+
+    features: np.ndarray
+    prior: np.ndarray
+
+
+class Variable:
+    """One variable's series, `(samples, time)`, and what the filters see of it.
+
+    Attributes:
+        responses: `(6, time, samples)`: the value, its size, two thresholds, its change and that one's size.
+        summaries: `(7, samples)`: level, spread, size of the level, roughness, extremes and trend.
+        core: the features that may have large effects, which every test removes fully.
+        detail: finer ones, which every test removes as far as the samples allow.
+        pool: those two, followed by many more, for the additive model to choose from.
+    """
+
+    def __init__(self, series: np.ndarray) -> None:
+        score = np.ascontiguousarray(normal_scores(series[:, :, None])[:, :, 0].T)
+        centred = series.T - series.mean(dtype=np.float64)
+        raw = np.ascontiguousarray(centred / (centred.std() or 1), dtype=np.float32)
+        change = np.diff(score, axis=0, prepend=score[:1])
+        beyond = score - score.clip(-1, 1)
+        self.responses = np.concatenate(
+            [_orthonormal(score, abs(score), beyond, abs(beyond)), _orthonormal(change, abs(change))]
+        )
+        self.summaries = _summaries(score)
+        core = [raw.mean(0), (raw**2).mean(0), (score**2).mean(0), *self.responses.mean(1), *self.summaries]
+        detail = [
+            pair_features(self, self).features,
+            _hinges(score).mean(1),
+            _hinges(self.summaries[:2]),
+            segments(self.responses[:2], _SEGMENTS),
+            _summaries(raw),
+        ]
+        coarse = standardized(segments(score, _SEGMENTS))
+        first, second = np.triu_indices(len(coarse), 1)
+        extra = [
+            _hinges(self.summaries[2:]),
+            _hinges(coarse),
+            coarse[first] * coarse[second],
+            segments(np.stack([raw, score**2, abs(score), *_hinges(score)]), 3),
+            segments(np.stack([raw, score, score**2]), 2),
+            segments(raw, 4 * _SEGMENTS),
+            segments(np.sort(raw, axis=0), _SEGMENTS),
+            segments(abs(np.fft.rfft(score, axis=0)), 2 * _SEGMENTS),
+            (raw**3).mean(0),
+        ]
+        core_rows, detail_rows = _rows(core), _rows(detail)
+        self.pool = standardized(np.concatenate([core_rows, detail_rows, _rows(extra)]))
+        self.core, self.detail = np.split(self.pool, np.cumsum([len(core_rows), len(detail_rows)]))[:2]
+
+
+def term_features(variables: Sequence[Variable]) -> Products:
+    """The fixed features of a pair or a triple."""
+    return pair_features(*variables) if len(variables) == 2 else _triple_features(*variables)
+
+
+def pair_features(a: Variable, b: Variable) -> Products:
+    """Products at the same step, at lags, in parts of the window and of summaries; and the two's gap."""
+    steps = a.responses.shape[1]
+    first, second = a.responses[:2], b.responses[:2]
+    lagged = [_pooled(first[:, lag:], second[:, : steps - lag]) for lag in lags(steps)[1:]]
+    if a is b:
+        same_step = _pooled(a.responses, a.responses)[np.triu_indices(len(a.responses))]
+        summaries = (a.summaries[:, None] * a.summaries)[np.triu_indices(len(a.summaries))]
+        return _families(same_step, summaries, *lagged)
+    lagged += [_pooled(first[:, : steps - lag], second[:, lag:]) for lag in lags(steps)[1:]]
+    both = first[:, None] * second
+    families = [
+        _pooled(a.responses, b.responses),
+        a.summaries[:, None] * b.summaries,
+        segments(both, 3),
+        segments(both, _SEGMENTS),
+        _gaps(first[0], second[0]),
+    ]
+    return _families(*families, *([np.stack(lagged, axis=2)] if lagged else []))
+
+
+def _triple_features(a: Variable, b: Variable, c: Variable) -> Products:
+    steps = a.responses.shape[1]
+    shifts = [shift for shift in product(range(min(4, steps)), repeat=3) if min(shift) == 0]
+    lagged = [
+        np.einsum(
+            "tn,tn,tn->n",
+            *(
+                v.responses[0, lag : steps - max(shift) + lag]
+                for v, lag in zip((a, b, c), shift, strict=True)
+            ),
+        )
+        for shift in shifts
+    ]
+    together = a.responses[:2, None, None] * b.responses[:2, None] * c.responses[:2]
+    summaries = a.summaries[:3, None, None] * b.summaries[:3, None] * c.summaries[:3]
+    return _families(together.mean(3), summaries, segments(together[0, 0, 0], 3), np.array(lagged))
+
+
+def segments(series: np.ndarray, count: int) -> np.ndarray:
+    """Means over at most `count` equal parts of the time axis, which is the last but one."""
+    parts = np.array_split(series, min(count, series.shape[-2]), axis=-2)
+    return np.stack([part.mean(axis=-2) for part in parts], axis=-2)
+
+
+def standardized(features: np.ndarray) -> np.ndarray:
+    """Mean 0 and variance 1 over the samples. What is constant but for rounding stays near 0."""
+    centred = features - features.mean(axis=-1, keepdims=True)
+    centred /= np.sqrt(np.einsum("...n,...n->...", centred, centred) / centred.shape[-1] + 1e-6)[..., None]
+    return centred
+
+
+def _orthonormal(*responses: np.ndarray) -> np.ndarray:
+    """Each response less its mean at every step, and less what the ones before it explain."""
+    done: list[np.ndarray] = []
+    for response in responses:
+        response = response - response.mean(axis=1, keepdims=True)
+        for earlier in done:
+            response -= earlier * (earlier * response).mean()
+        done.append(response / np.sqrt((response**2).mean() + 1e-6))
+    return np.stack(done)
+
+
+def _summaries(series: np.ndarray) -> np.ndarray:
+    level = standardized(series.mean(0))
+    roughness = abs(np.diff(series, axis=0, prepend=series[:1])).mean(0)
+    trend = np.linspace(-1, 1, len(series), dtype=np.float32) @ series
+    return standardized(
+        np.stack([level, series.std(0), abs(level), roughness, series.max(0), series.min(0), trend])
+    )
+
+
+def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    # Between two variables that move closely together, a product is almost all each one's own square.
+    gap = a - np.copysign(1, (a * b).sum()) * b
+    gap /= gap.std() + 1e-3
+    return np.stack([abs(gap).mean(0), abs(gap.mean(0)), gap.std(0)])
+
+
+def _hinges(values: np.ndarray) -> np.ndarray:
+    return np.maximum(values - _KNOTS[:, None, None], 0)
+
+
+def _pooled(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("atn,btn->abn", a, b) / a.shape[1]
+
+
+def _rows(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    return np.concatenate([block.reshape(-1, block.shape[-1]) for block in blocks], dtype=np.float32)
+
+
+def _families(*families: np.ndarray) -> Products:
+    """Every family gets the same prior, and most of it lies at the start of each axis."""
+    priors = [1 / (np.indices(family.shape[:-1]) + 1).prod(axis=0).ravel() for family in families]
+    prior = np.concatenate([weights / weights.sum() for weights in priors])
+    return Products(standardized(_rows(families)), prior / len(families))

@@ -1,0 +1,55 @@
+"""The samples that are tested, in the order in which they are learned from."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.data.validation import Series
+from keras_incnn.interactions.features import Variable
+
+_MAX_SAMPLES = 20_000
+_MAX_SERIES = 400_000
+_FOLD_BOUNDS = (0.25, 0.45, 0.65, 0.83, 1.0)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Samples with each unit's side by side, and the units shuffled so that classes are spread evenly.
+
+    `starts` holds each unit's first sample. Each of `folds` is tested with what the samples before
+    it taught.
+    """
+
+    X: np.ndarray
+    y: np.ndarray
+    starts: np.ndarray
+    folds: list[slice]
+    variables: list[Variable]
+
+    @classmethod
+    def draw(cls, X: Series, y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> Self:
+        """All samples, or a random part where there are very many."""
+        rows = _thinned(y, int(np.clip(_MAX_SERIES // X.shape[2], _MAX_SAMPLES // 5, _MAX_SAMPLES)), rng)
+        table = pd.DataFrame({"unit": units[rows], "label": y[rows]})
+        labels = table.groupby("unit")["label"].first().sample(frac=1, random_state=rng)
+        classes = labels.groupby(labels)
+        turn = (classes.cumcount() + rng.random(len(labels))) / classes.transform("size")
+        rows = rows[np.argsort(turn[units[rows]].to_numpy(), kind="stable")]
+        starts = np.flatnonzero(np.diff(units[rows], prepend=-1))
+        bounds = np.append(starts, len(rows))[np.round(np.multiply(_FOLD_BOUNDS, len(starts))).astype(int)]
+        drawn = np.asarray(X[rows])
+        variables = [Variable(drawn[:, :, i]) for i in range(X.shape[2])]
+        return cls(drawn, y[rows], starts, [slice(a, b) for a, b in pairwise(bounds)], variables)
+
+
+def _thinned(y: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
+    """At most about `limit` rows. The largest classes give way, which only shifts the intercepts."""
+    counts = np.sort(np.bincount(y))
+    # With the i smallest classes kept whole, each of the others could have this many.
+    shares = (limit - np.cumsum(counts) + counts) / np.arange(len(counts), 0, -1)
+    order = rng.permutation(len(y))
+    place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy()
+    return order[place < shares.max()]

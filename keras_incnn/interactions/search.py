@@ -1,0 +1,154 @@
+"""Find the pairs and triples of variables that act together."""
+
+from itertools import combinations
+from math import comb
+from typing import Any
+
+import numpy as np
+
+from keras_incnn.data.splits import independent_units
+from keras_incnn.data.terms import Columns, name_terms
+from keras_incnn.data.validation import as_names, as_series
+from keras_incnn.data.windows import Windows
+from keras_incnn.estimators.inputs import training_data
+from keras_incnn.interactions.baseline import Baseline
+from keras_incnn.interactions.evidence import Evidence, weigh_term
+from keras_incnn.interactions.sample import Sample
+from keras_incnn.results.interactions import Interactions
+from keras_incnn.training.screening import rank_pairs, rank_triples
+
+_MIN_UNITS = 20
+_MIN_UNITS_A_CLASS = 3
+_TESTED_OF_AN_ORDER = 45
+_MAX_VARIABLES = {2: 1000, 3: 200}
+_PASSES = 3
+
+
+def find_interactions(
+    X: Any,
+    y: Any = None,
+    groups: Any = None,
+    alpha: float = 0.05,
+    max_order: int = 2,
+    random_state: Any = 0,
+    variable_names: Any = None,
+) -> Interactions:
+    """Test which pairs of variables tell the classes apart better than any sum of single variables.
+
+    Each pair's filters are learned on some samples and tested on others, against an additive model
+    that also holds the other significant terms. The result shows association, not cause.
+
+    Args:
+        X: `(samples, time, variables)`, or `Windows`, which bring their labels, groups and names.
+        y: one label a sample, of any number of classes.
+        groups: each sample's recording. Recordings are then the independent units. Without it, samples
+            that share rows count as one recording. With fewer than 20 units, nothing is declared.
+        alpha: the accepted chance that any term is declared falsely.
+        max_order: 2 for pairs, 3 for triples as well.
+        random_state: seeds the order in which samples are learned from and tested.
+        variable_names: `x1`, `x2`, … by default.
+
+    >>> from keras_incnn.data import make_planted_pair
+    >>> X, y = make_planted_pair(400, variables=3, pair=(1, 2), random_state=0)
+    >>> find_interactions(X, y).significant
+    [('x2', 'x3')]
+    """
+    if not 0 < alpha < 1:
+        raise ValueError(f"`alpha` must lie between 0 and 1. Received: {alpha!r}")
+    if max_order not in _MAX_VARIABLES:
+        raise ValueError(f"`max_order` must be 2 (pairs) or 3 (pairs and triples). Received: {max_order!r}")
+    if isinstance(X, Windows):
+        y = X.y if y is None else y
+        variable_names = X.variable_names if variable_names is None else variable_names
+    X = as_series(X, names=variable_names)
+    names = as_names(variable_names, X.shape[2])
+    if len(names) > _MAX_VARIABLES[max_order]:
+        raise ValueError(
+            f"`max_order={max_order}` serves up to {_MAX_VARIABLES[max_order]} variables, "
+            f"but X has {len(names)}. Pass fewer variables."
+        )
+    data, _ = training_data(X, y, groups, None, 0)
+    units = independent_units(X, data.groups)
+    candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
+    if note := _obstacle(data.y, units, candidates):
+        return Interactions({}, {}, alpha, names, candidates, int(units.max()) + 1, note)
+
+    rng = np.random.default_rng(random_state)
+    sample = Sample.draw(X, data.y, units, rng)
+    found = _search(Baseline.additive(sample), max_order, candidates, alpha, int(rng.integers(2**31)))
+    terms = sorted(
+        found, key=lambda t: (0, -found[t].effect) if found[t].p_value <= alpha else (1, -found[t].z)
+    )
+    named = dict(zip(name_terms(terms, names), (found[term] for term in terms), strict=True))
+    return Interactions(
+        effects={term: evidence.effect for term, evidence in named.items()},
+        p_values={term: evidence.p_value for term, evidence in named.items()},
+        alpha=alpha,
+        variable_names=names,
+        candidates=candidates,
+        units=len(sample.starts),
+    )
+
+
+def _obstacle(y: np.ndarray, units: np.ndarray, candidates: int) -> str:
+    """Why no test can be made, if so."""
+    count = units.max() + 1
+    kind = "samples" if count == len(y) else "recordings"
+    if not candidates:
+        return "One variable has no pairs."
+    if count < _MIN_UNITS:
+        return f"Too few independent {kind}: there are {count}, and the test needs {_MIN_UNITS}." + (
+            " Windows of one recording are not independent." if count < len(y) else ""
+        )
+    units_a_class = np.bincount(np.unique(y.astype(np.int64) * count + units) // count)
+    if np.sort(units_a_class)[-2] < _MIN_UNITS_A_CLASS:
+        return (
+            f"Too few independent {kind}: at least two classes must each have {_MIN_UNITS_A_CLASS}, "
+            f"or a class cannot be told from the chance traits of its {kind}."
+        )
+    return ""
+
+
+def _search(
+    baseline: Baseline, max_order: int, candidates: int, alpha: float, seed: int
+) -> dict[Columns, Evidence]:
+    """Accept terms strongest first, and test each against all the others that were accepted.
+
+    Against the additive model alone, a bystander that is correlated with one variable of a true pair
+    would pass as well.
+    """
+    found: dict[Columns, Evidence] = {}
+    accepted: list[Columns] = []
+    for _ in range(_PASSES):
+        terms = [term for term in _screen(baseline, max_order, seed) if term not in accepted]
+        for term in terms:
+            found[term] = weigh_term(term, baseline, candidates)
+        before = len(accepted)
+        for term in sorted((t for t in terms if found[t].p_value <= alpha), key=lambda t: -found[t].z):
+            if len(accepted) > before:
+                found[term] = weigh_term(term, baseline, candidates)
+            if found[term].p_value <= alpha:
+                accepted.append(term)
+                baseline = baseline.with_term(term, found[term].features)
+        if len(accepted) == before:
+            break
+    for term in reversed(accepted[:-1]):
+        others = baseline.without_term(term)
+        found[term] = weigh_term(term, others, candidates)
+        if found[term].p_value > alpha:
+            baseline = others
+    return found
+
+
+def _screen(baseline: Baseline, max_order: int, seed: int) -> list[Columns]:
+    """The terms worth a test. P-values are adjusted for the others too, so this choice biases nothing."""
+    X = baseline.sample.X
+    terms: list[Columns] = []
+    for order, rank in [(2, rank_pairs), (3, rank_triples)][: max_order - 1]:
+        if comb(X.shape[2], order) <= _TESTED_OF_AN_ORDER:
+            terms += combinations(range(X.shape[2]), order)
+        else:
+            terms += map(
+                tuple, rank(X, baseline.likelihood.residuals.T, seed)[0][:_TESTED_OF_AN_ORDER].tolist()
+            )
+    return terms

@@ -1,0 +1,53 @@
+"""Z-scores that respect the recordings, and the greedy choice of features by them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from keras_incnn.data.terms import Columns
+from keras_incnn.interactions.likelihood import Projection
+
+_SHORTLIST = 96
+
+
+def unit_variance(features: np.ndarray, residuals: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The variance of `features @ residuals.T`, taking each run of samples from `starts` as one draw."""
+    if len(starts) == features.shape[1]:
+        return features**2 @ residuals.T**2
+    return np.stack([(np.add.reduceat(features * row, starts, 1) ** 2).sum(axis=1) for row in residuals], 1)
+
+
+def select(
+    pool: Mapping[Columns, np.ndarray],
+    residuals: np.ndarray,
+    given: Projection,
+    starts: np.ndarray,
+    limit: int,
+) -> list[tuple[Columns, np.ndarray]]:
+    """Up to `limit` features, each with its term, that explain a row of `residuals` beyond `given`.
+
+    The bar lets in a few features by chance: one too many costs little, and one too few biases a test.
+    """
+    narrow = residuals.astype(np.float32)
+    marginal = np.concatenate(
+        [((block @ narrow.T) ** 2 / (block**2 @ narrow.T**2 + 1e-6)).max(axis=1) for block in pool.values()]
+    )
+    places = [(term, row) for term, block in pool.items() for row in range(len(block))]
+    shortlist = [places[place] for place in np.argsort(-marginal)[:_SHORTLIST]]
+    features, slack = given.remove(np.array([pool[term][row] for term, row in shortlist]))
+    weights = given.likelihood.weights
+    bar = 2 * np.log(len(places) * len(residuals)) - 5
+    chosen = []
+    for _ in range(limit):
+        sums = features @ residuals.T
+        variances = unit_variance(features, residuals, starts) + slack[:, None] + 1e-3
+        squared_z = (sums**2 / variances).max(axis=1)
+        best = int(squared_z.argmax())
+        if squared_z[best] < bar:
+            break
+        term, row = shortlist[best]
+        chosen.append((term, pool[term][row]))
+        weighted = weights * features[best] / (weights @ features[best] ** 2)
+        residuals = residuals - np.outer(sums[best], weighted)
+        features = features - np.outer(features @ weighted, features[best])
+    return chosen
