@@ -13,14 +13,20 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
-from keras_incnn import data as series_data
-from keras_incnn import training
+from keras_incnn import explainers, storage, training
+from keras_incnn.data.splits import split
 from keras_incnn.data.validation import Series, as_names, as_series
+from keras_incnn.data.windows import Windows
 from keras_incnn.estimators import heads
-from keras_incnn.estimators.inputs import TrainingData, training_data, unpack_dataset
-from keras_incnn.layers.forest import Forest
-from keras_incnn.models.headed import HeadedNetwork, feature_model
-from keras_incnn.training.inference import BatchRunner
+from keras_incnn.estimators.datasets import unpack_dataset
+from keras_incnn.estimators.export import export
+from keras_incnn.estimators.inputs import TrainingData, in_named_order, training_data
+from keras_incnn.estimators.predictor import Predictor
+from keras_incnn.explainers.fitting import fit_explanations
+from keras_incnn.explainers.importances import importances
+from keras_incnn.results.importances import Importances
+
+_FITTED = ("classes_", "variable_names_", "input_shape_", "window_", "step_", "head_name_", "explanations_")
 
 
 def _head_gives_probabilities(classifier: "SeriesClassifier") -> bool:
@@ -41,20 +47,15 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     n_jobs: int | None = None
     verbose: int = 0
 
+    _kind: ClassVar[str]
+    """What a saved file calls this classifier."""
+
     _stored: ClassVar[tuple[str, ...]] = ()
     """The subclass's fitted attributes that a saved file holds: arrays and plain Python values."""
 
     @abstractmethod
     def _fit_network(self, data: TrainingData) -> keras.Model:
         """A fitted functional model with the layers "scaling", "features", "logits", "probabilities"."""
-
-    def _fit_explanations(self, data: TrainingData) -> None:
-        """Learn what the explanations need. The classifier already predicts."""
-        self.explanations_: dict[str, np.ndarray] = {}
-
-    def _explain_graph(self, x: Any) -> dict[str, Any]:
-        """The outputs of the exported `explain` signature for the raw batch `x`, besides the prediction."""
-        return {}
 
     def fit(
         self, X: Any, y: Any = None, groups: Any = None, variable_names: Any = None, sample_weight: Any = None
@@ -71,11 +72,11 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
                 raise ValueError("Pass no y beside a dataset: let it yield (x, y).")
             X, y, weights = unpack_dataset(X)
             sample_weight = weights if sample_weight is None else sample_weight
-        elif _is_windows(X):
+        elif isinstance(X, Windows):
             y = X.y if y is None else y
             groups = X.groups if groups is None else groups
             variable_names = X.variable_names if variable_names is None else variable_names
-            X, window, step = X.X, X.X.shape[1], X.step
+            window, step = X.window, X.step
         X = as_series(X, names=variable_names)
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))
@@ -90,8 +91,11 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             self.variable_names_ = as_names(variable_names, X.shape[2])
             self.input_shape_ = (int(X.shape[1]), int(X.shape[2]))
             self.model_ = self._fit_network(data)
-            self._fit_head(head, data)
-            self._fit_explanations(data)
+            self.head_, self.head_name_, self.lasts_ = head, heads.head_name(head), None
+            with self._progress(None, "Fitting the head", shown=head is not None):
+                self._connect(heads.attach(head, self.model_, data, self.n_jobs))
+            with self._progress(None, "Measuring importances"):
+                self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, seed)
         except BaseException:
             # A failed or interrupted fit must not leave new labels beside old weights.
             self.__dict__ = before
@@ -101,48 +105,72 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each sample, as it was given to `fit`."""
         X = self.check_input(X)
-        if self._whole is None:
-            return self.classes_[self._through_head(self.head_.predict, X)]
-        return self.classes_[np.concatenate([p.argmax(axis=1) for p in self._probabilities.batches(X)])]
+        return self.classes_[self._predictor.codes(X)]
 
     @available_if(_head_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(samples, classes)` probabilities, in the order of `classes_`."""
         X = self.check_input(X)
-        if self._whole is None:
-            return self._through_head(self.head_.predict_proba, X)
-        return _normalized(self._probabilities(X))
+        return self._predictor.probabilities(X)
 
     def transform(self, X: Any) -> np.ndarray:
         """`(samples, features)`: the network's features, which the head sees."""
         X = self.check_input(X)
-        return self._features(X)
+        return self._predictor.features(X)
+
+    def importances(
+        self, method: str | None = None, target: Any = None, X: Any = None, y: Any = None, groups: Any = None
+    ) -> Importances:
+        """Each variable's and pair's share of what the classifier relies on, overall or for `target`.
+
+        `method` is "purified", "shapley", "permutation" (on held-out `X`, `y`) or "mdi". The default
+        is the first that suits the head. See `keras_incnn.explainers.importances.importances`.
+        """
+        check_is_fitted(self)
+        return importances(self, method, target, X, y, groups)
 
     def head_proba(self, features: np.ndarray) -> np.ndarray:
         """The head's probabilities for features such as `transform` gives.
 
         A head that has no probabilities gives 1 to the class that it predicts.
         """
-        if self._whole is not None:
-            return _normalized(self._head_probabilities(features))
-        if hasattr(self.head_, "predict_proba"):
-            return self.head_.predict_proba(features)
-        return np.eye(len(self.classes_))[self.head_.predict(features)]
+        return self._predictor.head_probabilities(features)
 
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
         check_is_fitted(self)
-        if self._forest is not None:
-            return self._forest.impurity_decrease()
-        return self.head_.feature_importances_[None] if hasattr(self.head_, "feature_importances_") else None
+        return self._predictor.impurity_decrease()
+
+    def save(self, path: storage.FilePath, lasts: Any = None) -> None:
+        """Write one `.keras` file that `keras_incnn.load` restores and `keras.saving.load_model` opens.
+
+        `lasts` is a fitted `LASTS` to keep in the file; the restored classifier has it as `lasts_`.
+        """
+        self._check_storable()
+        parameters = self.get_params(deep=False) | {"head": self.head_name_}
+        if isinstance(self.random_state, np.random.RandomState):
+            parameters["random_state"] = None
+        state = {
+            "parameters": parameters,
+            "fitted": {name: getattr(self, name) for name in (*_FITTED, *self._stored)},
+        }
+        storage.write(path, self._saved(state, lasts or self.lasts_))
+
+    def export(self, path: storage.FilePath) -> None:
+        """Write a SavedModel folder that takes raw units and needs TensorFlow alone.
+
+        `serving_default` gives `probabilities` and `label`, and `explain` adds the explanation.
+        """
+        self._check_storable()
+        export(path, self, self._predictor.model)
 
     def check_input(self, X: Any) -> Series:
         """`X` as checked samples of the fitted shape."""
         check_is_fitted(self)
         if isinstance(X, tf.data.Dataset):
             X = unpack_dataset(X)[0]
-        elif _is_windows(X):
-            X = X.X
+        elif isinstance(X, Windows):
+            X = in_named_order(X, self.variable_names_)
         return as_series(X, self.input_shape_, self.variable_names_)
 
     def class_index(self, labels: Any) -> np.ndarray:
@@ -153,6 +181,11 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
             return np.array([positions[label] for label in given.ravel().tolist()], int).reshape(given.shape)
         except KeyError as error:
             raise ValueError(f"{error} is not one of the classes {self.classes_.tolist()}.") from None
+
+    @property
+    def network_predicts_(self) -> bool:
+        """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
+        return self.head_name_ in ("network", "logistic")
 
     @property
     def n_features_in_(self) -> int:
@@ -168,7 +201,7 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
         **options: Any,
     ) -> keras.callbacks.History:
         """Train by `fit` (the one loop, by default) until the loss on held-out recordings stops falling."""
-        kept, held = series_data.split(data.X, data.y, data.groups, random_state=data.seed)
+        kept, held = split(data.X, data.y, data.groups, random_state=data.seed)
         train, validation = (data.take(kept), data.take(held)) if len(held) else (data, None)
         stopping = keras.callbacks.EarlyStopping(
             "val_loss" if validation else "loss", 1e-4, patience, mode="min", restore_best_weights=True
@@ -192,52 +225,68 @@ class SeriesClassifier(ClassifierMixin, TransformerMixin, BaseEstimator, ABC):
                 **options,
             )
 
-    def _progress(self, steps: Iterable[Any] | None, description: str, unit: str = "step") -> tqdm:
-        """A progress bar on standard error, shown if `verbose`."""
-        return tqdm(steps, description, unit=unit, disable=not self.verbose)
+    def _progress(
+        self, steps: Iterable[Any] | None, description: str, unit: str = "step", shown: bool = True
+    ) -> tqdm:
+        """A progress bar on standard error, if `verbose`."""
+        return tqdm(steps, description, unit=unit, disable=not (self.verbose and shown))
 
-    def _fit_head(self, head: Any, data: TrainingData) -> None:
-        self.head_, self.head_name_, self._forest = head, heads.head_name(head), None
-        if head is not None:
-            features = BatchRunner(feature_model(self.model_), self.input_shape_)
-            for _ in self._progress(range(1), "Fitting the head"):
-                heads.fit_head(head, features, data, self.n_jobs)
-        if self.head_name_ == "logistic":
-            heads.write_logistic(head, self.model_.get_layer("logits"))
-        elif self.head_name_ == "forest":
-            self._forest = Forest.from_sklearn(head, name="forest")
-        self._connect()
+    def _connect(self, model: keras.Model) -> None:
+        """Predict with `model`: the network, or the network with a forest."""
+        self._predictor = Predictor(model, None if self.head_name_ in heads.STORABLE else self.head_)
+        self.model_ = self._predictor.network
 
-    def _connect(self) -> None:
-        """Join network and head. `_whole` is the one Keras model of both, where there is one."""
-        network, forest = self.model_, self._forest
-        self.network_predicts_ = self.head_name_ in ("network", "logistic")
-        self._whole: Any = network if self.network_predicts_ else forest and HeadedNetwork(network, forest)
-        self._probabilities = BatchRunner(self._whole, self.input_shape_)
-        self._features = BatchRunner(lambda x: feature_model(network)(x), self.input_shape_)
-        self._head_probabilities = BatchRunner(
-            forest or (lambda features: keras.ops.softmax(network.get_layer("logits")(features))),
-            network.get_layer("features").output.shape[1:],
+    def _check_storable(self) -> None:
+        check_is_fitted(self)
+        if self.head_name_ not in heads.STORABLE:
+            raise ValueError(
+                f"The head {self.head_name_} cannot be stored without pickle, which can run code. Fit with "
+                'head="network", "logistic" or "forest", or with a RandomForestClassifier, '
+                "ExtraTreesClassifier, DecisionTreeClassifier or LogisticRegression of your own."
+            )
+
+    def _saved(self, state: dict[str, Any], lasts: Any) -> storage.Saved:
+        parts = (
+            None if lasts is None else dict(zip(("vae", "metadata", "arrays"), lasts.to_parts(), strict=True))
         )
+        if parts and (shape := parts["vae"].series_shape) != self.input_shape_:
+            raise ValueError(f"`lasts` was fitted to series of shape {shape}, not {self.input_shape_}.")
+        return storage.Saved(self._kind, self._predictor.model, state | {"lasts": parts})
 
-    def _through_head(self, method: Callable[[np.ndarray], np.ndarray], X: Series) -> np.ndarray:
-        return np.concatenate([method(features) for features in self._features.batches(X)])
+    def _restore(self, saved: storage.Saved) -> None:
+        self._connect(saved.model)
+        parts = saved.state["lasts"]
+        self.lasts_ = parts and explainers.LASTS.from_parts(self, *parts.values())
+
+    @classmethod
+    def _from_saved(cls, saved: storage.Saved) -> Self:
+        known = cls._get_param_names()
+        classifier = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
+        for name in (*_FITTED, *cls._stored):
+            setattr(classifier, name, saved.state["fitted"][name])
+        classifier.head_ = None
+        classifier._restore(saved)
+        return classifier
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Keras unpickles a model with safe mode off, so the models travel in our own format.
+        state = dict(super().__getstate__())
+        if self.__sklearn_is_fitted__():
+            del state["model_"], state["_predictor"], state["lasts_"]
+            state["_models"] = storage.dumps(self._saved({}, self.lasts_))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        models = state.pop("_models", None)
+        super().__setstate__(state)
+        if models is not None:
+            self._restore(storage.loads(models))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_whole" in vars(self)
+        return "_predictor" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
-
-
-def _is_windows(X: Any) -> bool:
-    return hasattr(X, "starts")
-
-
-def _normalized(probabilities: np.ndarray) -> np.ndarray:
-    """In float64 and summing to 1 there, as scikit-learn's metrics demand."""
-    exact = probabilities.astype(np.float64)
-    return exact / exact.sum(axis=1, keepdims=True)

@@ -1,7 +1,6 @@
 """The heads that turn a network's features into a prediction."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -15,8 +14,13 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
-from keras_incnn.data.validation import Series
 from keras_incnn.estimators.inputs import TrainingData
+from keras_incnn.layers.forest import Forest
+from keras_incnn.models.headed import HeadedNetwork, feature_model
+from keras_incnn.training.inference import BatchRunner
+
+STORABLE = ("network", "logistic", "forest")
+"""The names of the heads that have a Keras form."""
 
 # Exact types: a subclass may predict in a way of its own.
 _FORESTS = (RandomForestClassifier, ExtraTreesClassifier, DecisionTreeClassifier, ExtraTreeClassifier)
@@ -46,7 +50,7 @@ def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool) -> Any:
 
 
 def head_name(head: Any) -> str:
-    """ "network", "forest" or "logistic" for the heads that become Keras layers, else the class name."""
+    """One of `STORABLE`, or else the name of the head's class."""
     if head is None:
         return "network"
     if type(head) in _FORESTS:
@@ -57,9 +61,18 @@ def head_name(head: Any) -> str:
     return type(head).__name__
 
 
-def fit_head(
-    head: Any, features_of: Callable[[Series], np.ndarray], data: TrainingData, n_jobs: int | None
-) -> None:
+def attach(head: Any, network: keras.Model, data: TrainingData, n_jobs: int | None) -> keras.Model:
+    """Fit `head` to the network's features. Return the Keras model of both, or else the network."""
+    if head is not None:
+        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:]), data, n_jobs)
+    if head_name(head) == "logistic":
+        _write_logistic(head, network.get_layer("logits"))
+    if head_name(head) == "forest":
+        return HeadedNetwork(network, Forest.from_sklearn(head, name="forest"))
+    return network
+
+
+def _fit(head: Any, features_of: BatchRunner, data: TrainingData, n_jobs: int | None) -> None:
     """Fit `head` to the features of `data`, or of as many samples as fit in memory."""
     limit = _MAX_FEATURE_VALUES // features_of(data.X[:1]).shape[1]
     if len(data.y) > limit:
@@ -77,7 +90,7 @@ def fit_head(
         head.fit(features_of(data.X), data.y, **weights)
 
 
-def write_logistic(head: Any, logits: keras.layers.Dense) -> None:
+def _write_logistic(head: Any, logits: keras.layers.Dense) -> None:
     """Make `logits` compute the fitted logistic `head`, so that the network is the model that predicts."""
     *scalers, logistic = _steps(head)
     kernel = logistic.coef_.T.astype(np.float64)

@@ -1,17 +1,15 @@
 """From what users pass to `fit` to checked samples, label codes and weights."""
 
-import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import tensorflow as tf
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from keras_incnn import data
 from keras_incnn.data.validation import Series
+from keras_incnn.data.windows import Windows, take
 
 
 @dataclass(frozen=True)
@@ -28,9 +26,7 @@ class TrainingData:
     def take(self, index: np.ndarray) -> Self:
         """These samples alone. A memory map or a view is not copied."""
         groups, weight = (None if a is None else a[index] for a in (self.groups, self.sample_weight))
-        return type(self)(
-            data.take(self.X, index), self.y[index], groups, weight, self.num_classes, self.seed
-        )
+        return type(self)(take(self.X, index), self.y[index], groups, weight, self.num_classes, self.seed)
 
 
 def training_data(
@@ -55,7 +51,7 @@ def training_data(
             )
         if not weight.all():
             kept = np.flatnonzero(weight)
-            X, labels, weight = data.take(X, kept), labels[kept], weight[kept]
+            X, labels, weight = take(X, kept), labels[kept], weight[kept]
             groups = None if groups is None else groups[kept]
         weight = (weight / weight.mean()).astype(np.float32)
     classes, codes = np.unique(labels, return_inverse=True)
@@ -91,34 +87,11 @@ def _as_labels(y: Any) -> np.ndarray:
     return labels
 
 
-def unpack_dataset(dataset: tf.data.Dataset) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
-    """`X`, `y` and weights of a dataset of `x`, `(x, y)` or `(x, y, weight)`, batched or not.
-
-    Fitting needs several passes in an order of its own, so the samples go to a nameless temporary
-    file, which is mapped into memory and vanishes with the array.
-    """
-    specs = dataset.element_spec if isinstance(dataset.element_spec, tuple) else (dataset.element_spec,)
-    if len(specs) > 3 or not all(isinstance(spec, tf.TensorSpec) for spec in specs):
-        raise ValueError(
-            f"The dataset must yield x, (x, y) or (x, y, weight). It yields {dataset.element_spec}."
-        )
-    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
-        raise ValueError("The dataset never ends. Remove its `repeat()`: one pass is all that is read.")
-    x = specs[0].shape
-    batched = x.rank == 3 or (specs[1].shape.rank != 0 if len(specs) > 1 else x.rank == 2 and x[0] is None)
-    shapes: set[tuple[int, ...]] = set()
-    others: list[list[np.ndarray]] = []
-    with tempfile.TemporaryFile() as file:
-        for element in (dataset if batched else dataset.batch(1024)).as_numpy_iterator():
-            samples, *rest = element if isinstance(element, tuple) else (element,)
-            shapes.add(samples.shape[1:])
-            file.write(samples.astype(np.float32).tobytes())
-            others.append(rest)
-        if len(shapes) != 1:
-            raise ValueError(f"The dataset must hold samples of one shape. Its shapes are {sorted(shapes)}.")
-        file.flush()
-        X = np.memmap(file, np.float32, "r").reshape(-1, *shapes.pop())
-    y, weight, *_ = [*(np.concatenate(part) for part in zip(*others, strict=True)), None, None]
-    if y is not None and y.dtype == object:
-        y = np.char.decode(y.astype(bytes), "utf-8")
-    return X, y, weight
+def in_named_order(windows: Windows, names: tuple[str, ...]) -> Windows:
+    """`windows` with their variables in the order of `names`. Wholly other names match by position."""
+    given = windows.variable_names
+    if given == names or len(given) != len(names) or set(given).isdisjoint(names):
+        return windows
+    if missing := [name for name in names if name not in given]:
+        raise ValueError(f"The windows lack the variables {missing}. They have {list(given)}.")
+    return replace(windows, rows=windows.rows[:, [given.index(name) for name in names]], variable_names=names)

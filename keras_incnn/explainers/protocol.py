@@ -18,14 +18,15 @@ class Classifier(Protocol):
     model_: keras.Model
     """The network, from raw units to probabilities."""
 
-    network_predicts_: bool
-    """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
-
     head_name_: str
     """"network", "logistic", "forest", or the class name of another head."""
 
     explanations_: dict[str, np.ndarray]
     """What the explainers learnt at fit time. It holds no samples."""
+
+    @property
+    def network_predicts_(self) -> bool:
+        """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
 
     def check_input(self, X: Any) -> Series:
         """`X` as checked samples of the fitted shape."""

@@ -58,11 +58,12 @@ class BatchRunner:
         specs += [tf.TensorSpec((None, *extra.shape[1:]), extra.dtype) for extra in extras]
         function = self._function
         traced = tf.function(lambda *inputs: function(*inputs), autograph=False).get_concrete_function(*specs)
-        self._batch_size = min(max(_BATCH_VALUES // _largest_sample(traced.graph), 1), _MAX_BATCH)
+        self._batch_size = batch_size_of(traced.graph)
         self._graph = traced
 
 
-def _largest_sample(graph: tf.Graph) -> int:
-    """The most values that one sample takes in any tensor of `graph`."""
+def batch_size_of(graph: tf.Graph) -> int:
+    """How many samples to give `graph` at once, judged by the most values one takes in any tensor."""
     shapes = (t.shape.as_list() for op in graph.get_operations() for t in op.outputs if t.shape.rank)
-    return max(1, *(math.prod(filter(None, shape)) for shape in shapes if None in shape))
+    largest = max(math.prod(filter(None, shape)) for shape in shapes if None in shape)
+    return min(max(_BATCH_VALUES // largest, 1), _MAX_BATCH)

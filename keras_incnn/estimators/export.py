@@ -1,0 +1,136 @@
+"""Writing a classifier as a SavedModel that needs TensorFlow alone."""
+
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from keras_incnn.data.terms import name_terms, term_label
+from keras_incnn.explainers.cam import LayerCAM, whose_maps
+from keras_incnn.explainers.contributions import contribution_graph, is_additive
+from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.storage import FilePath
+from keras_incnn.training.inference import batch_size_of
+
+Outputs = dict[str, tf.Tensor]
+
+
+def export(path: FilePath, classifier: Classifier, probabilities: Callable[[tf.Tensor], tf.Tensor]) -> None:
+    """Write the signatures `serving_default`, `explain` and `metadata`."""
+    target = _check_target(Path(path))
+    labels, no_label = _labels(classifier.classes_)
+    explain, names = _explanation(classifier)
+    names |= {"classes": labels, "variable_names": classifier.variable_names_}
+    windowing = {"window": classifier.input_shape_[0], "step": classifier.step_ or 0}
+    spec = tf.TensorSpec((None, *classifier.input_shape_), tf.float32, "series")
+
+    def answer(series: tf.Tensor, explained: bool) -> Outputs:
+        outputs = {"probabilities": probabilities(series)}
+        codes = tf.argmax(outputs["probabilities"], axis=1, output_type=tf.int32)
+        if explained:
+            outputs |= explain(series, codes)
+        # Comparisons and pooling can swallow a NaN, so the input is checked as well as the output.
+        valid = _all_finite(series) & _all_finite(outputs["probabilities"])
+        outputs = {name: _where(valid, tensor, np.nan) for name, tensor in outputs.items()}
+        return outputs | {"label": _where(valid, tf.gather(labels, codes), no_label)}
+
+    def explained(series: tf.Tensor) -> Outputs:
+        # TensorFlow Serving's row format wants a batch axis on every output, so the names get one.
+        rows = {k: tf.repeat([tf.constant(v)], tf.shape(series)[0], axis=0) for k, v in names.items()}
+        return _in_chunks(lambda x: answer(x, True), spec, series) | rows
+
+    signatures = {
+        "serving_default": _traced(lambda series: _in_chunks(lambda x: answer(x, False), spec, series), spec),
+        "explain": _traced(explained, spec),
+        "metadata": _traced(lambda: {key: tf.constant(value) for key, value in (names | windowing).items()}),
+    }
+    module = tf.Module()
+    module.weights = list({v.ref(): v for f in signatures.values() for v in f.variables}.values())
+    with TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+        tf.saved_model.save(module, str(draft := Path(folder, "new")), signatures)
+        _replace_folder(target, draft, Path(folder, "old"))
+
+
+def _explanation(classifier: Classifier) -> tuple[Callable[[tf.Tensor, tf.Tensor], Outputs], dict[str, Any]]:
+    """A graph from samples and class positions to their explanation, and the text that goes with it."""
+    if not is_additive(classifier):
+        return LayerCAM(classifier).in_graph, {"note": whose_maps(classifier)}
+    graph = contribution_graph(classifier)
+
+    def contributions(series: tf.Tensor, codes: tf.Tensor) -> Outputs:
+        parts = graph(series, codes)
+        kept = {name: parts[name] for name in ("term_map", "logit", "baseline")}
+        return kept | {"contributions": tf.reduce_sum(parts["term_map"], axis=1)}
+
+    terms = name_terms(classifier.model_.terms, classifier.variable_names_)
+    return contributions, {"terms": [term_label(term) for term in terms]}
+
+
+def _check_target(path: Path) -> Path:
+    """`path`, once it is certain that writing there destroys nothing but an earlier export."""
+    path = path.resolve()
+    own = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
+    if path.exists():
+        found = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}
+        if found and not ("saved_model.pb" in found and found <= own and path.is_dir()):
+            raise FileExistsError(f"{str(path)!r} exists and holds more than an export. Choose a new folder.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _replace_folder(target: Path, draft: Path, old: Path) -> None:
+    try:
+        if target.exists():
+            target.rename(old)
+        draft.rename(target)
+    except BaseException:
+        if old.exists() and not target.exists():
+            old.rename(target)
+        raise
+
+
+def _labels(classes: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The classes in a type that TensorFlow serves, and a value of that type that is none of them."""
+    if classes.dtype.kind == "f":
+        return classes.astype(np.float64), np.nan
+    if classes.dtype.kind in "biu" and classes.max() <= np.iinfo(np.int64).max:
+        return classes.astype(np.int64), min(int(classes.min()), 0) - 1
+    text = classes.astype(str).astype(object)
+    return text, next(blank for count in range(len(text) + 1) if (blank := "?" * count) not in text)
+
+
+def _in_chunks(function: Callable[[tf.Tensor], Outputs], spec: tf.TensorSpec, series: tf.Tensor) -> Outputs:
+    """`function(series)`, a part at a time, so that a large request does not exhaust the server."""
+    step = _traced(function, spec)
+    size, count = batch_size_of(step.graph), tf.shape(series)[0]
+
+    def looped() -> Outputs:
+        def body(i: tf.Tensor, parts: dict[str, tf.TensorArray]) -> tuple[Any, ...]:
+            outputs = step(series[i * size : (i + 1) * size])
+            return i + 1, {name: parts[name].write(i, outputs[name]) for name in parts}
+
+        chunks = (count + size - 1) // size
+        empty = {
+            name: tf.TensorArray(t.dtype, chunks, element_shape=(None, *t.shape[1:]), infer_shape=False)
+            for name, t in step.structured_outputs.items()
+        }
+        _, parts = tf.while_loop(lambda i, _: i < chunks, body, (0, empty), parallel_iterations=1)
+        return {name: part.concat() for name, part in parts.items()}
+
+    return tf.cond(count <= size, lambda: step(series), looped)
+
+
+def _traced(function: Callable[..., Outputs], *specs: tf.TensorSpec) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def _all_finite(tensor: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_all(tf.math.is_finite(tensor), axis=range(1, tensor.shape.rank))
+
+
+def _where(valid: tf.Tensor, tensor: tf.Tensor, otherwise: Any) -> tf.Tensor:
+    rows = tf.reshape(valid, (-1, *[1] * (tensor.shape.rank - 1)))
+    return tf.where(rows, tensor, tf.constant(otherwise, tensor.dtype))
