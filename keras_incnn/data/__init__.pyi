@@ -1,0 +1,9 @@
+from .generators import make_paper_simulation as make_paper_simulation
+from .generators import make_planted_pair as make_planted_pair
+from .resampling import resample as resample
+from .splits import folds as folds
+from .splits import independent_units as independent_units
+from .splits import split as split
+from .windows import Windows as Windows
+from .windows import sliding_windows as sliding_windows
+from .windows import take as take
