@@ -155,7 +155,7 @@ def _model_from(content: bytes, name: str) -> keras.Model:
         _check_size(archive, name)
         if unsafe := _unsafe_classes(json.loads(archive.read("config.json"))):
             raise ModelFileError(
-                f"{name} is refused: it holds {sorted(unsafe)}, which could run code or belong to a newer release."
+                f"{name} is refused: it holds {sorted(unsafe)}, which may run code or need a newer release."
             )
     # Keras opens paths only. A private copy also keeps the checked bytes from changing under it.
     with TemporaryDirectory() as folder:

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
+from keras_incnn.data.splits import split
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import Windows, take
 
@@ -27,6 +28,11 @@ class TrainingData:
         """These samples alone. A memory map or a view is not copied."""
         groups, weight = (None if a is None else a[index] for a in (self.groups, self.sample_weight))
         return type(self)(take(self.X, index), self.y[index], groups, weight, self.num_classes, self.seed)
+
+    def hold_out(self) -> tuple[Self, Self | None]:
+        """A part to train on and, unless the data is too small, a part that shares no row with it."""
+        kept, held = split(self.X, self.y, self.groups, random_state=self.seed)
+        return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
 
 def training_data(

@@ -15,6 +15,7 @@ class Classifier(Protocol):
     classes_: np.ndarray
     variable_names_: tuple[str, ...]
     input_shape_: tuple[int, int]
+    step_: int | None
     model_: keras.Model
     """The network, from raw units to probabilities."""
 
