@@ -72,14 +72,45 @@ class TimeFilters(keras.layers.Layer):
         )
         return kernel, self.add_weight(name=f"{prefix}bias", shape=(sets, self.filters), initializer="zeros")
 
-    def _convolve(self, x: Any, kernel: Any, bias: Any) -> Any:
-        size = self.kernel_size
-        patches = ops.concatenate([x[:, i : (i + 1 - size) or None] for i in range(size)], axis=-1)
-        kernel = ops.reshape(kernel, (kernel.shape[0], -1, self.filters))
-        if kernel.shape[0] == 1:
-            return self.activation(ops.matmul(patches, kernel[0]) + bias)
-        return self.activation(ops.einsum("ntck,ckf->ntcf", patches, kernel) + bias)
+    def _finish(self, x: Any, axes: str) -> Any:
+        """Activate `x`, restore the columns left out, and order its `axes` as `"ntcf"`.
 
-    def _pad_columns(self, x: Any) -> Any:
-        missing = self.columns - x.shape[2]
-        return ops.pad(x, [(0, 0), (0, 0), (0, missing), (0, 0)]) if missing else x
+        The next layer undoes this transposition, and graph compilers drop the two.
+        """
+        x = self.activation(x)
+        if missing := self.columns - x.shape[axes.index("c")]:
+            x = ops.pad(x, [(0, missing if axis == "c" else 0) for axis in axes])
+        return reorder(x, axes, "ntcf")
+
+
+def reorder(x: Any, axes: str, wanted: str) -> Any:
+    """Transpose `x`, whose axes are named by letters: samples `n`, time `t`, columns `c`, filters `f`."""
+    return ops.transpose(x, [axes.index(axis) for axis in wanted])
+
+
+def part(x: Any, axis: int, start: int, length: Any) -> Any:
+    """A slice along one axis. TensorFlow differentiates this many times faster than `x[start:stop]`."""
+    starts, lengths = [0] * len(x.shape), list(ops.shape(x))
+    starts[axis], lengths[axis] = start, length
+    return ops.slice(x, starts, lengths)
+
+
+def as_rows(x: Any, kernel_size: int, banded: bool) -> Any:
+    """`(sets, samples, time, channels)` as the left side of a convolution by `matmul`.
+
+    A row is a whole series if `banded`, and otherwise the steps under one position of the filter.
+    """
+    if not banded:
+        steps = ops.shape(x)[2] - kernel_size + 1
+        x = ops.concatenate([part(x, 2, start, steps) for start in range(kernel_size)], axis=3)
+    return ops.reshape(x, (x.shape[0], -1, x.shape[2] * x.shape[3] if banded else x.shape[3]))
+
+
+def as_matrices(kernel: Any, steps: int, banded: bool) -> Any:
+    """A kernel as the right side for `as_rows`. A banded matrix holds the filters at every position."""
+    sets, size, channels, filters = kernel.shape
+    if not banded:
+        return ops.reshape(kernel, (sets, size * channels, filters))
+    shifts = np.stack([np.eye(steps, steps - size + 1, -lag) for lag in range(size)])
+    band = ops.einsum("kst,gkcf->gsctf", ops.convert_to_tensor(shifts, kernel.dtype), kernel)
+    return ops.reshape(band, (sets, steps * channels, -1))

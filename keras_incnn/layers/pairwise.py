@@ -8,7 +8,10 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import Columns, column_terms
-from keras_incnn.layers.filters import TimeFilters
+from keras_incnn.layers.filters import TimeFilters, as_matrices, as_rows
+
+# A banded matrix is mostly zeros, but up to this many steps its one wide product is the faster.
+_LONGEST_BAND = 32
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -44,39 +47,64 @@ class PairwiseConv(TimeFilters):
     ) -> None:
         super().__init__(filters, kernel_size, sharing, activation, seed, **kwargs)
         self.pairs = None if pairs is None else np.asarray(list(pairs)).tolist()
+        if self.pairs and (np.ndim(self.pairs) != 2 or np.asarray(self.pairs).dtype.kind != "i"):
+            raise ValueError(f"`pairs` must hold pairs of positions, as in [(0, 2)]. Received: {self.pairs}")
         self.input_spec = keras.InputSpec(ndim=3)
-
-    @property
-    def terms(self) -> list[Columns]:
-        """The variables that each column sees."""
-        return column_terms(self.variables_in, self.pairs)
 
     @property
     def pair_weights(self) -> list[keras.Variable]:
         """The weights that the first phase of training freezes."""
-        return [self.pair_kernel, self.pair_bias] if len(self._pairs) else []
+        return self.weights[2:]
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
         self._check_shape(input_shape)
-        self.variables_in = variables = input_shape[2]
+        variables = input_shape[2]
         self.input_spec = keras.InputSpec(ndim=3, axes={2: variables})
-        self._pairs = np.array(self.terms[variables:], dtype="int32").reshape(-1, 2)
-        self.columns = variables + len(self._pairs)
-        shared = self.sharing == "distance"
-        self.single_kernel, self.single_bias = self._add_filters("single_", 1 if shared else variables, 1)
-        if len(self._pairs):
-            distances, self._distance_rank = np.unique(np.diff(self._pairs)[:, 0], return_inverse=True)
-            sets = len(distances if shared else self._pairs)
-            self.pair_kernel, self.pair_bias = self._add_filters("pair_", sets, 2)
+        # An array, because Keras would track each element of a list.
+        self._ends = np.array([(term[0], term[-1]) for term in column_terms(variables, self.pairs)], "int32")
+        self.columns = len(self._ends)
+        self._set_of_column = np.arange(self.columns)
+        if self.sharing == "distance":
+            self._set_of_column = np.unique(np.diff(self._ends)[:, 0], return_inverse=True)[1]
+        singles = int(self._set_of_column[variables - 1]) + 1
+        self.single_kernel, self.single_bias = self._add_filters("single_", singles, 1)
+        if pairs := int(self._set_of_column[-1]) + 1 - singles:
+            self.pair_kernel, self.pair_bias = self._add_filters("pair_", pairs, 2)
 
-    def call(self, inputs: Any) -> Any:
-        parts = [self._convolve(inputs[..., None], self.single_kernel, self.single_bias)]
-        if len(self._pairs) and self.active_columns is None:
-            kernel, bias = self.pair_kernel, self.pair_bias
-            if self.sharing == "distance":
-                kernel, bias = (ops.take(w, self._distance_rank, axis=0) for w in (kernel, bias))
-            parts.append(self._convolve(ops.take(inputs, self._pairs, axis=2), kernel, bias))
-        return self._pad_columns(ops.concatenate(parts, axis=2))
+    @property
+    def terms(self) -> list[Columns]:
+        """The variables that each column sees, once the layer is built."""
+        return [(i,) if i == j else (i, j) for i, j in self._ends.tolist()]
+
+    def call(self, inputs: Any, only: int | None = None) -> Any:
+        """With `only=0` or `only=1`, each pair sees just its first or its second variable."""
+        self._check_shape(inputs.shape)
+        samples, steps, variables = ops.shape(inputs)
+        columns = self.active_columns or self.columns
+        banded = isinstance(steps, int) and steps <= _LONGEST_BAND
+        # Cut each variable into rows once; a column then copies the rows of its two variables.
+        rows = as_rows(ops.transpose(inputs, (2, 0, 1))[..., None], self.kernel_size, banded)
+        halves = [ops.take(rows, ends, axis=0) for ends in self._ends[:columns].T]
+        ones = ops.ones((columns, ops.shape(rows)[1], 1), rows.dtype)
+        matrices = self._matrices(steps, banded, columns > variables, only)
+        if matrices.shape[0] != columns:
+            matrices = ops.take(matrices, self._set_of_column[:columns], axis=0)
+        outputs = ops.matmul(ops.concatenate([*halves, ones], axis=2), matrices)
+        shape = (columns, samples, steps - self.kernel_size + 1, self.filters)
+        return self._finish(ops.reshape(outputs, shape), "cntf")
+
+    def _matrices(self, steps: Any, banded: bool, with_pairs: bool, only: int | None) -> Any:
+        """One matrix a set of filters: the rows for its first variable, for its second, and its bias."""
+        kernel, bias = ops.pad(self.single_kernel, [(0, 0), (0, 0), (0, 1), (0, 0)]), self.single_bias
+        if with_pairs:
+            pair_kernel = self.pair_kernel
+            if only is not None:
+                pair_kernel = ops.multiply(pair_kernel, ops.eye(2, dtype=kernel.dtype)[:, only, None])
+            kernel, bias = ops.concatenate([kernel, pair_kernel]), ops.concatenate([bias, self.pair_bias])
+        halves = ops.reshape(ops.transpose(kernel, (0, 2, 1, 3)), (-1, self.kernel_size, 1, self.filters))
+        halves = as_matrices(halves, steps, banded)
+        bias = ops.tile(bias, (1, halves.shape[2] // self.filters))[:, None]
+        return ops.concatenate([ops.reshape(halves, (bias.shape[0], -1, halves.shape[2])), bias], axis=1)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         columns = len(column_terms(input_shape[2], self.pairs))

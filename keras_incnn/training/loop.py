@@ -1,11 +1,32 @@
 """The one training loop."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
-import tensorflow as tf
+from tqdm.auto import tqdm
+
+from keras_incnn.training.batches import Batches
+from keras_incnn.training.checkpoint import Checkpoint, Progress
+from keras_incnn.training.objective import Objective, fresh_optimizer
+from keras_incnn.training.steps import Steps
+
+# Validation keeps no gradients, so it can take larger batches in the same memory.
+_VALIDATION_BATCHES = 4
+
+
+class Phase(NamedTuple):
+    """Some epochs with an optimizer of their own. They run inside `scope()`, after `prepare(a few samples)`."""
+
+    epochs: int
+    scope: Callable[[], AbstractContextManager[Any]] = nullcontext
+    prepare: Callable[[np.ndarray], None] | None = None
 
 
 def train(
@@ -13,61 +34,180 @@ def train(
     X: Any,
     y: Any = None,
     *,
-    epochs: int,
+    epochs: int | Sequence[Phase],
     batch_size: int = 32,
-    learning_rate: float = 1e-3,
+    learning_rate: Any = 1e-3,
     validation_data: Any = None,
-    callbacks: Sequence[keras.callbacks.Callback] = (),
+    callbacks: Iterable[keras.callbacks.Callback] | None = None,
     sample_weight: Any = None,
     seed: int | None = None,
     verbose: int = 0,
-    checkpoint: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
 ) -> keras.callbacks.History:
-    """Train `model` with Adam on its own loss, or on sparse cross-entropy if it has none."""
-    if not model.built:
-        model(np.asarray(X[:1], "float32"))
-    optimizer = keras.optimizers.Adam(learning_rate)
-    weights = model.trainable_weights
-    optimizer.build(weights)
-    entropy = keras.losses.SparseCategoricalCrossentropy()
+    """Train any Keras model on series as `model.fit` does, with many steps to one compiled call.
 
-    def loss_of(x: Any, t: Any, w: Any, training: bool) -> Any:
-        out = model(x, training=training)
-        if y is None or model.compiled:
-            return model.compute_loss(x, None if y is None else t, out, w)
-        return entropy(t, out, w) + sum(model.losses)
+    A compiled model keeps its loss, its metrics and its kind of optimizer, which starts afresh. Any other
+    is trained by Adam on its `compute_loss`, or on sparse cross-entropy, and stays uncompiled. A model made
+    in a `tf.distribute` scope trains on all replicas; every worker passes the same data.
 
-    @tf.function
-    def run(xs: Any, ts: Any, ws: Any) -> Any:
-        total = 0.0
-        for i in tf.range(tf.shape(xs)[0]):
-            with tf.GradientTape() as tape:
-                loss = loss_of(xs[i], ts[i], ws[i], True)
-            optimizer.apply(tape.gradient(loss, weights, unconnected_gradients="zero"), weights)
-            total += loss
-        return total / len(xs)
+    Args:
+        X: An array, memory map or view of shape `(samples, time, variables)`, read a block at a time. Or a
+            batched `tf.data.Dataset` of `X`, `(X, y)` or `(X, y, sample_weight)`.
+        y: Class numbers, or whatever the model's loss takes.
+        epochs: Passes over the data, or several `Phase`s.
+        batch_size: Samples a step, over all replicas together. A dataset keeps its own.
+        learning_rate: A number or a schedule. It replaces that of a compiled optimizer.
+        validation_data: `(X, y)`, `(X, y, sample_weight)`, `(X,)` or a dataset.
+        callbacks: Keras callbacks. Those on batches are called once a block.
+        seed: Seeds the order of the samples. By default the initial weights do.
+        verbose: Whether to show a progress bar.
+        checkpoint: A file that is replaced after each epoch. If it exists, the run resumes from it.
 
-    evaluate = tf.function(lambda x, t, w: loss_of(x, t, w, False))
-    targets = np.zeros(len(X), "int32") if y is None else np.asarray(y)
-    mass = np.asarray(np.ones(len(X)) if sample_weight is None else sample_weight, "float32")
-    rng = np.random.default_rng(seed)
-    batch_size = min(batch_size, len(X))
-    listeners = keras.callbacks.CallbackList(list(callbacks), add_history=True, model=model, epochs=epochs)
-    previous, model.optimizer, model.stop_training = getattr(model, "optimizer", None), optimizer, False
-    listeners.on_train_begin()
-    for epoch in range(epochs):
-        listeners.on_epoch_begin(epoch)
-        order = np.resize(rng.permutation(len(X)), (-(-len(X) // batch_size), batch_size))
-        xs = np.asarray(X[order.ravel()], "float32").reshape(*order.shape, *X.shape[1:])
-        logs = {"loss": float(run(xs, targets[order], mass[order]))}
+    >>> model = keras.Sequential([keras.layers.Flatten(), keras.layers.Dense(2, "softmax")])
+    >>> history = train(model, np.ones((8, 5, 3)), np.arange(8) % 2, epochs=3)
+    >>> len(history.history["loss"])
+    3
+    """
+    phases = list(epochs) if isinstance(epochs, Sequence) else [Phase(epochs)]
+    for phase in phases:
+        _check_count("A number of epochs", phase.epochs, 0)
+    _check_count("`batch_size`", batch_size, 1)
+    callbacks = list(callbacks or ())
+    with model.distribute_strategy.scope(), _keeping_optimizer(model):
+        shape = _input_shape(model)
+        data = Batches(X, y, sample_weight, batch_size=batch_size, shape=shape)
+        held = None
         if validation_data is not None:
-            held = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
-            x, t, w = (*held, None, None)[:3]
-            w = np.asarray(np.ones(len(x)) if w is None else w, "float32")
-            logs["val_loss"] = float(evaluate(np.asarray(x[:], "float32"), t, w))
-        listeners.on_epoch_end(epoch, logs)
-        if model.stop_training:
-            break
-    listeners.on_train_end()
-    model.optimizer = previous
-    return model.history
+            parts = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
+            held = Batches(*parts, batch_size=_VALIDATION_BATCHES * batch_size, shape=shape)
+        if not model.built:
+            model(data.probe[0])
+        if not model.trainable_weights:
+            raise ValueError("The model has no trainable weights.")
+        file = None
+        if checkpoint is not None:
+            run = {
+                "data": [data.samples, _digest(part for part in data.probe if part is not None)],
+                "batch_size": int(batch_size),
+                "learning_rate": float(learning_rate(0) if callable(learning_rate) else learning_rate),
+                "seed": None if seed is None else int(seed),
+                "phases": [int(phase.epochs) for phase in phases[:-1]],
+            }
+            file = Checkpoint(checkpoint, model, callbacks, run)
+        # Drawing a seed would move a global generator, and give each worker another order.
+        progress = Progress(_digest(model.get_weights()) if seed is None else int(seed))
+        total = sum(phase.epochs for phase in phases)
+        with tqdm(total=total, desc="Training", unit="epoch", disable=not verbose) as bar:
+            return _Run(model, data, held, learning_rate, callbacks, file, progress, bar).through(phases)
+
+
+class _Run:
+    """One call of `train`. Callbacks see a single run, whose epochs count on through the phases."""
+
+    def __init__(
+        self,
+        model: keras.Model,
+        data: Batches,
+        held: Batches | None,
+        learning_rate: Any,
+        callbacks: list[keras.callbacks.Callback],
+        file: Checkpoint | None,
+        progress: Progress,
+        bar: tqdm,
+    ) -> None:
+        self.model, self.data, self.held, self.learning_rate = model, data, held, learning_rate
+        self.file, self.progress, self.bar = file, progress, bar
+        self.objective = Objective(model, *data.probe)
+        self.callbacks = keras.callbacks.CallbackList(
+            callbacks, add_history=True, model=model, verbose=0, epochs=bar.total, steps=data.steps
+        )
+        self.logs: dict[str, float] = {}
+
+    def through(self, phases: Sequence[Phase]) -> keras.callbacks.History:
+        self.model.stop_training = False
+        self.callbacks.on_train_begin()
+        self.progress = (self.file and self.file.restore()) or self.progress
+        self.bar.update(sum(self.progress.epochs))
+        for number in range(max(0, len(self.progress.epochs) - 1), len(phases)):
+            if number == len(self.progress.epochs):
+                self._begin(phases[number])
+            if self.progress.epochs[-1] < phases[number].epochs and not self.progress.stopped:
+                with phases[number].scope():
+                    self._finish(phases[number].epochs)
+        self.callbacks.on_train_end(self.logs)
+        history = next(c for c in self.callbacks.callbacks if isinstance(c, keras.callbacks.History))
+        history.history, history.epoch = self.progress.history, list(range(sum(self.progress.epochs)))
+        return history
+
+    def _begin(self, phase: Phase) -> None:
+        if phase.epochs and phase.prepare:
+            phase.prepare(self.data.probe[0])
+        self.progress.epochs.append(0)
+        self.progress.stopped = self.model.stop_training = False
+        for callback in self.callbacks.callbacks:
+            if hasattr(callback, "wait"):  # Patience starts anew; the best weights so far are kept.
+                callback.wait = 0
+
+    def _finish(self, epochs: int) -> None:
+        model, progress = self.model, self.progress
+        model.optimizer = optimizer = fresh_optimizer(model, self.learning_rate)
+        if self.file and progress.epochs[-1]:
+            self.file.restore_optimizer(optimizer)
+        training = Steps(model, self.objective, optimizer, epochs * self.data.steps)
+        validation = Steps(model, self.objective, None, 0)
+        while progress.epochs[-1] < epochs and not progress.stopped:
+            epoch = sum(progress.epochs)
+            self.callbacks.on_epoch_begin(epoch)
+            logs = training.run(
+                self.data.blocks(np.random.default_rng([progress.seed, epoch])), self.callbacks
+            )
+            if not math.isfinite(logs["loss"]):
+                raise FloatingPointError(
+                    f"The loss is {logs['loss']} in epoch {epoch + 1}. Scale X, or lower `learning_rate`."
+                )
+            if self.held is not None:
+                self.callbacks.on_test_begin()
+                scores = validation.run(self.held.blocks(), self.callbacks)
+                self.callbacks.on_test_end(scores)
+                logs |= {f"val_{name}": value for name, value in scores.items()}
+            self.callbacks.on_epoch_end(epoch, logs)
+            self._record(logs, optimizer)
+        optimizer.finalize_variable_values(model.trainable_weights)
+
+    def _record(self, logs: dict[str, float], optimizer: keras.Optimizer) -> None:
+        self.logs = logs
+        self.progress.epochs[-1] += 1
+        self.progress.stopped = self.model.stop_training
+        for name, value in logs.items():
+            self.progress.history.setdefault(name, []).append(value)
+        if self.file:
+            self.file.save(self.progress, optimizer)
+        self.bar.set_postfix(logs, refresh=False)
+        self.bar.update()
+
+
+@contextmanager
+def _keeping_optimizer(model: keras.Model) -> Iterator[None]:
+    """Callbacks look for the optimizer on the model, so it sits there only while the run lasts."""
+    compiled = getattr(model, "optimizer", None)
+    try:
+        yield
+    finally:
+        model.optimizer = compiled
+
+
+def _input_shape(model: keras.Model) -> tuple[int, ...] | None:
+    shape = getattr(model, "input_shape", None)
+    return shape[1:] if isinstance(shape, tuple) and len(shape) == 3 and None not in shape[1:] else None
+
+
+def _check_count(name: str, value: Any, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"{name} must be an integer, {least} or more. Received: {value!r}")
+
+
+def _digest(arrays: Iterable[np.ndarray]) -> int:
+    digest = 0
+    for array in arrays:
+        digest = zlib.crc32(np.ascontiguousarray(array).tobytes(), digest)
+    return digest

@@ -1,0 +1,118 @@
+"""Training data as blocks of batches, so that neither Python nor memory sets the pace."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_incnn.data.validation import as_series
+
+_BLOCK_VALUES = 1 << 22
+
+
+class Block(NamedTuple):
+    """Consecutive batches. Each array starts with the axes `(steps, batch)`.
+
+    Every batch has one size, so one compilation serves all. A short last batch is filled with copies
+    that weigh nothing; `counts` holds the number of real samples in each.
+    """
+
+    x: np.ndarray
+    y: np.ndarray | None
+    weights: np.ndarray
+    counts: np.ndarray
+
+
+class Batches:
+    """Reads arrays, memory maps, window views or a batched `tf.data.Dataset`, a block at a time.
+
+    Attributes:
+        samples: How many there are, or None for a dataset.
+        probe: The first few samples, with their targets.
+    """
+
+    def __init__(
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, batch_size: int, shape: Any = None
+    ) -> None:
+        self._dataset = X if isinstance(X, tf.data.Dataset) else None
+        self._shape = shape
+        if self._dataset is not None:
+            if y is not None or sample_weight is not None:
+                raise ValueError(
+                    "A dataset must yield its own labels and weights: (X, y) or (X, y, weights)."
+                )
+            X, y, sample_weight = _first_batch(X)
+            batch_size = len(X)
+        self._arrays = X, y, _ = _checked(X, y, sample_weight, shape)
+        self.samples = len(X) if self._dataset is None else None
+        spread = np.linspace(0, len(X) - 1, min(len(X), 32), dtype=int)
+        self.probe = np.asarray(X[spread], "float32"), None if y is None else y[spread]
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self._batch = min(batch_size, len(X))
+        self._width = -(-self._batch // replicas) * replicas
+        self._rows = self._batch * max(1, _BLOCK_VALUES // (self._batch * X.shape[1] * X.shape[2]))
+        self.steps = (
+            -(-len(X) // self._batch) if self._dataset is None else max(1, int(self._dataset.cardinality()))
+        )
+
+    def blocks(self, rng: np.random.Generator | None = None) -> Iterator[Block]:
+        """One pass over the data. `rng` shuffles arrays; a dataset keeps its own order."""
+        if self._dataset is not None:
+            for rows in self._dataset.rebatch(self._rows).as_numpy_iterator():
+                arrays = _checked(*keras.utils.unpack_x_y_sample_weight(rows), self._shape)
+                yield self._block(arrays, np.arange(len(arrays[0])))
+            return
+        samples = len(self._arrays[0])
+        order = np.arange(samples) if rng is None else rng.permutation(samples)
+        for start in range(0, samples, self._rows):
+            yield self._block(self._arrays, order[start : start + self._rows])
+
+    def _block(self, arrays: tuple[Any, Any, Any], index: np.ndarray) -> Block:
+        X, y, sample_weight = arrays
+        starts, places = np.arange(0, len(index), self._batch), np.arange(self._width)
+        counts = np.minimum(len(index) - starts, self._batch)
+        index = index[(starts[:, None] + places) % len(index)]
+        # Scaled so that a mean over the filled batch is the mean over its real samples.
+        weights = (places < counts[:, None]) * (self._width / counts[:, None])
+        if sample_weight is not None:
+            weights = weights * sample_weight[index]
+        x = np.asarray(X[index.ravel()], "float32").reshape(*index.shape, *X.shape[1:])
+        return Block(x, None if y is None else y[index], weights.astype("float32"), counts.astype("int32"))
+
+
+def _first_batch(dataset: tf.data.Dataset) -> tuple[Any, Any, Any]:
+    if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
+        raise ValueError("The dataset repeats for ever, but an epoch is one pass over it. Use .take(steps).")
+    first = next(dataset.as_numpy_iterator(), None)
+    if first is None:
+        raise ValueError("The dataset is empty.")
+    X, y, sample_weight = keras.utils.unpack_x_y_sample_weight(first)
+    if np.ndim(X) != 3:
+        raise ValueError(
+            "A dataset must yield batches of shape (samples, time, variables): call .batch(32) on it. "
+            f"Received shape {np.shape(X)}."
+        )
+    return X, y, sample_weight
+
+
+def _checked(X: Any, y: Any, sample_weight: Any, shape: Any) -> tuple[Any, Any, Any]:
+    X = as_series(X, shape)
+    if y is not None:
+        y = np.asarray(y)
+        if y.dtype.kind not in "biuf":
+            raise ValueError(
+                f"y must hold class numbers, not {y.dtype.name}. `InCNNClassifier` takes labels of any kind."
+            )
+        if y.shape[:1] != (len(X),):
+            raise ValueError(f"X has {len(X)} samples, but y has shape {y.shape}.")
+        if not np.isfinite(y).all():
+            raise ValueError(f"y is NaN or infinite at sample {np.argwhere(~np.isfinite(y))[0, 0]}.")
+    if sample_weight is not None:
+        sample_weight = np.asarray(sample_weight, "float32")
+        if sample_weight.shape != (len(X),) or not np.all((sample_weight >= 0) & (sample_weight < np.inf)):
+            raise ValueError(
+                f"`sample_weight` must hold one finite number, 0 or more, for each of the {len(X)} samples."
+            )
+    return X, y, sample_weight
