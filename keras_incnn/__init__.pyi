@@ -3,7 +3,9 @@ from . import explainers as explainers
 from . import layers as layers
 from . import models as models
 from . import results as results
+from . import training as training
 from . import zoo as zoo
+from .estimators.incnn import InCNNClassifier as InCNNClassifier
 from .estimators.loading import load as load
 from .estimators.mtex import MTEXClassifier as MTEXClassifier
 from .interactions import find_interactions as find_interactions

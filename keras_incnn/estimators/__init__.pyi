@@ -1,1 +1,2 @@
+from .incnn import InCNNClassifier as InCNNClassifier
 from .mtex import MTEXClassifier as MTEXClassifier

@@ -1,5 +1,7 @@
 """Keras layers. They use `keras.ops` alone, so they run on any backend."""
 
+from keras_incnn.layers.bank import FilterBank as FilterBank
+from keras_incnn.layers.bank_pooling import BankPooling as BankPooling
 from keras_incnn.layers.column import ColumnConv as ColumnConv
 from keras_incnn.layers.forest import Forest as Forest
 from keras_incnn.layers.pairwise import PairwiseConv as PairwiseConv

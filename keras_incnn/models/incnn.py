@@ -1,6 +1,8 @@
 """InCNN: a network whose score is a sum over single variables and pairs of variables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from math import comb
 from typing import Any
 
 import keras
@@ -8,14 +10,45 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import Columns, column_terms
-from keras_incnn.layers import ColumnConv, ColumnPooling, PairwiseConv, Scaling
+from keras_incnn.layers import BankPooling, ColumnConv, ColumnPooling, FilterBank, PairwiseConv, Scaling
+from keras_incnn.layers.bank import DILATIONS, LEVEL_CHANNELS
+from keras_incnn.layers.pooling import WAVES
 
+BANK_PAIRS = 48
+"""The pairs that the bank is sized for, and that the classifier keeps of more."""
+
+_MAX_PAIRS = 5000
+_FEATURES = 15_000
 _PAPER_FILTERS = (3, 5, 7)
+
+
+def uses_bank(filters: Any, kernel_sizes: Any, sharing: str, pooling: str | None) -> bool:
+    """Whether these arguments of `InCNN` ask for the default network."""
+    return filters is None and kernel_sizes is None and (sharing, pooling) == ("pair", "mixed")
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
 class InCNN(keras.Model):
-    """A classifier with one column for each variable and each pair, and no layer that mixes columns."""
+    """A classifier with a column for each variable and each pair, and no layer that mixes columns.
+
+    By default each column is one wide `FilterBank`. Changing any of `filters`, `kernel_sizes`, `sharing`
+    and `pooling` gives the paper's design instead: a `PairwiseConv`, then `ColumnConv` layers.
+    The model outputs probabilities. It expects variables of about unit size, until `adapt` is called.
+
+    Args:
+        input_shape: `(time, variables)`.
+        num_classes: The number of classes.
+        filters: Filters a column in each convolution. The paper has `(3, 5, 7)`.
+        kernel_sizes: Steps that each convolution spans. The paper has `(5, 3, 3)`.
+        sharing: `"pair"` gives each term its own filters; `"distance"` shares them as the paper does.
+        pooling: See `ColumnPooling`. The paper has `None`.
+        pairs: Pairs of variable positions. `None` is all of them, and `()` is the paper's baseline.
+        seed: Seeds the initial weights.
+
+    >>> model = InCNN((10, 6), 7, (3, 5, 7), (5, 3, 3), sharing="distance", pooling=None)
+    >>> model.get_layer("features").output.shape
+    (None, 294)
+    """
 
     def __init__(
         self,
@@ -29,64 +62,130 @@ class InCNN(keras.Model):
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
+        if len(input_shape) != 2 or not all(size and size > 0 for size in input_shape):
+            raise ValueError(f"`input_shape` must be (time, variables). Received: input_shape={input_shape}")
+        if num_classes < 2:
+            raise ValueError(f"`num_classes` must be at least 2. Received: num_classes={num_classes}")
         steps, variables = map(int, input_shape)
-        terms = column_terms(variables, pairs)
-        seeds = [
-            None if seed is None else int(s) for s in np.random.default_rng(seed).integers(2**31 - 1, size=9)
-        ]
-        filters = filters or _PAPER_FILTERS
-        kernel_sizes = kernel_sizes or (5, *[3] * (len(filters) - 1))
-        inputs = keras.Input((steps, variables), name="series")
-        x = Scaling(name="scaling")(inputs)
-        for depth, (count, size) in enumerate(zip(filters, kernel_sizes, strict=True)):
-            options = {
-                "seed": seeds[depth + 1],
-                "name": "columns" if depth == len(filters) - 1 else f"conv_{depth + 1}",
-            }
-            x = (
-                ColumnConv(count, size, sharing, **options)
-                if depth
-                else PairwiseConv(count, size, sharing, terms[variables:], **options)
-            )(x)
-        features = ColumnPooling(pooling, name="features")(x)
-        initializer = keras.initializers.GlorotUniform(seeds[0])
-        logits = keras.layers.Dense(num_classes, kernel_initializer=initializer, name="logits")(features)
-        super().__init__(inputs, keras.layers.Softmax(name="probabilities")(logits), **kwargs)
-        self._arguments = dict(
-            input_shape=[steps, variables],
-            num_classes=int(num_classes),
-            filters=list(filters),
-            kernel_sizes=list(kernel_sizes),
-            sharing=sharing,
-            pooling=pooling,
-            pairs=[list(t) for t in terms[variables:]],
-            seed=seed,
+        if pairs is None and comb(variables, 2) > _MAX_PAIRS:
+            raise ValueError(
+                f"{variables} variables make {comb(variables, 2)} pairs, and the limit is {_MAX_PAIRS}. "
+                "Name the `pairs` to model, or use InCNNClassifier, which screens them."
+            )
+        pairs = [list(term) for term in column_terms(variables, pairs)[variables:]]
+        random = np.random.default_rng(seed)
+        seeds = (None if seed is None else int(random.integers(2**31 - 1)) for _ in count())
+        if uses_bank(filters, kernel_sizes, sharing, pooling):
+            body = _bank(steps, variables, pairs, seeds)
+        else:
+            filters, kernel_sizes = _stack_sizes(filters, kernel_sizes, steps)
+            body = [
+                *_stack(filters, kernel_sizes, sharing, pairs, seeds),
+                ColumnPooling(pooling, name="features"),
+            ]
+        x = inputs = keras.Input((steps, variables), name="series")
+        head = keras.layers.Dense(
+            int(num_classes), kernel_initializer=keras.initializers.GlorotUniform(next(seeds)), name="logits"
         )
+        for layer in [Scaling(name="scaling"), *body, head, keras.layers.Softmax(name="probabilities")]:
+            x = layer(x)
+        super().__init__(inputs, x, **kwargs)
+        self._arguments = {
+            "input_shape": [steps, variables],
+            "num_classes": int(num_classes),
+            "filters": filters,
+            "kernel_sizes": kernel_sizes,
+            "sharing": sharing,
+            "pooling": pooling,
+            "seed": None if seed is None else int(seed),
+        }
+
+    def adapt(self, X: Any) -> "InCNN":
+        """Learn each variable's centre and spread from `X`. The model then takes raw units."""
+        self.get_layer("scaling").adapt(X)
+        return self
 
     @property
     def terms(self) -> list[Columns]:
-        return column_terms(self.input_shape[2], self._arguments["pairs"])
+        """The positions of the variables that each column sees."""
+        return self.layers[2].terms
 
     @property
     def head_weights(self) -> Any:
+        """The last layer's kernel as `(columns, features, classes)`."""
         kernel = self.get_layer("logits").kernel
         return ops.reshape(kernel, (len(self.terms), -1, kernel.shape[1]))
 
     def column_features(self, x: Any, only: int | None = None) -> Any:
+        """`(samples, columns, features)` for the raw batch `x`.
+
+        With `only`, the pair columns alone, seeing only their first (0) or second (1) variable: the
+        other is held at its centre.
+        """
         return self.get_layer("features").by_column(self._maps(x, only))
 
     def spread_over_time(self, x: Any, weights: Any, only: int | None = None) -> Any:
+        """Split `sum(weights * column_features(x, only), axis=-1)` into `(samples, time, columns)`."""
         cells = self.get_layer("features").spread(self._maps(x, only), weights)
-        field = self.input_shape[1] - cells.shape[1] + 1
-        lag = np.arange(self.input_shape[1])[:, None] - np.arange(cells.shape[1])
-        return ops.einsum("nsc,ts->ntc", cells, (((lag >= 0) & (lag < field)) / field).astype("float32"))
+        steps = self.input_shape[1]
+        if (field := steps - cells.shape[1] + 1) == 1:
+            return cells
+        # Without padding, a cell belongs to the `field` steps that start at its own.
+        padded = ops.pad(cells, [(0, 0), (field - 1, field - 1), (0, 0)])
+        return sum(padded[:, start : start + steps] for start in range(field)) / field
 
     def get_config(self) -> dict[str, Any]:
-        return {"name": self.name, "trainable": self.trainable, **self._arguments}
+        pairs = [list(term) for term in self.terms if len(term) == 2]
+        return {"name": self.name, "trainable": self.trainable, **self._arguments, "pairs": pairs}
 
     def _maps(self, x: Any, only: int | None) -> Any:
         scaling, first, *later = self.layers[1:-3]
-        x = first(scaling(x)) if only is None else first(scaling(x), only=only)
+        x = first.call(scaling(x), only=only)
         for layer in later:
             x = layer(x)
-        return x if only is None else x[:, :, self.input_shape[2] :]
+        return x if only is None or isinstance(first, FilterBank) else x[:, :, self.input_shape[2] :]
+
+
+def _bank(steps: int, variables: int, pairs: list[list[int]], seeds: Iterator[int | None]) -> list[Any]:
+    # Stored models are rebuilt from these sizes: changing them changes the file format.
+    columns = variables + min(comb(variables, 2), BANK_PAIRS)
+    width = min(_FEATURES // columns, 60 * steps, 6000)
+    blends = 2 * min(max(width * 3 // 20, 8), 128)
+    filters = max((width - LEVEL_CHANNELS - blends) // (WAVES * DILATIONS), 2)
+    return [
+        FilterBank(filters, pairs, next(seeds), name="columns"),
+        BankPooling(blends, next(seeds), name="features"),
+    ]
+
+
+def _stack_sizes(filters: Any, kernel_sizes: Any, steps: int) -> tuple[list[int], list[int]]:
+    """Both arguments as lists, one that is missing filled in from the paper."""
+    if filters is None:
+        depth = len(_PAPER_FILTERS) if kernel_sizes is None else np.size(kernel_sizes)
+        filters = (*_PAPER_FILTERS, *_PAPER_FILTERS[-1:] * depth)[:depth]
+    filters = np.ravel(filters).tolist()
+    kernel_sizes = [5, *[3] * (len(filters) - 1)] if kernel_sizes is None else np.ravel(kernel_sizes).tolist()
+    if not filters or len(filters) != len(kernel_sizes):
+        raise ValueError(
+            "`filters` and `kernel_sizes` must have one entry for each convolution. "
+            f"Received: filters={filters}, kernel_sizes={kernel_sizes}"
+        )
+    if (field := sum(kernel_sizes) - len(kernel_sizes) + 1) > steps:
+        raise ValueError(
+            f"`kernel_sizes` {kernel_sizes} together span {field} steps, but a sample has {steps}. "
+            "Use a longer window or smaller kernels."
+        )
+    return filters, kernel_sizes
+
+
+def _stack(
+    filters: list[int],
+    kernel_sizes: list[int],
+    sharing: str,
+    pairs: list[list[int]],
+    seeds: Iterator[int | None],
+) -> list[Any]:
+    names = [*(f"conv_{depth}" for depth in range(1, len(filters))), "columns"]
+    first = PairwiseConv(filters[0], kernel_sizes[0], sharing, pairs, seed=next(seeds), name=names[0])
+    later = zip(filters[1:], kernel_sizes[1:], names[1:], strict=True)
+    return [first, *(ColumnConv(f, k, sharing, seed=next(seeds), name=name) for f, k, name in later)]

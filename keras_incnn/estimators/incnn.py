@@ -1,0 +1,192 @@
+"""InCNN as a scikit-learn classifier."""
+
+from collections.abc import Sequence
+from math import comb
+from typing import Any
+
+import keras
+import numpy as np
+from sklearn.metrics import log_loss
+
+from keras_incnn.data import folds
+from keras_incnn.data.sampling import sample_classes
+from keras_incnn.data.terms import column_terms
+from keras_incnn.estimators.base import SeriesClassifier
+from keras_incnn.estimators.inputs import TrainingData
+from keras_incnn.layers import Scaling
+from keras_incnn.models.incnn import InCNN, uses_bank
+from keras_incnn.training import fit_two_phase, solver, train
+from keras_incnn.training.inference import BatchRunner
+
+# The direct solver holds a samples × samples matrix, and every sample's features.
+_SOLVER_SAMPLES = 4000
+_SOLVER_SERIES = 800_000
+_STREAMED_SAMPLES = 200_000
+_STACK_PAIRS = 300
+
+
+class InCNNClassifier(SeriesClassifier):
+    """Classify series with `InCNN`, and say which variables and pairs decide.
+
+    With no arguments the network is the wide filter bank, fitted directly in seconds. It keeps pairs only
+    if they help on held-out samples; of more than 48 it tries the 48 that screen best.
+
+    Args:
+        filters, kernel_sizes, sharing, pooling: As for `InCNN`. Changing one gives the paper's design,
+            trained by `fit_two_phase`, which screens pairs past 300.
+        pairs: The pairs to model instead, by name or position. `()` leaves all pairs out.
+        epochs: For the paper's design: the most epochs of the first and of the second phase.
+        head: "network", "logistic", "forest" or any scikit-learn classifier.
+        random_state: Fixes the result.
+        n_jobs: Workers for the head.
+        verbose: Shows a progress bar.
+
+    >>> from keras_incnn.data import make_planted_pair
+    >>> X, y = make_planted_pair(400, variables=3, pair=(0, 2), single=None, random_state=0)
+    >>> next(iter(InCNNClassifier(random_state=0).fit(X, y).importances().scores))
+    ('x1', 'x3')
+    """
+
+    _kind = "incnn"
+
+    def __init__(
+        self,
+        filters: Sequence[int] | None = None,
+        kernel_sizes: Sequence[int] | None = None,
+        sharing: str = "pair",
+        pooling: str | None = "mixed",
+        pairs: Sequence[Sequence[int | str]] | None = None,
+        epochs: tuple[int, int] = (50, 550),
+        head: Any = "network",
+        random_state: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.filters = filters
+        self.kernel_sizes = kernel_sizes
+        self.sharing = sharing
+        self.pooling = pooling
+        self.pairs = pairs
+        self.epochs = epochs
+        self.head = head
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit_network(self, data: TrainingData) -> keras.Model:
+        pairs = self._pair_positions()
+        scaling = Scaling().adapt(data.X).get_weights()
+        if uses_bank(self.filters, self.kernel_sizes, self.sharing, self.pooling):
+            return self._fit_bank(data, scaling, pairs)
+        return self._fit_stack(data, scaling, pairs)
+
+    def _fit_output(self, model: keras.Model, data: TrainingData) -> None:
+        problem, shift = _problem(data)
+        solver.solve_head(model, problem)
+        model.get_layer("logits").bias.assign_add(shift)
+
+    def _fit_bank(self, data: TrainingData, scaling: list[np.ndarray], pairs: Any) -> InCNN:
+        streams = len(data.y) > 1.25 * _solver_limit(data)
+        data, validation = data.hold_out(min(0.1, _SOLVER_SAMPLES / len(data.y))) if streams else (data, None)
+        problem, shift = _problem(data)
+        with self._progress(None, "Training") as bar:
+            bar.total = 2 + streams
+            singles = solver.solve_singles(problem, scaling)
+            bar.update()
+            model = solver.solve_pairs(problem, singles, pairs)
+            model.get_layer("logits").bias.assign_add(shift)
+            bar.update()
+            if streams:
+                del problem, singles
+                _refine_head(model, data, validation or data)
+                bar.update()
+        return model
+
+    def _fit_stack(self, data: TrainingData, scaling: list[np.ndarray], pairs: Any) -> InCNN:
+        def network(pairs: Any) -> InCNN:
+            design = (self.filters, self.kernel_sizes, self.sharing, self.pooling)
+            return InCNN(self.input_shape_, data.num_classes, *design, pairs=pairs, seed=data.seed)
+
+        if np.shape(self.epochs) != (2,):
+            raise ValueError(
+                f"`epochs` must be two numbers, one for each phase. Received: epochs={self.epochs}"
+            )
+        if pairs is None and comb(self.input_shape_[1], 2) > _STACK_PAIRS:
+            network(())  # Refuses bad arguments before the screening starts.
+            problem = _problem(data)[0]
+            pairs = solver.screen_pairs(problem, solver.solve_singles(problem, scaling), _STACK_PAIRS)
+        model = network(pairs)
+        model.get_layer("scaling").set_weights(scaling)
+        first, second = self.epochs
+        self._train_until_stopped(
+            model, data, fit_two_phase, patience=40, pretrain_epochs=first, finetune_epochs=second
+        )
+        return model
+
+    def _pair_positions(self) -> list[tuple[int, ...]] | None:
+        if self.pairs is None:
+            return None
+        names = self.variable_names_
+        for pair in self.pairs:
+            if isinstance(pair, str) or not np.iterable(pair):
+                raise ValueError(f"`pairs` must be a list of pairs, such as [(0, 1)]. Received: {self.pairs}")
+            if unknown := [name for name in pair if isinstance(name, str) and name not in names]:
+                raise ValueError(
+                    f"`pairs` names {unknown[0]!r}, which is none of the variables {list(names)}."
+                )
+        positions = [[names.index(v) if isinstance(v, str) else v for v in pair] for pair in self.pairs]
+        return column_terms(len(names), positions)[len(names) :]
+
+
+def _solver_limit(data: TrainingData) -> int:
+    return min(_SOLVER_SAMPLES, max(_SOLVER_SERIES // data.X.shape[2], 4 * data.num_classes))
+
+
+def _problem(data: TrainingData) -> tuple[solver.Problem, np.ndarray]:
+    """What the solver sees of `data`, and the shift of the logits that restores the classes' real shares."""
+    size, whole = _solver_limit(data), data
+    if len(data.y) > 1.25 * size:
+        data = data.take(sample_classes(data.y, size, data.seed, least=size // (4 * data.num_classes) + 1))
+    shift = np.log(np.bincount(whole.y, whole.sample_weight) / np.bincount(data.y, data.sample_weight))
+    problem = solver.Problem(
+        X=np.asarray(data.X[:], np.float32),
+        targets=np.eye(data.num_classes, dtype=np.float32)[data.y],
+        weight=np.ones(len(data.y)) if data.sample_weight is None else data.sample_weight,
+        folds=folds(
+            data.X, data.y, data.groups, n_splits=4 if len(data.y) > 500 else 8, random_state=data.seed
+        ),
+        seed=data.seed,
+    )
+    return problem, (shift - shift.mean()).astype(np.float32)
+
+
+def _refine_head(model: InCNN, data: TrainingData, validation: TrainingData) -> None:
+    """Stream all of `data` through the last layer, and keep the result if `validation` gains."""
+    probabilities = BatchRunner(model, data.X.shape[1:])
+    head, bank = model.get_layer("logits"), model.get_layer("columns")
+
+    def loss() -> float:
+        labels = np.arange(data.num_classes)
+        return log_loss(
+            validation.y, probabilities(validation.X), sample_weight=validation.sample_weight, labels=labels
+        )
+
+    solved, before = head.get_weights(), loss()
+    epochs = max(1, min(5, _STREAMED_SAMPLES // len(data.y)))
+    steps = epochs * len(data.y) / 128
+    # Adam moves each weight by about the rate, so the rate follows the size of the solved weights.
+    rate = float(np.sqrt(np.mean(solved[0] ** 2))) / np.sqrt(steps)
+    bank.trainable = False
+    train(
+        model,
+        data.X,
+        data.y,
+        epochs=epochs,
+        batch_size=128,
+        learning_rate=keras.optimizers.schedules.CosineDecay(rate, steps),
+        sample_weight=data.sample_weight,
+        seed=data.seed,
+    )
+    bank.trainable = True
+    if not loss() < before:
+        head.set_weights(solved)

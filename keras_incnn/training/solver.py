@@ -1,0 +1,157 @@
+"""Fit the default InCNN directly, in the paper's two phases: single variables, then pairs."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from keras_incnn.models.incnn import BANK_PAIRS, InCNN
+from keras_incnn.training.bank_fitting import feature_groups, fit_blends, fit_filters
+from keras_incnn.training.inference import BatchRunner
+from keras_incnn.training.linear_head import Folds, Head, fit_head
+from keras_incnn.training.relevance import weigh_features
+from keras_incnn.training.screening import rank_pairs
+
+_RELEVANCE_SAMPLES = 2500
+_PAIRS_MUST_GAIN = 0.01  # Nats a held-out sample.
+_NEGLIGIBLE = 0.02  # The weakest pairs go, up to this share of the relevance together.
+
+
+class Problem(NamedTuple):
+    """Samples that fit in memory, in raw units, with one-hot targets."""
+
+    X: np.ndarray
+    targets: np.ndarray
+    weight: np.ndarray
+    folds: Folds
+    seed: int
+
+
+class Solution(NamedTuple):
+    model: InCNN
+    head: Head
+
+
+def solve_singles(problem: Problem, scaling: Sequence[np.ndarray]) -> Solution:
+    """The first phase. `scaling` holds the weights of an adapted `Scaling` layer."""
+    return _solve(problem, scaling, (), None, prune=False)
+
+
+def screen_pairs(problem: Problem, singles: Solution, limit: int = BANK_PAIRS) -> list[tuple[int, ...]]:
+    """All pairs or, of more than `limit`, those most likely to explain what `singles` leaves."""
+    pairs: list[tuple[int, ...]] = list(combinations(range(problem.X.shape[2]), 2))
+    if len(pairs) <= limit:
+        return pairs
+    ranked = rank_pairs(_standardized(singles.model, problem.X), singles.head.residuals, problem.seed)[0]
+    return [tuple(pair) for pair in ranked[:limit].tolist()]
+
+
+def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[int]] | None) -> InCNN:
+    """The second phase: fit everything again with pairs, and keep them only if held-out samples gain.
+
+    The `pairs` that a user names keep their columns in any case; with `None` they are screened.
+    """
+    candidates = screen_pairs(problem, singles) if pairs is None else pairs
+    if not candidates:
+        return singles.model
+    scaling = singles.model.get_layer("scaling").get_weights()
+    both = _solve(problem, scaling, candidates, singles.head.residuals, prune=pairs is None)
+    if both.head.loss < singles.head.loss - _PAIRS_MUST_GAIN:
+        return both.model
+    return singles.model if pairs is None else _with_pairs(singles.model, pairs)
+
+
+def solve_head(model: Any, problem: Problem) -> None:
+    """Fit the last layer of `model` alone."""
+    features = BatchRunner(model.column_features, problem.X.shape[1:])(problem.X).reshape(len(problem.X), -1)
+    centre = features.mean(axis=0)
+    features -= centre
+    size = np.linalg.norm(features) / np.sqrt(len(features)) or 1
+    head = fit_head(features / size, problem.targets, problem.weight, problem.folds, penalty=0.1)
+    model.get_layer("logits").set_weights([head.kernel / size, head.bias - centre @ head.kernel / size])
+
+
+def _solve(
+    problem: Problem,
+    scaling: Sequence[np.ndarray],
+    pairs: Sequence[Sequence[int]],
+    residuals: np.ndarray | None,
+    prune: bool,
+) -> Solution:
+    X, targets, weight, folds, seed = problem
+    random = np.random.default_rng(seed)
+    model = InCNN(X.shape[1:], targets.shape[1], pairs=pairs, seed=seed)
+    model.get_layer("scaling").set_weights(scaling)
+    bank, pooling = model.get_layer("columns"), model.get_layer("features")
+    standardized = _standardized(model, X)
+    fit_filters(bank, standardized, targets.argmax(axis=1), residuals, random)
+    features = _standard_features(model, standardized)
+
+    prior, groupings = feature_groups(bank, pooling)
+    rows = np.sort(random.permutation(len(X))[:_RELEVANCE_SAMPLES])
+    root = np.sqrt(weight[rows, None] / weight[rows].mean(), dtype=np.float32)
+    shares, penalty = weigh_features(
+        features[rows] * root,
+        (targets[rows] - np.average(targets[rows], axis=0, weights=weight[rows]).astype(np.float32)) * root,
+        prior.ravel(),
+        [grouping.ravel() for grouping in groupings],
+        random,
+    )
+    shares = shares.reshape(prior.shape)
+    if prune:
+        pair_shares = shares[X.shape[2] :]
+        weakest = np.argsort(pair_shares.sum(axis=1))
+        pair_shares[weakest[np.cumsum(pair_shares.sum(axis=1)[weakest]) < _NEGLIGIBLE]] = 0
+    pooling.scale.assign(pooling.scale * np.sqrt(shares, dtype=np.float32))
+    features *= np.sqrt(shares.ravel(), dtype=np.float32)
+
+    head = fit_head(features, targets, weight, folds, penalty)
+    model.get_layer("logits").set_weights([head.kernel, head.bias])
+    if prune:
+        model = _with_pairs(
+            model, [t for t, s in zip(model.terms, shares, strict=True) if len(t) == 2 and s.any()]
+        )
+    return Solution(model, head)
+
+
+def _standardized(model: InCNN, X: np.ndarray) -> np.ndarray:
+    return ops.convert_to_numpy(model.get_layer("scaling")(X))
+
+
+def _standard_features(model: InCNN, standardized: np.ndarray) -> np.ndarray:
+    """Make the model's features of zero mean and unit variance on these samples, and return them."""
+    bank, pooling = model.get_layer("columns"), model.get_layer("features")
+    pooled = BatchRunner(lambda x: pooling.pool(bank(x)), standardized.shape[1:])(standardized)
+    fit_blends(pooling, pooled)
+    pooling.scale.assign(ops.ones(pooling.scale.shape))
+    features = BatchRunner(pooling.finish, pooled.shape[1:])(pooled)
+    centre = features.mean(axis=0)
+    features -= centre
+    spread = np.sqrt(np.einsum("ncf,ncf->cf", features, features) / len(features))
+    # A feature that hardly varies here must not explode on new samples.
+    scale = np.where(spread > 1e-5, 1 / (spread + 0.02 * spread.mean(axis=1, keepdims=True) + 1e-4), 0)
+    features *= scale
+    pooling.centre.assign(pooling.centre + centre)
+    pooling.scale.assign(scale)
+    return features.reshape(len(features), -1)
+
+
+def _with_pairs(model: InCNN, pairs: Sequence[Sequence[int]]) -> InCNN:
+    """A copy of `model` with just these pairs. Those that are new add nothing to the score."""
+    copy = InCNN(**{**model.get_config(), "pairs": pairs})
+    position = {term: column for column, term in enumerate(model.terms)}
+    new, old = np.array([(c, position[term]) for c, term in enumerate(copy.terms) if term in position]).T
+    for source, target in zip(model.weights[:-2], copy.weights[:-2], strict=True):
+        value = source.numpy()
+        if source.shape != target.shape:
+            value = target.numpy()
+            value[new] = source.numpy()[old]
+        target.assign(value)
+    kernel = np.zeros(copy.head_weights.shape, np.float32)
+    kernel[new] = ops.convert_to_numpy(model.head_weights)[old]
+    copy.get_layer("logits").set_weights(
+        [kernel.reshape(-1, kernel.shape[2]), model.get_layer("logits").bias]
+    )
+    return copy
