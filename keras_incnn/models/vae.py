@@ -53,6 +53,10 @@ class TimeSeriesVAE(keras.Model):
         self.noise = keras.random.SeedGenerator(int(rng.integers(2**31)))
         self.built = True
 
+    @property
+    def is_trained(self) -> bool:
+        return any(ops.any(weight != 0) for weight in self.decoder.layers[-1].weights)
+
     def encode(self, X: Any) -> Any:
         """The codes, `(samples, latent_dim)`, of series in the user's units: their distributions' means."""
         return self._posterior(self._scaled(X))[0]
@@ -96,13 +100,13 @@ class TimeSeriesVAE(keras.Model):
         X = ops.expand_dims(X, -1) if len(X.shape) == 2 else X
         if tuple(X.shape[1:]) != self.series_shape:
             raise ValueError(
-                f"X must have the axis order (samples, time, variables), with {self.series_shape[0]} steps and "
-                f"{self.series_shape[1]} variables. Received shape {tuple(X.shape)}."
+                f"X must have the axis order (samples, time, variables), with {self.series_shape[0]} steps "
+                f"and {self.series_shape[1]} variables. Received shape {tuple(X.shape)}."
             )
         return ops.reshape(self.scaling(X), (-1, math.prod(self.series_shape)))
 
     def _posterior(self, scaled: Any) -> tuple[Any, Any]:
-        # Dividing by the size keeps one step of Adam from throwing the codes of a long series far away.
+        # Shrinking a long series keeps one step of Adam from throwing its code far away.
         mean, logit = ops.split(self.encoder(scaled * min(1.0, 8 / math.sqrt(scaled.shape[1]))), 2, axis=1)
         return mean, ops.log_sigmoid(logit - 2)
 

@@ -74,7 +74,9 @@ class LASTSExplanation(Result):
     def title(self) -> str:
         if not self.found:
             wanted = "another class" if self.target is None else f"class {self.target}"
-            return f"No counterfactual found: none of {self.queries} queries moved class {self.label} to {wanted}."
+            return (
+                f"No counterfactual of {wanted} found in {self.queries} queries. The class is {self.label}."
+            )
         return (
             f"LASTS: class {self.label} becomes {self.counterfactual_label} at a distance of "
             f"{self.distance:.3g} ({self.queries} queries). {self.factual_rule} {self.counterfactual_rule} "

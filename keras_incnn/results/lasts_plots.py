@@ -1,11 +1,12 @@
 """The plots of a LASTS explanation. Blue is the series and its class; orange is the counterfactual."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from keras_incnn.results.drawing import panels, plain
-from keras_incnn.results.lasts_rules import Branch, Condition, Leaf, paths
+from keras_incnn.results.lasts_rules import Branch, Condition, Leaf, Shape, paths
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,9 +26,12 @@ def counterfactual(why: Any, ax: "Axes | None") -> "list[Axes]":
             changed = _table(why.counterfactual)[:, variable]
             panel.fill_between(np.arange(len(x)), x[:, variable], changed, color=_OTHER, alpha=0.15, lw=0)
             panel.plot(
-                changed, color=_OTHER, ls="--", label=f"counterfactual: {plain(why.counterfactual_label, 20)}"
+                changed,
+                color=_OTHER,
+                ls="--",
+                label=f"counterfactual: class {plain(why.counterfactual_label, 20)}",
             )
-        panel.plot(x[:, variable], color=_OWN, label=f"series: {plain(why.label, 20)}")
+        panel.plot(x[:, variable], color=_OWN, label=f"series: class {plain(why.label, 20)}")
         panel.set_ylabel(plain(why.variable_names[variable], 18))
     if why.found:
         image = axes[-1].imshow(
@@ -73,7 +77,7 @@ def rules(why: Any, ax: "Axes | None") -> "list[Axes]":
         _lay_shape(panel, series, condition)
         verb = "contains" if condition.present else "does not contain"
         panel.set_title(
-            f"{name} ({plain(rule.label, 20)}) {verb} shape {condition.name}", loc="left", size="medium"
+            f"{name} (class {plain(rule.label, 20)}) {verb} shape {condition.name}", loc="left", size="medium"
         )
         panel.set_ylabel(plain(condition.shape.variable_name, 18))
         panel.legend(**_LEGEND)
@@ -83,53 +87,30 @@ def rules(why: Any, ax: "Axes | None") -> "list[Axes]":
 def tree(why: Any, ax: "Axes | None") -> "Axes":
     leaves = [conditions for conditions, _ in paths(why.tree)]
     depth = max(map(len, leaves))
-    [axes] = panels(ax, [1.0], (max(6, 1.8 * len(leaves)), 1.4 + 1.6 * depth))
+    [axes] = panels(ax, [1.0], (max(6, 1.8 * len(leaves)), 1.4 + 1.7 * depth))
     routes = {_OWN: why.factual_rule.conditions, _OTHER: why.counterfactual_rule.conditions}
+    write = partial(axes.text, ha="center", va="center")
 
     def place(route: tuple[Condition, ...]) -> tuple[float, float]:
-        return float(np.mean([i for i, leaf in enumerate(leaves) if leaf[: len(route)] == route])), -len(
-            route
-        )
+        below = [i for i, leaf in enumerate(leaves) if leaf[: len(route)] == route]
+        return sum(below) / len(below), -len(route)
+
+    def colour_of(route: tuple[Condition, ...]) -> str:
+        return next((colour for colour, taken in routes.items() if taken[: len(route)] == route), "silver")
 
     def draw(node: Branch | Leaf, route: tuple[Condition, ...]) -> None:
         x, y = place(route)
         if isinstance(node, Leaf):
-            colour = next((colour for colour, taken in routes.items() if taken == route), "grey")
-            text = "another class" if node.label is None else plain(node.label, 18)
-            text += {_OWN: "\n(the series)", _OTHER: "\n(the counterfactual)"}.get(colour, "")
-            axes.text(
-                x,
-                y,
-                text,
-                ha="center",
-                va="center",
-                bbox={"boxstyle": "round", "fc": "white", "ec": colour, "lw": 2},
-            )
+            text = "another class" if node.label is None else f"class {plain(node.label, 14)}"
+            text += {_OWN: "\n(the series)", _OTHER: "\n(the counterfactual)"}.get(colour_of(route), "")
+            write(x, y, text, bbox={"boxstyle": "round", "fc": "white", "ec": colour_of(route), "lw": 2})
             return
-        picture = axes.inset_axes((x - 0.4, y - 0.2, 0.8, 0.4), transform=axes.transData, xticks=[], zorder=3)
-        picture.plot(
-            np.repeat(node.shape.values, 2),
-            color=_PRESENT,
-            drawstyle="steps-mid" if node.shape.word else "default",
-        )
-        picture.tick_params(labelsize="x-small")
-        question = f"Contains shape {node.name} in\n{plain(node.shape.variable_name, 18)} ({node.shape.length} steps)?"
-        picture.set_title(question, size="small", backgroundcolor="white")
+        _ask(axes.inset_axes((x - 0.4, y - 0.2, 0.8, 0.4), transform=axes.transData, zorder=3), node)
         for child, present in ((node.present, True), (node.absent, False)):
             below = (*route, Condition(node.name, node.shape, present))
-            colour = next(
-                (colour for colour, taken in routes.items() if taken[: len(below)] == below), "lightgrey"
-            )
-            end = place(below)[0]
-            axes.plot([x, x, end, end], [y, y - 0.38, y - 0.38, y - 1], color=colour, lw=2, zorder=1)
-            axes.text(
-                (x + end) / 2,
-                y - 0.38,
-                "yes" if present else "no",
-                ha="center",
-                va="center",
-                backgroundcolor="white",
-            )
+            end, level = place(below)[0], y - 0.36
+            axes.plot([x, x, end, end], [y, level, level, y - 1], color=colour_of(below), lw=2, zorder=1)
+            write((x + end) / 2, level, "yes" if present else "no", backgroundcolor="white")
             draw(child, below)
 
     draw(why.tree, ())
@@ -156,38 +137,43 @@ def latent(why: Any, ax: "Axes | None") -> "Axes":
     return axes
 
 
+def _ask(picture: "Axes", node: Branch) -> None:
+    shape = node.shape
+    if shape.word:
+        _bands(picture, shape, 0, np.array(shape.values), _PRESENT)
+    else:
+        picture.plot(shape.values, color=_PRESENT)
+    picture.set_xticks([])
+    picture.tick_params(labelsize="x-small")
+    question = f"Contains shape {node.name} in\n{plain(shape.variable_name, 18)} ({shape.length} steps)?"
+    picture.set_title(question, size="small", bbox={"fc": "white", "ec": "none", "pad": 1})
+
+
 def _lay_shape(panel: "Axes", series: np.ndarray, condition: Condition) -> None:
-    shape = condition.shape
-    start, values = shape.overlay(series)
-    colour, style = (_PRESENT, "-") if condition.present else (_ABSENT, "--")
-    edges = start - 0.5 + shape.width * np.arange(len(shape.values) + 1)
-    if shape.word is None:
-        panel.axvspan(edges[0], edges[-1], color=colour, alpha=0.12, lw=0)
-        middles = edges[:-1] + shape.width / 2
-        panel.plot(
-            middles,
-            shape.values,
-            color=colour,
-            ls=style,
-            lw=2.5,
-            marker=".",
-            label=f"{shape.name} at its best match",
-        )
-        return
-    reach = np.concatenate([series[:, shape.variable], values])
-    low, high = (np.clip(bound, reach.min(), reach.max()) for bound in (shape.lower, shape.upper))
-    panel.stairs(
-        high,
-        edges,
-        baseline=low,
-        fill=True,
-        color=colour,
-        alpha=0.25,
-        label=f"bands of the word “{shape.word}”",
-    )
+    shape, colour = condition.shape, _PRESENT if condition.present else _ABSENT
+    start, _ = shape.overlay(series)
+    middles = start - 0.5 + shape.width * (np.arange(len(shape.values)) + 0.5)
     means = series[start : start + shape.length, shape.variable].reshape(-1, shape.width).mean(axis=1)
+    panel.plot(middles, means, "k.", zorder=3, label="the best match's means")
+    if shape.word:
+        _bands(panel, shape, start - 0.5, series[:, shape.variable], colour)
+        return
+    values, misfit = np.array(shape.values), shape.misfit(series[None])[0]
+    panel.plot(middles, values, color=colour, lw=2.5, label=f"shape {condition.name}, off by {misfit:.3g}")
+    band = values - shape.tolerance, values + shape.tolerance
+    panel.fill_between(
+        middles, *band, color=colour, alpha=0.15, lw=0, label=f"allowed: {shape.tolerance:.3g} (RMS)"
+    )
+
+
+def _bands(panel: "Axes", shape: Shape, left: float, around: np.ndarray, colour: str) -> None:
+    """A SAX word's bands. The outer ones are open, and end where the picture does."""
+    shown = np.concatenate([around, shape.values, shape.lower, shape.upper])
+    shown = shown[np.isfinite(shown)]
+    low, high = np.clip([shape.lower, shape.upper], shown.min(), shown.max())
+    edges = left + shape.width * np.arange(len(low) + 1)
     panel.stairs(
-        means, edges, baseline=None, color="black", ls=style, lw=2, zorder=3, label="means at the best match"
+        high, edges, baseline=low, fill=True, color=colour, alpha=0.3, label=f"SAX word “{shape.word}”"
     )
 
 

@@ -48,7 +48,11 @@ class Shape:
 
     def occurs(self, X: np.ndarray) -> np.ndarray:
         """Whether each of `(samples, time, variables)` series contains the shape."""
-        return self._misfit(self._stretches(X)).min(axis=1) <= self.tolerance
+        return self.misfit(X) <= self.tolerance
+
+    def misfit(self, X: np.ndarray) -> np.ndarray:
+        """How far each series' best match is from the shape."""
+        return self._misfit(self._stretches(X)).min(axis=1)
 
     def overlay(self, x: np.ndarray) -> tuple[int, np.ndarray]:
         """The step at which the shape matches one series best, and its value at each step from there."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import keras
 import numpy as np
+import pandas as pd
 
 from keras_incnn.training.inference import BatchRunner
 
@@ -22,6 +23,7 @@ class BlackBox:
     def __init__(
         self, model: Any, shape: tuple[int, int], flat: bool, class_names: Sequence[Any] | None
     ) -> None:
+        self.flat = flat
         self._layouts = [(shape[0] * shape[1],), shape] if flat else [shape, (shape[0] * shape[1],)]
         self._predict: Callable[[np.ndarray], Any]
         if isinstance(model, keras.Model):
@@ -31,6 +33,8 @@ class BlackBox:
             if not self._layouts:
                 raise ValueError(f"The Keras model takes {expected}, but the series have shape {shape}.")
             self._predict = BatchRunner(lambda x: model(x, training=False), self._layouts[0])
+        elif hasattr(model, "feature_names_in_") and hasattr(model, "predict"):
+            self._predict = lambda X: model.predict(pd.DataFrame(X, columns=model.feature_names_in_))
         elif hasattr(model, "predict"):
             self._predict = model.predict
         elif callable(model):

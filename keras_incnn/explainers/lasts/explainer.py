@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_random_state
 
+from keras_incnn import storage
 from keras_incnn.data.validation import as_names, as_series
 from keras_incnn.explainers.lasts.black_box import BlackBox
 from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim, train_vae
@@ -18,7 +18,8 @@ from keras_incnn.explainers.lasts.vicinity import Vicinity
 from keras_incnn.models.vae import TimeSeriesVAE
 from keras_incnn.results.lasts import LASTSExplanation
 
-_BACKGROUND, _FEWEST_QUERIES = 4096, 100
+_BACKGROUND, _BACKGROUND_VALUES = 4096, 1 << 24
+_FEWEST_QUERIES = 100
 
 
 class LASTS:
@@ -30,7 +31,8 @@ class LASTS:
         vae: A trained `TimeSeriesVAE`. By default `fit` trains one.
         latent_dim: The latent size of the VAE that `fit` trains. By default it is chosen from the data.
         transform: The kind of shape in the rules: `"shapelets"` or `"sax"`.
-        max_queries: The most series that one `explain` sends to the black box.
+        max_queries: The most series that one `explain` sends to the black box: half for the search,
+            half for the tree.
         class_names: Names for the black box's outputs 0, 1, …, if it has none of its own.
         random_state: The same value gives the same explanation.
 
@@ -53,7 +55,7 @@ class LASTS:
         transform: str = "shapelets",
         max_queries: int = 2400,
         class_names: Sequence[Any] | None = None,
-        random_state: int | np.random.RandomState | None = None,
+        random_state: int | None = None,
     ) -> None:
         self.black_box = black_box
         self.vae = vae
@@ -64,33 +66,30 @@ class LASTS:
         self.random_state = random_state
 
     def fit(self, X: Any, variable_names: Sequence[str] | None = None) -> Self:
-        """Learn what series look like from the background `X`, of which at most 4,096 are used and none kept.
+        """Learn what series look like from the background `X`. At most 4,096 are used, and none is kept.
 
         Names default to those of `X`, if it is `Windows`, or else to the black box's.
         """
         self._check_options()
-        if variable_names is None:
-            variable_names = getattr(X, "variable_names", None)
-        if variable_names is None:
-            variable_names = getattr(self.black_box, "variable_names_", None)
-        given = getattr(X, "X", X)
-        series = as_series(given, self.vae.series_shape if self.vae else None, variable_names)
+        given_names = self._given_names(X, variable_names)
+        series = as_series(X, self.vae.series_shape if self.vae else None, given_names)
         if len(series) < 2:
             raise ValueError("The background must hold at least 2 series, and should show every class.")
-        names = as_names(variable_names, series.shape[2])
-        flat = series.shape[2] == 1 and not hasattr(given, "is_window_view") and np.ndim(given) == 2
-        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        chosen = np.random.default_rng(seed).choice(len(series), min(len(series), _BACKGROUND), replace=False)
-        sample = _floats(series[chosen])
+        flat = not hasattr(X, "is_window_view") and np.ndim(X) == 2
+        rng = np.random.default_rng(self.random_state)
+        seed = int(rng.integers(2**31))
+        count = np.clip(_BACKGROUND_VALUES // (series.shape[1] * series.shape[2]), 256, _BACKGROUND)
+        sample = _floats(series[np.sort(rng.choice(len(series), min(len(series), count), replace=False))])
 
         black_box = BlackBox(self.black_box, sample.shape[1:], flat, self.class_names)
         labels = black_box(sample)
         vae = self.vae or train_vae(
-            sample, self.latent_dim or choose_latent_dim(sample, labels, black_box, seed), seed
+            sample, labels, self.latent_dim or choose_latent_dim(sample, labels, black_box, seed), seed
         )
-        self._adopt(LatentSpace.describe(vae, sample, labels), names, flat, seed)
-        self._black_box = black_box
-        self.agreement_ = self._agreement(sample[:1000], labels[:1000])
+        space = LatentSpace.describe(vae, sample, labels)
+        self._adopt(black_box, space, as_names(given_names, series.shape[2]), seed)
+        some = slice(None, None, -(-len(sample) // 1000))
+        self.agreement_ = self._agreement(sample[some], labels[some])
         return self
 
     def explain(self, x: Any, target: Any = None, fixed: Sequence[str | int] | str = ()) -> LASTSExplanation:
@@ -102,34 +101,20 @@ class LASTS:
         """
         self._check_fitted()
         self._check_options()
-        series = self._one_series(x)
+        series, shape, names = self._one_series(x), np.shape(x), self.variable_names_
         vicinity = Vicinity(series, self._space, self._black_box, target, self._free(fixed))
         self._check_target(target, vicinity.label)
-        rng = np.random.default_rng(self._seed)
-        budget = self.max_queries // 2
+        rng, half = np.random.default_rng(self._seed), self.max_queries // 2
         details: dict[str, Any] = {}
-        move = Search(vicinity, budget - 2, rng).run()
-        if move is not None:
-            counterfactual = vicinity.series(move)
-            # Asked once more and alone, as the user would: a counterfactual is never taken on trust.
-            label = vicinity.ask(counterfactual[None])
-            if vicinity.wanted(label)[0]:
-                details = fit_surrogate(
-                    vicinity,
-                    counterfactual,
-                    label.tolist()[0],
-                    self.variable_names_,
-                    self.transform,
-                    budget,
-                    rng,
-                )
-                details["counterfactual"] = counterfactual.reshape(np.shape(x))
-                for name in ("exemplars", "counterexemplars"):
-                    details[name] = details[name].reshape(-1, *np.shape(x))
+        if found := Search(vicinity, half, rng).run():
+            details = fit_surrogate(vicinity, *found, names, self.transform, half, rng)
+            details["counterfactual"] = found[0].reshape(shape)
+            for name in ("exemplars", "counterexemplars"):
+                details[name] = details[name].reshape(-1, *shape)
         return LASTSExplanation(
-            series.reshape(np.shape(x)),
+            series.reshape(shape),
             vicinity.label,
-            self.variable_names_,
+            names,
             self._space.spread,
             target,
             vicinity.queries,
@@ -142,6 +127,11 @@ class LASTS:
         series = _floats(as_series(X, self.vae_.series_shape, self.variable_names_)[:])
         return self._agreement(series, self._black_box(series))
 
+    def save(self, path: storage.FilePath) -> None:
+        """Write one `.keras` file, which `keras_incnn.load(path, black_box=...)` opens."""
+        vae, metadata, arrays = self.to_parts()
+        storage.write(path, storage.Saved("lasts", vae, {"metadata": metadata, "arrays": arrays}))
+
     def to_parts(self) -> tuple[TimeSeriesVAE, dict[str, Any], dict[str, np.ndarray]]:
         """All that is stored: the VAE, JSON values and named arrays. No series, and no black box."""
         self._check_fitted()
@@ -150,7 +140,7 @@ class LASTS:
             "max_queries": int(self.max_queries),
             "class_names": None if self.class_names is None else np.asarray(self.class_names).tolist(),
             "variable_names": list(self.variable_names_),
-            "flat": self._flat,
+            "flat": self._black_box.flat,
             "seed": self._seed,
             "agreement": self.agreement_,
         }
@@ -163,16 +153,24 @@ class LASTS:
         """The fitted explainer of `to_parts`, for this black box."""
         options = {name: metadata[name] for name in ("transform", "max_queries", "class_names")}
         lasts = cls(black_box, vae=vae, **options)
-        lasts._adopt(
-            LatentSpace(vae, **arrays), metadata["variable_names"], metadata["flat"], metadata["seed"]
-        )
-        lasts._black_box = BlackBox(black_box, vae.series_shape, metadata["flat"], lasts.class_names)
+        names = lasts._given_names(None, metadata["variable_names"])
+        asked = BlackBox(black_box, vae.series_shape, metadata["flat"], lasts.class_names)
+        lasts._adopt(asked, LatentSpace(vae, **arrays), names, metadata["seed"])
         lasts.agreement_ = metadata["agreement"]
         return lasts
 
-    def _adopt(self, space: LatentSpace, names: Sequence[str], flat: bool, seed: int) -> None:
-        self._space, self._flat, self._seed = space, flat, seed
+    def _adopt(self, black_box: BlackBox, space: LatentSpace, names: Sequence[str], seed: int) -> None:
+        self._black_box, self._space, self._seed = black_box, space, seed
         self.vae_, self.variable_names_ = space.vae, tuple(names)
+
+    def _given_names(self, X: Any, names: Any) -> Any:
+        own = getattr(self.black_box, "variable_names_", None)
+        names = getattr(X, "variable_names", own) if names is None else names
+        if own is not None and set(names) == set(own) and tuple(names) != tuple(own):
+            raise ValueError(
+                f"The variables are in the order {list(names)}, but the black box takes {list(own)}."
+            )
+        return names
 
     def _agreement(self, X: np.ndarray, labels: np.ndarray) -> float:
         copies = self._space.decode(self._space.encode(X)).astype(X.dtype)
@@ -182,8 +180,8 @@ class LASTS:
         steps, variables = self.vae_.series_shape
         if np.shape(x) != (steps, variables) and (variables > 1 or np.shape(x) != (steps,)):
             raise ValueError(
-                f"`explain` takes one series with the axis order (time, variables), here ({steps}, {variables}). "
-                f"Received shape {np.shape(x)}."
+                f"`explain` takes one series of {steps} steps and {variables} variables, with the axis "
+                f"order (time, variables). Received shape {np.shape(x)}."
             )
         return _floats(as_series(np.asanyarray(x)[None], names=self.variable_names_)[0])
 
@@ -193,12 +191,8 @@ class LASTS:
         for variable in np.atleast_1d(np.asarray(fixed, object)):
             if variable in names:
                 free[names.index(variable)] = False
-            elif (
-                isinstance(variable, Integral)
-                and not isinstance(variable, bool)
-                and 0 <= int(variable) < len(names)
-            ):
-                free[int(variable)] = False
+            elif np.issubdtype(type(variable), np.integer) and 0 <= variable < len(names):
+                free[variable] = False
             else:
                 raise ValueError(
                     f"`fixed` must hold names or positions among {list(names)}. Received {variable!r}."
@@ -214,19 +208,26 @@ class LASTS:
         if classes is not None and target not in list(classes):
             raise ValueError(f"`target` must be one of {np.asarray(classes).tolist()}. Received {target!r}.")
         if target == label:
-            raise ValueError(
-                f"The black box already gives this series the class {target!r}. Name another `target`."
-            )
+            raise ValueError(f"The series already has the class {target!r}. Name another `target`.")
 
     def _check_options(self) -> None:
         if self.transform not in TRANSFORMS:
             raise ValueError(f"`transform` must be one of {list(TRANSFORMS)}. Received {self.transform!r}.")
         if not isinstance(self.max_queries, Integral) or self.max_queries < _FEWEST_QUERIES:
             raise ValueError(
-                f"`max_queries` must be a whole number of at least {_FEWEST_QUERIES}. Received {self.max_queries!r}."
+                f"`max_queries` must be a whole number of at least {_FEWEST_QUERIES}. "
+                f"Received {self.max_queries!r}."
+            )
+        if self.latent_dim is not None and not (
+            isinstance(self.latent_dim, Integral) and self.latent_dim > 0
+        ):
+            raise ValueError(
+                f"`latent_dim` must be a whole number of at least 1. Received {self.latent_dim!r}."
             )
         if self.vae is not None and not isinstance(self.vae, TimeSeriesVAE):
             raise TypeError(f"`vae` must be a trained TimeSeriesVAE. Received a {type(self.vae).__name__}.")
+        if self.vae is not None and not self.vae.is_trained:
+            raise ValueError("The given `vae` is not trained. Fit it first, or leave `vae` out.")
         if self.vae is not None and self.latent_dim not in (None, self.vae.latent_dim):
             raise ValueError(
                 f"`latent_dim` is {self.latent_dim}, but the given `vae` has {self.vae.latent_dim}."

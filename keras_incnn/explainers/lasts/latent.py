@@ -1,17 +1,19 @@
 """All that LASTS keeps of the background: a VAE, where the classes lie in it, and each variable's range."""
 
 from dataclasses import dataclass, fields
+from functools import partial
 
 import keras
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from keras_incnn.data.splits import split
 from keras_incnn.explainers.lasts.black_box import BlackBox
 from keras_incnn.models.vae import TimeSeriesVAE
 from keras_incnn.training.loop import train
 
 _LATENT_SIZES = (2, 4, 8, 16, 32, 64)
-_EPOCHS, _STEPS_AN_EPOCH, _BATCH = 20, 64, 64
+_EPOCHS, _FEWEST_STEPS, _BATCH = 60, 12, 64
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,12 @@ def choose_latent_dim(X: np.ndarray, labels: np.ndarray, black_box: BlackBox, se
     """
     spread, mean = _spread(X), X.mean(axis=0)
     flat = ((X - mean) / spread).reshape(len(X), -1)
-    sizes = [size for size in _LATENT_SIZES if size // 2 < min(flat.shape)] or [1]
-    left, strengths, right = randomized_svd(flat, min(sizes[-1], *flat.shape), random_state=seed)
-    agreements = []
+    sizes = [min(size, *flat.shape) for size in _LATENT_SIZES if size // 2 < min(flat.shape)] or [1]
+    left, strengths, right = randomized_svd(flat, sizes[-1], random_state=seed)
+    agreements, some = [], slice(None, None, -(-len(X) // 200))
     for size in sizes:
-        copies = ((left[:200, :size] * strengths[:size]) @ right[:size]).reshape(-1, *X.shape[1:])
-        agreements.append(np.mean(black_box((mean + copies * spread).astype(X.dtype)) == labels[:200]))
+        copies = ((left[some, :size] * strengths[:size]) @ right[:size]).reshape(-1, *X.shape[1:])
+        agreements.append(np.mean(black_box((mean + copies * spread).astype(X.dtype)) == labels[some]))
     energy = np.square(strengths)
     return next(
         size
@@ -75,16 +77,26 @@ def choose_latent_dim(X: np.ndarray, labels: np.ndarray, black_box: BlackBox, se
     )
 
 
-def train_vae(X: np.ndarray, latent_dim: int, seed: int) -> TimeSeriesVAE:
-    """A VAE after a fixed number of steps, so that its cost does not grow with the background."""
+def train_vae(X: np.ndarray, labels: np.ndarray, latent_dim: int, seed: int) -> TimeSeriesVAE:
+    """A VAE trained until held-out series stop improving, then briefly on all.
+
+    Without the stop it learns a small background by heart, noise included.
+    """
     vae = TimeSeriesVAE(X.shape[1:], latent_dim, seed=seed)
     vae.scaling.adapt(X)
-    repeated = np.resize(X.astype("float32"), (_STEPS_AN_EPOCH * _BATCH, *X.shape[1:]))
-    cosine = keras.callbacks.LearningRateScheduler(
-        lambda epoch: float(2e-3 * (1 + np.cos(np.pi * epoch / _EPOCHS)))
-    )
-    train(vae, repeated, epochs=_EPOCHS, batch_size=_BATCH, callbacks=[cosine], seed=seed)
+    kept, held = split(X, labels, random_state=seed)
+    if not len(held):
+        held = kept
+    stop = keras.callbacks.EarlyStopping(patience=8, restore_best_weights=True)
+    run = partial(train, vae, batch_size=_BATCH, seed=seed)
+    run(_epoch(X[kept]), epochs=_EPOCHS, learning_rate=3e-3, validation_data=(X[held],), callbacks=[stop])
+    run(_epoch(X), epochs=2, learning_rate=5e-4)
     return vae
+
+
+def _epoch(X: np.ndarray) -> np.ndarray:
+    """`X`, repeated if it is too small to fill an epoch."""
+    return np.resize(X.astype("float32"), (max(len(X), _FEWEST_STEPS * _BATCH), *X.shape[1:]))
 
 
 def _spread(X: np.ndarray) -> np.ndarray:

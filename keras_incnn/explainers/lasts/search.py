@@ -1,23 +1,25 @@
 """The counterfactual search: find another class in the latent space, close in, undo what is not needed."""
 
-from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 # A move may be stretched this much, to make up for a part that is undone. More would leave the data.
 _STRETCH = 2.0
-# A move that changes fewer cells is worth this much more distance.
-_SLACK = 1.01
+# A move that changes fewer cells, or a smoother one, is worth this much more distance.
+_SLACK, _SMOOTH_SLACK = 1.01, 1.15
 # The result lies this far past the boundary, so that rounding does not put it back.
 _MARGIN = 1.005
-_BLOCKS = 64
+# A change smaller than this many standard deviations says nothing, and is lost in rounding.
+_SHORTEST = 0.01
+_BLOCKS, _COARSE = 64, 8
 
 
 class Search:
-    """Looks for the shortest move that gives a wanted class, in at most `budget` queries.
+    """Looks for the shortest move that gives a wanted class, up to `budget` queries in all.
 
     A point of the search is a latent code followed by a fade (see `Vicinity.moves`).
     """
@@ -26,25 +28,31 @@ class Search:
         self.vicinity, self.rng = vicinity, rng
         self.origin = np.append(vicinity.code, 0.0)
         self.batch = int(np.clip(budget // 24, 4, 200))
-        self.limit = vicinity.queries + budget - 1
+        # Two queries are kept for the last check.
+        self.limit = budget - 2
 
-    def run(self) -> np.ndarray | None:
-        """The move, or `None` if the budget ran out before any gave a wanted class."""
+    def run(self) -> tuple[np.ndarray, Any] | None:
+        """The counterfactual and its class, or `None` if the budget ran out before one was found."""
         points = self._explore()
         if not len(points):
             return None
-        move = self._undo_needless(self._close_in(self._halve(points)))
-        self.limit += 1
-        return move * _MARGIN if self._accepted(move[None] * _MARGIN)[0] else move
+        move = self._undo_needless(self._smooth(self._close_in(self._halve(points))))
+        # Asked once more and alone, as the user would: a counterfactual is never taken on trust.
+        for counterfactual in self.vicinity.series(np.stack([move * _MARGIN, move])):
+            label = self.vicinity.ask(counterfactual[None])
+            if self.vicinity.wanted(label)[0]:
+                return counterfactual, label.tolist()[0]
+        return None
 
     def _explore(self) -> np.ndarray:
         """Points of a wanted class: from the background's classes, and ever wider around them."""
-        found, width = np.empty((0, len(self.origin))), 1.0
-        while not len(found) and self.vicinity.queries < self.limit:
-            count = 3 * self.batch
+        count, width = 3 * self.batch, 1.0
+        for _ in range(self.vicinity.queries, self.limit, count):
             fades = self.rng.choice([0.0, 0.5, 1.0], count)
             points = np.column_stack([self.vicinity.space.draw(count, self.rng, width), fades])
             found, width = points[self._accepted(self._moves(points))], min(1.5 * width, 8.0)
+            if len(found):
+                break
         return found
 
     def _halve(self, found: np.ndarray) -> np.ndarray:
@@ -81,9 +89,11 @@ class Search:
         """
         sizes = np.maximum(lengths(moves), 1e-30)
         alive, winner = np.arange(len(moves)), None
-        low, high = 0.0, float(lengths(best))
+        low, high = _SHORTEST, float(lengths(best))
+        if 0.97 * high <= low:
+            return None, best
         # Most directions are no better than the best so far, and one query each shows that.
-        tried = np.array([0.97 * high]) if len(moves) > 1 else np.linspace(0, high, 9)[1:-1]
+        tried = np.array([0.97 * high]) if len(moves) > 1 else np.linspace(low, high, 9)[1:-1]
         for _ in range(8):
             factors = np.minimum(tried[:, None] / sizes[alive], _STRETCH)
             candidates = factors[:, :, None, None] * moves[alive]
@@ -100,13 +110,17 @@ class Search:
             tried = np.linspace(low, high, max(1, 6 // len(alive)) + 2)[1:-1]
         return winner, best
 
+    def _smooth(self, move: np.ndarray) -> np.ndarray:
+        """`move` without its jitter, unless the black box needs that: it is mostly the background's noise."""
+        smooth = gaussian_filter1d(move, max(1.0, len(move) / 100), axis=0, mode="nearest")
+        smooth *= min(_SMOOTH_SLACK * lengths(move) / max(lengths(smooth), 1e-30), _STRETCH)
+        return self._shortest(smooth[None], smooth)[1] if self._accepted(smooth[None])[0] else move
+
     def _undo_needless(self, move: np.ndarray) -> np.ndarray:
         """Give whole variables, then ever shorter stretches of time, back their own values."""
         room, shortest = _STRETCH, float(lengths(move))
-        for parts in _partitions(len(move)):
-            blocks = _blocks(move, parts)
-            if len(blocks) < 2:
-                continue
+        for parts in (1, 1, 4, 8, 16, 16, 32, 32, 1):
+            blocks = _blocks(move, min(parts, len(move)))
             singly, _ = _without(move, blocks, _SLACK * shortest, room)
             needless = blocks[self._accepted(singly)]
             if not len(needless):
@@ -143,11 +157,6 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-30)
 
 
-def _partitions(steps: int) -> Iterator[int]:
-    yield from (1, 1)
-    yield from sorted({min(parts, steps) for parts in (4, 8, 16, 32)})
-
-
 def _blocks(move: np.ndarray, parts: int) -> np.ndarray:
     """Masks that sum to one over the cells that `move` changes, those with the least change first.
 
@@ -159,6 +168,10 @@ def _blocks(move: np.ndarray, parts: int) -> np.ndarray:
     groups = np.array_split(changed, min(len(changed), max(1, _BLOCKS // parts)))
     variables = np.array([np.isin(np.arange(move.shape[1]), group) for group in groups])
     blocks = np.einsum("pt,gv->pgtv", stretches, variables).reshape(-1, *move.shape)
+    if parts > _COARSE:
+        # Short blocks only trim the ends of what changes: holes inside it would be wiggles that no series has.
+        beside_unchanged = maximum_filter1d(move == 0, 3, axis=0, mode="constant", cval=True)
+        blocks = blocks[(blocks.round(9) * beside_unchanged).any(axis=(1, 2))]
     sizes = lengths(blocks.round(9) * move)
     return blocks[np.argsort(sizes)[np.count_nonzero(sizes == 0) :]]
 

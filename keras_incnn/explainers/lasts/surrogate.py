@@ -84,5 +84,6 @@ def _balance(kinds: np.ndarray) -> np.ndarray:
 
 
 def _most_changed(move: np.ndarray) -> list[int]:
+    """Shapes come from variables that had to change: another might only be correlated with the class."""
     sizes = np.square(move).sum(axis=0)
     return [int(variable) for variable in np.argsort(-sizes)[:_VARIABLES] if sizes[variable] > 0]

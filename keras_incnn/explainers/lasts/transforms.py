@@ -10,15 +10,16 @@ from scipy.special import ndtri
 
 from keras_incnn.results.lasts_rules import Shape, running_means, stretches
 
-_SEGMENTS, _SHAPELETS, _WORDS = 16, 480, 1500
+_SEGMENTS, _SHAPELETS = 16, 480
 _CHUNK_VALUES = 1 << 20
 
 
 @dataclass(frozen=True)
 class Candidates:
-    """`misfits` is `(series, candidates)`. `shape(candidate, cut)` occurs where its misfit is at most `cut`."""
+    """`misfits` is `(series, candidates)`; `shape(candidate, cut)` occurs where that is at most `cut`."""
 
     misfits: np.ndarray
+    lengths: np.ndarray
     shape: Callable[[int, float], Shape]
 
 
@@ -46,7 +47,9 @@ def shapelets(X: np.ndarray, names: dict[int, str], rng: np.random.Generator) ->
         variable, width, values = found[candidate]
         return Shape(variable, names[variable], width, values, values, values, cut)
 
-    return Candidates(np.hstack(columns), shape)
+    return Candidates(
+        np.hstack(columns), np.array([width * len(values) for _, width, values in found]), shape
+    )
 
 
 def sax(X: np.ndarray, names: dict[int, str], rng: np.random.Generator) -> Candidates:
@@ -55,7 +58,7 @@ def sax(X: np.ndarray, names: dict[int, str], rng: np.random.Generator) -> Candi
     Letters stand for bands of the variable's own values. Stretches are not normalized one by one, as
     they usually are, because level and size may be what the black box looks at.
     """
-    columns, found = [], []
+    columns, lengths, found = [], [], []
     for variable, name in names.items():
         for width in _ladder(1, X.shape[1], 8):
             means = running_means(X[:, :, variable], width)
@@ -64,9 +67,9 @@ def sax(X: np.ndarray, names: dict[int, str], rng: np.random.Generator) -> Candi
                 spell = partial(_word, variable, name, width, cuts, middles)
                 for size, codes, present in _words(np.asarray(letters), width, len(middles)):
                     columns.append(present)
+                    lengths += [size * width] * len(codes)
                     found += [partial(spell, size, code) for code in codes]
-    present = np.hstack(columns)
-    return Candidates(~present, lambda candidate, _: found[candidate]())
+    return Candidates(~np.hstack(columns), np.array(lengths), lambda candidate, _: found[candidate]())
 
 
 def _ladder(smallest: int, largest: int, rungs: int) -> list[int]:
