@@ -89,11 +89,11 @@ def load(name_or_path: NameOrPath, black_box: Any = None) -> Any:
     path = Path(name_or_path)
     if path.suffix != ".keras" or path.is_dir():
         path = _folder(name_or_path) / MODEL_FILE
-    if path.name == MODEL_FILE and path.with_name(CARD_FILE).exists():
-        if checksum(path) != card(path.parent).get("sha256"):
-            raise storage.ModelFileError(
-                f"{str(path)!r} does not match the checksum on its card: it is damaged or was replaced."
-            )
+    has_card = path.name == MODEL_FILE and path.with_name(CARD_FILE).exists()
+    if has_card and checksum(path) != card(path.parent).get("sha256"):
+        raise storage.ModelFileError(
+            f"{str(path)!r} does not match the checksum on its card: it is damaged or was replaced."
+        )
     saved = storage.read(path)
     if saved.kind == "lasts" and black_box is None:
         return saved.model

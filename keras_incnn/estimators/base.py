@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 from sklearn.base import clone
-from sklearn.utils import check_random_state
+from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
@@ -89,6 +89,8 @@ class SeriesClassifier(FittedClassifier, ABC):
             groups = X.groups if groups is None else groups
             variable_names = X.variable_names if variable_names is None else variable_names
             window, step = X.window, X.step
+        elif getattr(X, "ndim", 0) == 2 and 0 in X.shape:
+            check_array(X)  # refuses an empty table in scikit-learn's words
         X = as_series(X, names=variable_names)
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))

@@ -120,7 +120,7 @@ def _in_chunks(function: Callable[[tf.Tensor], Outputs], spec: tf.TensorSpec, se
         _, parts = tf.while_loop(lambda i, _: i < chunks, body, (0, empty), parallel_iterations=1)
         return {name: part.concat() for name, part in parts.items()}
 
-    return tf.cond(count <= size, lambda: step(series), looped)
+    return tf.cond((count > 0) & (count <= size), lambda: step(series), looped)
 
 
 def _traced(function: Callable[..., Outputs], *specs: tf.TensorSpec) -> Any:

@@ -129,6 +129,11 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             X = unpack_dataset(X)[0]
         elif isinstance(X, Windows):
             X = in_named_order(X, self.variable_names_)
+        elif getattr(X, "ndim", 0) == 2 and self.input_shape_[1] == 1 and X.shape[1] != self.n_features_in_:
+            raise ValueError(  # in scikit-learn's words, since a table is its kind of input
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
+                "features as input. The axis order is (samples, time); for one series, pass a batch of one."
+            )
         return as_series(X, self.input_shape_, self.variable_names_)
 
     def class_index(self, labels: Any) -> np.ndarray:

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
+from keras_incnn.data.sampling import sample_classes
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.layers.forest import Forest
 from keras_incnn.models.headed import HeadedNetwork, feature_model
@@ -81,7 +82,7 @@ def _fit(head: Any, features_of: BatchRunner, data: TrainingData, n_jobs: int | 
             'holds their features in memory. head="network" has no such limit.',
             stacklevel=4,
         )
-        data = data.take(_subsample(data.y, limit, data.seed))
+        data = data.take(sample_classes(data.y, limit, data.seed))
     weights = {}
     if data.sample_weight is not None:
         step = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
@@ -105,10 +106,3 @@ def _write_logistic(head: Any, logits: keras.layers.Dense) -> None:
 
 def _steps(head: Any) -> list[Any]:
     return [step for _, step in head.steps] if type(head) is Pipeline else [head]
-
-
-def _subsample(y: np.ndarray, size: int, seed: int) -> np.ndarray:
-    """`size` sorted positions drawn at random, with every class among them."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    firsts = np.unique(y[order], return_index=True)[1]
-    return np.sort(np.concatenate([order[firsts], np.delete(order, firsts)[: max(size - len(firsts), 0)]]))

@@ -29,9 +29,9 @@ class TrainingData:
         groups, weight = (None if a is None else a[index] for a in (self.groups, self.sample_weight))
         return type(self)(take(self.X, index), self.y[index], groups, weight, self.num_classes, self.seed)
 
-    def hold_out(self) -> tuple[Self, Self | None]:
+    def hold_out(self, fraction: float = 0.2) -> tuple[Self, Self | None]:
         """A part to train on and, unless the data is too small, a part that shares no row with it."""
-        kept, held = split(self.X, self.y, self.groups, random_state=self.seed)
+        kept, held = split(self.X, self.y, self.groups, fraction, random_state=self.seed)
         return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
 

@@ -1,0 +1,60 @@
+"""Small fitted classifiers that many tests share."""
+
+from functools import cache
+
+import keras
+import numpy as np
+
+import keras_incnn as ki
+from keras_incnn.estimators.base import SeriesClassifier
+
+KINDS = ("incnn", "mtex")
+NAMES = ("Drück", "$x_1$", "=flow")
+LABELS = np.array(["01A", "Walking ", "walking"])
+
+
+def unfitted(kind, **arguments):
+    arguments = {"random_state": 0} | arguments
+    if kind == "mtex":
+        return ki.MTEXClassifier(**{"max_epochs": 30} | arguments)
+    return (Linear if kind == "linear" else ki.InCNNClassifier)(**arguments)
+
+
+def levels(samples=60, steps=8, seed=0):
+    """Noise in which the first variable's level is the class, 0, 1 or 2."""
+    codes = np.arange(samples) % 3
+    X = np.random.default_rng(seed).standard_normal((samples, steps, 3), dtype=np.float32)
+    X[:, :, 0] += 3 * codes[:, None]
+    return X, codes
+
+
+def windows(samples=60, seed=0):
+    """`levels` in large units as named and labelled `Windows`, a recording each."""
+    X, codes = levels(samples, seed=seed)
+    return ki.data.sliding_windows(list(100 + 20 * X), LABELS[codes], window=8, step=3, variable_names=NAMES)
+
+
+@cache
+def fitted(kind, head="network"):
+    """Fitted to `windows()`. Tests must not change it."""
+    return unfitted(kind, head=head).fit(windows())
+
+
+class Linear(SeriesClassifier):
+    """The cheapest subclass, for testing what the base alone decides: its features are the input."""
+
+    _kind = "linear"
+
+    def __init__(self, head="network", random_state=0, n_jobs=None, verbose=0):
+        self.head, self.random_state, self.n_jobs, self.verbose = head, random_state, n_jobs, verbose
+
+    def _fit_network(self, data):
+        self.data_ = data
+        series = keras.Input(self.input_shape_)
+        features = keras.layers.Flatten(name="features")(
+            ki.layers.Scaling(name="scaling").adapt(data.X)(series)
+        )
+        logits = keras.layers.Dense(data.num_classes, name="logits")(features)
+        model = keras.Model(series, keras.layers.Softmax(name="probabilities")(logits))
+        self._fit_output(model, data)
+        return model

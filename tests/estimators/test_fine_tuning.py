@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+
+import keras_incnn as ki
+from tests.classifiers import KINDS, NAMES, fitted, levels, windows
+
+X, CODES = levels(seed=2)
+NEW = np.where(CODES == 2, "high", "low")
+
+
+def body(clf):
+    layers = [layer for layer in clf.model_.layers if layer.name not in ("scaling", "logits")]
+    return np.concatenate([weight.ravel() for layer in layers for weight in layer.get_weights()])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_frozen_weights_are_bit_identical_and_new_classes_in_new_units_are_learnt(kind):
+    tuned = fitted(kind).fine_tune(X, NEW, epochs=0)
+    np.testing.assert_array_equal(body(tuned), body(fitted(kind)))
+    assert (tuned.classes_.tolist(), tuned.variable_names_) == (["high", "low"], NAMES)
+    assert tuned.score(levels(seed=3)[0], NEW) > 0.9
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_unfreezing_leaves_the_source_alone_and_gives_a_whole_classifier(kind, tmp_path):
+    before = fitted(kind).predict_proba(windows())
+    tuned = fitted(kind).fine_tune(X, NEW, epochs=3)
+    np.testing.assert_array_equal(fitted(kind).predict_proba(windows()), before)
+    assert next(iter(tuned.importances().scores)) == NAMES[:1]
+    tuned.save(tmp_path / "tuned.keras")
+    assert ki.load(tmp_path / "tuned.keras").score(levels(seed=3)[0], NEW) > 0.9
+
+
+def test_unfreezing_learns_what_the_frozen_features_miss():
+    def third_variable(seed):
+        X = np.random.default_rng(seed).standard_normal((600, 8, 3))
+        return X, X[:, :, 2].mean(axis=1) > 0
+
+    frozen, unfrozen = (fitted("mtex").fine_tune(*third_variable(0), epochs=epochs) for epochs in (0, 30))
+    assert not np.array_equal(body(unfrozen), body(frozen))
+    assert unfrozen.score(*third_variable(1)) > frozen.score(*third_variable(1))
+
+
+def test_another_shape_is_refused():
+    with pytest.raises(ValueError, match="8 steps and 3 variables"):
+        fitted("mtex").fine_tune(X[:, :5], NEW)

@@ -1,0 +1,180 @@
+"""Arrays, labels, weights and streams, as `fit` and `predict` meet them."""
+
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import pytest
+import tensorflow as tf
+
+import keras_incnn as ki
+from tests.classifiers import KINDS, LABELS, NAMES, Linear, fitted, levels, unfitted, windows
+
+X, CODES = levels()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_windows_bring_labels_names_window_and_step(kind):
+    clf, unseen = fitted(kind), windows(seed=1)
+    assert (clf.variable_names_, clf.window_, clf.step_) == (NAMES, 8, 3)
+    assert clf.classes_.tolist() == ["01A", "Walking ", "walking"]
+    assert np.mean(clf.predict(unseen) == unseen.y) > 0.9
+    np.testing.assert_allclose(clf.predict_proba(unseen).sum(axis=1), 1, rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        np.array([10, 20, 30])[CODES].tolist(),
+        CODES == 0,
+        np.array([-1.0, 0.0, 7.0])[CODES],
+        np.array([2**40, 5, -3])[CODES].astype(object),
+        pd.Series(LABELS[CODES], index=np.arange(60)[::-1]),
+        pd.Categorical(LABELS[CODES], categories=["unused", *LABELS[::-1]]),
+    ],
+    ids=["list", "booleans", "whole floats", "objects", "series", "categorical"],
+)
+def test_labels_come_back_as_given(y):
+    predicted, given = Linear().fit(X, y).predict(X).tolist(), np.asarray(y).tolist()
+    assert predicted == given
+    assert list(map(type, predicted)) == list(map(type, given))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"y": ["a"] * 60}, "one class only, 'a'"),
+        ({"y": CODES[:59]}, "each of the 60 samples"),
+        ({"y": np.eye(3)[CODES]}, "argmax"),
+        ({"y": np.where(np.arange(60) == 4, np.nan, CODES)}, "missing .* at sample 4"),
+        ({"y": [1, "1"] * 30}, "mixes text"),
+        ({"y": np.linspace(0, 1, 60)}, "continuous"),
+        ({"groups": [0, 1]}, "`groups` must hold one value"),
+        ({"groups": [None, *range(59)]}, "`groups` is missing at sample 0"),
+        ({"sample_weight": -np.ones(60)}, "not negative"),
+        ({"variable_names": ["a", "b"]}, "2 names"),
+        ({"X": [np.zeros((n, 3)) for n in (4, 3, 6)], "y": [0, 1, 0]}, "different lengths, from 3 to 6"),
+    ],
+)
+def test_bad_input_to_fit_names_its_cause(kind, arguments, message):
+    with pytest.raises(ValueError, match=message):
+        unfitted(kind).fit(**{"X": X, "y": CODES} | arguments)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_value_that_is_not_finite_is_located(kind, value):
+    broken = X.copy()
+    broken[5, 2, 1] = value
+    for call in (fitted(kind).predict, lambda X: unfitted(kind).fit(X, CODES, variable_names=NAMES)):
+        with pytest.raises(ValueError, match=r"sample 5, step 2, variable '\$x_1\$'"):
+            call(broken)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_swapped_axes_are_named(kind):
+    with pytest.raises(ValueError, match=r"axis order \(samples, time, variables\).*swapped"):
+        fitted(kind).predict(X.transpose(0, 2, 1))
+
+
+def test_an_overflow_is_no_prediction():
+    with pytest.raises(ValueError, match=r"Sample 1 .* overflows"):
+        Linear().fit(X / 100, CODES).predict(np.stack([X[0], np.full((8, 3), 3e38)]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_units_and_a_constant_variable_change_nothing(kind):
+    plain = np.asarray(windows()) * np.float32([1, 1, 0])
+    # Powers of two scale exactly, so the two fits must agree, not merely resemble each other.
+    scaled = plain * np.float32([2**20, 2**-10, 1]) + np.float32([0, 0, 7])
+    first, second = (unfitted(kind).fit(each, CODES).predict_proba(each) for each in (plain, scaled))
+    np.testing.assert_allclose(first, second, atol=1e-5)
+    assert np.mean(first.argmax(axis=1) == CODES) > 0.9
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_variable_two_steps_and_a_class_with_one_sample(kind):
+    y = np.where(np.arange(60) == 0, 9, CODES)
+    clf = unfitted(kind).fit(X[:, :2, 0], y)
+    assert clf.classes_.tolist() == [0, 1, 2, 9]
+    assert np.isfinite(clf.predict_proba(X[:, :2, 0])).all()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_windows_are_matched_by_name(kind):
+    def named(order, names):
+        return ki.data.sliding_windows(
+            list(np.asarray(windows())[:, :, order]), None, 8, variable_names=names
+        )
+
+    expected = fitted(kind).predict_proba(windows())
+    np.testing.assert_array_equal(fitted(kind).predict_proba(named([2, 1, 0], NAMES[::-1])), expected)
+    with pytest.raises(ValueError, match="lack the variables .'=flow'."):
+        fitted(kind).predict(named([0, 1, 2], [*NAMES[:2], "other"]))
+
+
+def test_samples_of_weight_zero_are_absent():
+    weight = np.arange(60) % 4 > 0
+    weighted = Linear().fit(X, np.where(weight, CODES, 99), sample_weight=weight)
+    np.testing.assert_allclose(
+        weighted.predict_proba(X), Linear().fit(X[weight], CODES[weight]).predict_proba(X), atol=1e-5
+    )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_weights_decide_between_classes_that_look_alike(kind):
+    clf = unfitted(kind).fit(X, np.arange(60) % 2, sample_weight=np.where(np.arange(60) % 2, 30, 1))
+    assert clf.predict_proba(levels(seed=1)[0])[:, 1].mean() > 0.75
+
+
+def test_the_held_out_part_shares_no_recording_with_training():
+    train, held = Linear().fit(X, CODES, groups=np.arange(60) % 15).data_.hold_out()
+    assert set(train.groups).isdisjoint(held.groups)
+    assert set(train.y) == set(held.y) == {0, 1, 2}
+
+
+def test_a_failed_fit_leaves_the_earlier_one_whole():
+    clf = Linear().fit(X, LABELS[CODES])
+    clf._fit_output = None
+    with pytest.raises(TypeError):
+        clf.fit(X[:, :4], CODES)
+    assert clf.predict(X).tolist() == LABELS[CODES].tolist()
+
+
+@pytest.mark.parametrize("batch", [None, 7])
+@pytest.mark.parametrize("samples", [X, X[:, :, 0]], ids=["three variables", "one"])
+def test_a_dataset_gives_what_its_arrays_give(batch, samples):
+    def stream(*arrays):
+        dataset = tf.data.Dataset.from_tensor_slices(arrays if len(arrays) > 1 else arrays[0])
+        return dataset.batch(batch) if batch else dataset
+
+    labels, weight = np.array(NAMES)[CODES], 1 + CODES
+    expected = Linear().fit(samples, labels, sample_weight=weight)
+    streamed = Linear().fit(stream(samples, labels, weight))
+    assert streamed.classes_.tolist() == expected.classes_.tolist()
+    np.testing.assert_array_equal(streamed.predict_proba(stream(samples)), expected.predict_proba(samples))
+
+
+def test_an_endless_dataset_is_refused():
+    with pytest.raises(ValueError, match="never ends"):
+        Linear().fit(tf.data.Dataset.from_tensor_slices((X, CODES)).repeat())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_memory_map_fits_as_its_array_does(kind, tmp_path):
+    np.save(tmp_path / "X.npy", np.asarray(windows()))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    clf = unfitted(kind).fit(mapped, windows().y, windows().groups)
+    np.testing.assert_array_equal(clf.predict_proba(mapped), fitted(kind).predict_proba(windows()))
+
+
+def test_predicting_on_a_view_never_copies_all_of_it():
+    clf = Linear().fit(*levels(steps=200))
+    view = ki.data.sliding_windows([np.zeros((100_199, 3), "float32")], None, window=200, step=1)
+    tracemalloc.start()
+    predictions = len(clf.predict(view))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert predictions == 100_000
+    assert peak < 100_000 * 200 * 3 * 4 / 3

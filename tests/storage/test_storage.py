@@ -1,0 +1,184 @@
+"""The file format, and classifiers in it."""
+
+import datetime
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from sklearn.svm import SVC
+
+import keras_incnn as ki
+from keras_incnn import storage
+from tests.classifiers import KINDS, Linear, fitted, levels, windows
+
+HEADS = ("network", "logistic", "forest")
+UNSEEN = np.asarray(windows(9, seed=1))
+MANIFEST = "keras_incnn/manifest.json"
+
+
+@pytest.fixture(scope="module")
+def content(tmp_path_factory):
+    fitted("mtex").save(path := tmp_path_factory.mktemp("storage") / "model.keras")
+    return path.read_bytes()
+
+
+@pytest.fixture(scope="module")
+def lasts():
+    return ki.explainers.LASTS(fitted("mtex"), latent_dim=2, random_state=0).fit(windows())
+
+
+def rewritten(content, path, changes):
+    with zipfile.ZipFile(io.BytesIO(content)) as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, changes.get(name, lambda same: same)(old.read(name)))
+    return path
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("head", HEADS)
+def test_a_loaded_classifier_predicts_and_explains_as_before(kind, head, tmp_path):
+    clf = fitted(kind, head)
+    clf.save(path := tmp_path / "m.keras")
+    assert list(tmp_path.iterdir()) == [path]
+    loaded = ki.load(path)
+    assert (type(loaded), type(loaded.model_)) == (type(clf), type(clf.model_))
+    assert loaded.get_params() == clf.get_params()
+    for name in {name for name in vars(clf) if name.endswith("_")} - {"model_", "head_"}:
+        np.testing.assert_equal(getattr(loaded, name), getattr(clf, name), name)
+    np.testing.assert_array_equal(loaded.predict_proba(UNSEEN), clf.predict_proba(UNSEEN))
+    np.testing.assert_array_equal(loaded.model_(UNSEEN), clf.model_(UNSEEN))
+    np.testing.assert_allclose(keras.saving.load_model(path)(UNSEEN), clf.predict_proba(UNSEEN), atol=1e-5)
+    assert loaded.importances().scores == clf.importances().scores
+    if (kind, head) == ("incnn", "forest"):
+        assert loaded.importances("mdi").scores == clf.importances("mdi").scores
+    elif kind == "incnn":
+        before, after = (ki.explainers.Contributions(each).explain(UNSEEN) for each in (clf, loaded))
+        np.testing.assert_array_equal(after.term_map, before.term_map)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_weights_load_from_h5_as_in_any_keras_model(kind, tmp_path):
+    fitted(kind, "forest").save(tmp_path / "m.keras")
+    model = keras.saving.load_model(tmp_path / "m.keras")
+    model.save_weights(tmp_path / "m.weights.h5")
+    blank = type(model).from_config(model.get_config())
+    blank.load_weights(tmp_path / "m.weights.h5")
+    np.testing.assert_array_equal(blank(UNSEEN), model(UNSEEN))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.array(["01A", "ü\n"]),
+        np.array(["01A", "a"], dtype=object),
+        np.array([True, False]),
+        np.array([2**63 + 1], dtype="uint64"),
+        np.array(["2020-01-01"], dtype="datetime64[D]"),
+        {("a", 1): [None, 1.5, float("inf"), (2, (3,))], "tuple": {"array": "0.npy"}},
+    ],
+)
+def test_values_keep_their_types(value):
+    restored = storage.loads(storage.dumps(storage.Saved("any", fitted("linear").model_, {"value": value})))
+    assert repr(restored.state["value"]) == repr(value)
+
+
+def test_lasts_is_saved_inside_a_classifier_or_alone(lasts, tmp_path):
+    fitted("mtex").save(tmp_path / "both.keras", lasts=lasts)
+    ki.load(tmp_path / "both.keras").save(tmp_path / "again.keras")
+    lasts.save(tmp_path / "alone.keras")
+    inside = ki.load(tmp_path / "again.keras")
+    assert inside.lasts_.black_box is inside
+    expected = lasts.explain(UNSEEN[0])
+    for explainer in (inside.lasts_, ki.load(tmp_path / "alone.keras", black_box=fitted("mtex"))):
+        np.testing.assert_array_equal(explainer.explain(UNSEEN[0]).counterfactual, expected.counterfactual)
+    assert fitted("mtex").lasts_ is None
+    with pytest.raises(ValueError, match="Pass one as `black_box=`"):
+        ki.load(tmp_path / "alone.keras")
+    with pytest.raises(ValueError, match=r"fitted to series of shape \(8, 3\), not \(4, 3\)"):
+        Linear().fit(*levels(steps=4)).save(tmp_path / "other.keras", lasts=lasts)
+
+
+def test_what_cannot_be_stored_is_refused_before_anything_is_written(tmp_path):
+    X, codes = levels()
+    foreign = Linear(SVC()).fit(X, codes)
+    for write in (foreign.save, foreign.export):
+        with pytest.raises(ValueError, match="SVC cannot be stored without pickle"):
+            write(tmp_path / "m.keras")
+    with pytest.raises(ValueError, match=r"datetime.date.* cannot be stored"):
+        Linear().fit(X, [datetime.date(2020, 1, 1 + code) for code in codes]).save(tmp_path / "m.keras")
+    with pytest.raises(ValueError, match=r"must end in \.keras"):
+        fitted("linear").save(tmp_path / "m.h5")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("failure", [OSError("disk full"), KeyboardInterrupt()])
+def test_a_failed_write_leaves_the_old_file_whole(failure, content, tmp_path, monkeypatch):
+    def fail(descriptor):
+        raise failure
+
+    (path := tmp_path / "m.keras").write_bytes(content)
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(type(failure)):
+        fitted("linear").save(path)
+    assert path.read_bytes() == content
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_file_cut_or_changed_anywhere_is_refused_or_unharmed(content, tmp_path):
+    path, expected = tmp_path / "m.keras", fitted("mtex").model_(UNSEEN)
+    rng = np.random.default_rng(0)
+    for place in [0, *rng.integers(len(content), size=12), *len(content) - rng.integers(1, 600, size=20)]:
+        path.write_bytes(content[:place])
+        with pytest.raises(storage.ModelFileError, match=r"m\.keras"):
+            ki.load(path)
+        path.write_bytes(content[:place] + bytes([content[place] ^ 0x55]) + content[place + 1 :])
+        try:
+            loaded = ki.load(path)
+        except storage.ModelFileError:
+            continue
+        np.testing.assert_array_equal(loaded.model_(UNSEEN), expected)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format": 2}, "format 2, and this release reads up to format 1"), ({"kind": "x"}, "unknown kind 'x'")],
+)
+def test_a_newer_file_says_so(change, message, content, tmp_path):
+    path = rewritten(
+        content, tmp_path / "m.keras", {MANIFEST: lambda old: json.dumps(json.loads(old) | change)}
+    )
+    with pytest.raises(storage.ModelFileError, match=message):
+        ki.load(path)
+
+
+def test_a_foreign_file_says_so(tmp_path):
+    fitted("mtex").model_.save(tmp_path / "plain.keras")
+    for path, message in {
+        tmp_path / "plain.keras": r"not saved by keras-incnn.*load_model",
+        Path(__file__): "not a model file",
+        tmp_path: "is a folder",
+    }.items():
+        with pytest.raises(storage.ModelFileError, match=message):
+            ki.load(path)
+
+
+def test_a_lambda_is_refused_even_where_keras_was_told_to_allow_it(content, tmp_path, monkeypatch):
+    model = keras.Sequential([keras.Input((8, 3)), keras.layers.Lambda(lambda x: x)])
+    config = json.dumps(keras.saving.serialize_keras_object(model))
+    path = rewritten(content, tmp_path / "m.keras", {"config.json": lambda old: config})
+    monkeypatch.setattr(keras.saving, "load_model", pytest.fail)
+    with pytest.raises(storage.ModelFileError, match="Lambda.*may run code"):
+        ki.load(path)
+    with pytest.raises(ValueError, match="cannot be stored safely"):
+        storage.write(path, storage.Saved("any", model, {}))
+
+
+def test_a_pickled_array_is_refused(content, tmp_path):
+    np.save(pickled := io.BytesIO(), np.array([{}]), allow_pickle=True)
+    path = rewritten(content, tmp_path / "m.keras", {"keras_incnn/0.npy": lambda old: pickled.getvalue()})
+    with pytest.raises(storage.ModelFileError, match="allow_pickle=False"):
+        ki.load(path)
