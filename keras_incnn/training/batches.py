@@ -1,13 +1,16 @@
 """Training data as blocks of batches, so that neither Python nor memory sets the pace."""
 
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from itertools import chain
 from typing import Any, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_incnn.data.validation import as_series
+from keras_incnn.data.validation import as_series, chunks
 
 _BLOCK_VALUES = 1 << 22
 
@@ -29,8 +32,8 @@ class Batches:
     """Reads arrays, memory maps, window views or a batched `tf.data.Dataset`, a block at a time.
 
     Attributes:
-        samples: How many there are, or None for a dataset.
-        probe: The first few samples, with their targets.
+        steps: Batches in one pass, as far as is known.
+        probe: A few samples from all over the data.
     """
 
     def __init__(
@@ -45,10 +48,9 @@ class Batches:
                 )
             X, y, sample_weight = _first_batch(X)
             batch_size = len(X)
-        self._arrays = X, y, _ = _checked(X, y, sample_weight, shape)
-        self.samples = len(X) if self._dataset is None else None
+        self._arrays = X, y, sample_weight = _checked(X, y, sample_weight, shape)
         spread = np.linspace(0, len(X) - 1, min(len(X), 32), dtype=int)
-        self.probe = np.asarray(X[spread], "float32"), None if y is None else y[spread]
+        self.probe = np.asarray(X[spread], "float32")
         replicas = tf.distribute.get_strategy().num_replicas_in_sync
         self._batch = min(batch_size, len(X))
         self._width = -(-self._batch // replicas) * replicas
@@ -56,6 +58,13 @@ class Batches:
         self.steps = (
             -(-len(X) // self._batch) if self._dataset is None else max(1, int(self._dataset.cardinality()))
         )
+
+    def fingerprint(self) -> int:
+        """A number that tells this data from other data. A dataset may shuffle, so only its size counts."""
+        if self._dataset is not None:
+            return self.steps
+        X, *columns = self._arrays
+        return digest(chain(chunks(X), (column for column in columns if column is not None)))
 
     def blocks(self, rng: np.random.Generator | None = None) -> Iterator[Block]:
         """One pass over the data. `rng` shuffles arrays; a dataset keeps its own order."""
@@ -80,6 +89,11 @@ class Batches:
             weights = weights * sample_weight[index]
         x = np.asarray(X[index.ravel()], "float32").reshape(*index.shape, *X.shape[1:])
         return Block(x, None if y is None else y[index], weights.astype("float32"), counts.astype("int32"))
+
+
+def digest(arrays: Iterable[np.ndarray]) -> int:
+    """A checksum of the values in `arrays`."""
+    return reduce(lambda total, array: zlib.crc32(array.tobytes(), total), arrays, 0)
 
 
 def _first_batch(dataset: tf.data.Dataset) -> tuple[Any, Any, Any]:

@@ -2,7 +2,6 @@
 
 import math
 import os
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Integral
@@ -12,7 +11,7 @@ import keras
 import numpy as np
 from tqdm.auto import tqdm
 
-from keras_incnn.training.batches import Batches
+from keras_incnn.training.batches import Batches, digest
 from keras_incnn.training.checkpoint import Checkpoint, Progress
 from keras_incnn.training.objective import Objective, fresh_optimizer
 from keras_incnn.training.steps import Steps
@@ -22,7 +21,7 @@ _VALIDATION_BATCHES = 4
 
 
 class Phase(NamedTuple):
-    """Some epochs with an optimizer of their own. They run inside `scope()`, after `prepare(a few samples)`."""
+    """Epochs with an optimizer of their own, run inside `scope()`, after `prepare(a few samples)`."""
 
     epochs: int
     scope: Callable[[], AbstractContextManager[Any]] = nullcontext
@@ -81,13 +80,13 @@ def train(
             parts = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
             held = Batches(*parts, batch_size=_VALIDATION_BATCHES * batch_size, shape=shape)
         if not model.built:
-            model(data.probe[0])
+            model(data.probe)
         if not model.trainable_weights:
             raise ValueError("The model has no trainable weights.")
         file = None
         if checkpoint is not None:
             run = {
-                "data": [data.samples, _digest(part for part in data.probe if part is not None)],
+                "data": data.fingerprint(),
                 "batch_size": int(batch_size),
                 "learning_rate": float(learning_rate(0) if callable(learning_rate) else learning_rate),
                 "seed": None if seed is None else int(seed),
@@ -95,7 +94,7 @@ def train(
             }
             file = Checkpoint(checkpoint, model, callbacks, run)
         # Drawing a seed would move a global generator, and give each worker another order.
-        progress = Progress(_digest(model.get_weights()) if seed is None else int(seed))
+        progress = Progress(digest(model.get_weights()) if seed is None else int(seed))
         total = sum(phase.epochs for phase in phases)
         with tqdm(total=total, desc="Training", unit="epoch", disable=not verbose) as bar:
             return _Run(model, data, held, learning_rate, callbacks, file, progress, bar).through(phases)
@@ -117,7 +116,7 @@ class _Run:
     ) -> None:
         self.model, self.data, self.held, self.learning_rate = model, data, held, learning_rate
         self.file, self.progress, self.bar = file, progress, bar
-        self.objective = Objective(model, *data.probe)
+        self.objective = Objective(model, data.probe)
         self.callbacks = keras.callbacks.CallbackList(
             callbacks, add_history=True, model=model, verbose=0, epochs=bar.total, steps=data.steps
         )
@@ -127,7 +126,9 @@ class _Run:
         self.model.stop_training = False
         self.callbacks.on_train_begin()
         self.progress = (self.file and self.file.restore()) or self.progress
-        self.bar.update(sum(self.progress.epochs))
+        history = next(c for c in self.callbacks.callbacks if isinstance(c, keras.callbacks.History))
+        history.history, history.epoch = self.progress.history, list(range(sum(self.progress.epochs)))
+        self.bar.update(len(history.epoch))
         for number in range(max(0, len(self.progress.epochs) - 1), len(phases)):
             if number == len(self.progress.epochs):
                 self._begin(phases[number])
@@ -135,13 +136,11 @@ class _Run:
                 with phases[number].scope():
                     self._finish(phases[number].epochs)
         self.callbacks.on_train_end(self.logs)
-        history = next(c for c in self.callbacks.callbacks if isinstance(c, keras.callbacks.History))
-        history.history, history.epoch = self.progress.history, list(range(sum(self.progress.epochs)))
         return history
 
     def _begin(self, phase: Phase) -> None:
         if phase.epochs and phase.prepare:
-            phase.prepare(self.data.probe[0])
+            phase.prepare(self.data.probe)
         self.progress.epochs.append(0)
         self.progress.stopped = self.model.stop_training = False
         for callback in self.callbacks.callbacks:
@@ -178,8 +177,6 @@ class _Run:
         self.logs = logs
         self.progress.epochs[-1] += 1
         self.progress.stopped = self.model.stop_training
-        for name, value in logs.items():
-            self.progress.history.setdefault(name, []).append(value)
         if self.file:
             self.file.save(self.progress, optimizer)
         self.bar.set_postfix(logs, refresh=False)
@@ -204,10 +201,3 @@ def _input_shape(model: keras.Model) -> tuple[int, ...] | None:
 def _check_count(name: str, value: Any, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise ValueError(f"{name} must be an integer, {least} or more. Received: {value!r}")
-
-
-def _digest(arrays: Iterable[np.ndarray]) -> int:
-    digest = 0
-    for array in arrays:
-        digest = zlib.crc32(np.ascontiguousarray(array).tobytes(), digest)
-    return digest

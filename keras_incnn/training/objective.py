@@ -16,10 +16,10 @@ class Objective:
         has_metrics: Whether the model was compiled with other metrics.
     """
 
-    def __init__(self, model: keras.Model, x: np.ndarray, y: np.ndarray | None) -> None:
+    def __init__(self, model: keras.Model, x: np.ndarray) -> None:
         self._model = model
         config = (model.compiled and model.get_compile_config()) or {}
-        self._own_loss = y is None or model.loss is not None or _overrides_loss(model)
+        self._own_loss = model.loss is not None or _overrides_loss(model)
         self._classes = None
         if not self._own_loss or "sparsecategorical" in str(config.get("loss")).lower().replace("_", ""):
             outputs = np.asarray(model(x))
@@ -32,6 +32,8 @@ class Objective:
 
     def targets(self, y: np.ndarray | None) -> np.ndarray | None:
         """A block's targets, checked here because compiled code turns a bad class number into NaN."""
+        if y is None and not _overrides_loss(self._model):
+            raise ValueError("y is missing. Only a model with its own `compute_loss` trains without labels.")
         if y is None or self._classes is None:
             return y if y is None else y.astype("float32")
         if y.shape[2:] not in ((), (1,)):

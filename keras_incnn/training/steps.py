@@ -70,6 +70,11 @@ class Steps:
             steps = tf.shape(block.counts)[0]
             return tf.while_loop(lambda i, _: i < steps, body, (0, tf.zeros(2)), parallel_iterations=1)[1]
 
+        if self._objective.has_metrics:
+            # Metrics make their variables on first use, which replicas cannot do inside a graph.
+            with keras.StatelessScope():
+                x, y = (a if a is None else tf.constant(a[0]) for a in block[:2])
+                self._model.compute_metrics(x, y, self._model(x))
         jit = self._suits_xla(self._step.get_concrete_function(specs()).graph)
         return tf.function(loop, autograph=False, jit_compile=jit).get_concrete_function(specs(None))
 

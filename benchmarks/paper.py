@@ -1,0 +1,192 @@
+"""Reproduce the InCNN paper: its simulation (Table 2) and its AReM comparisons (Tables 4 to 6).
+
+`simulation` also trains in one phase, for the paper's claim that two find the cause more often.
+`arem` splits overlapping windows at random as the paper does, so rows sit on both sides of the split.
+`recordings` runs the same models on recordings that they have not seen.
+"""
+
+import argparse
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, recall_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+import keras_incnn as ki
+from benchmarks import datasets
+from keras_incnn.data.terms import column_terms
+from keras_incnn.training import train
+
+FILTERS, KERNELS, RATE = (3, 5, 7), (5, 3, 3), 0.01
+
+# The paper's figures. Table 2: the true pair's importance and the accuracy. Tables 4 to 6: accuracy and F1.
+TABLE_2 = {
+    (0, 1): (0.391, 0.997),
+    (1, 2): (0.428, 0.996),
+    (2, 3): (0.556, 0.992),
+    (3, 4): (0.463, 0.994),
+    (0, 2): (0.303, 0.996),
+    (1, 3): (0.311, 0.996),
+    (2, 4): (0.348, 0.997),
+    (0, 3): (0.215, 0.998),
+    (1, 4): (0.367, 0.995),
+    (0, 4): (0.181, 0.996),
+}
+TABLES_4_TO_6 = {
+    "InCNN + forest": (0.902, 0.900),
+    "InCNN + logistic": (0.855, 0.853),
+    "InCNN": (0.861, 0.859),
+    "CNN without pairs": (0.842, 0.838),
+    "1-D CNN": (0.740, 0.728),
+    "Hand-crafted + forest": (0.803, 0.803),
+    "Hand-crafted + logistic": (0.721, 0.719),
+}
+
+
+def features(model: keras.Model, X: np.ndarray) -> np.ndarray:
+    return np.reshape(model.column_features(X), (len(X), -1))
+
+
+def simulation(seed: int) -> Iterator[dict[str, Any]]:
+    for number, pair in enumerate(TABLE_2):
+        run = len(TABLE_2) * seed + number
+        X, y = ki.data.make_paper_simulation(pair, random_state=run)
+        cut = len(y) * 7 // 10
+        for phases, epochs in {"two": (45, 45), "one": (0, 90)}.items():
+            model = ki.InCNN((5, 5), 5, (3,), (3,), "distance", pooling=None, seed=run).adapt(X[:cut])
+            ki.fit_two_phase(model, X[:cut], y[:cut], *epochs, learning_rate=RATE, seed=run)
+            forest = RandomForestClassifier(100, max_depth=10, n_jobs=-1, random_state=run)
+            forest.fit(features(model, X[:cut]), y[:cut])
+            shares = forest.feature_importances_.reshape(len(model.terms), -1).sum(axis=1)
+            share = shares[model.terms.index(pair)]
+            yield {
+                "cause": number,
+                "phases": phases,
+                "top pair": share == shares[5:].max(),
+                "top term": share == shares.max(),
+                "share": share,
+                "accuracy": forest.score(features(model, X[cut:]), y[cut:]),
+                "network": np.mean(np.argmax(model(X[cut:]), axis=1) == y[cut:]),
+            }
+
+
+def one_dimensional_cnn(X: np.ndarray, classes: int, seed: int) -> keras.Model:
+    """A single column with the variables as its channels, so each `ColumnConv` is a `Conv1D`."""
+    scaling = ki.layers.Scaling()
+    sizes = enumerate(zip(FILTERS, KERNELS, strict=True))
+    model = keras.Sequential(
+        [
+            keras.Input(X.shape[1:]),
+            scaling,
+            keras.layers.Reshape((X.shape[1], 1, X.shape[2])),
+            *(ki.layers.ColumnConv(*size, "distance", seed=3 * seed + depth) for depth, size in sizes),
+            keras.layers.Flatten(),
+            keras.layers.Dense(classes, "softmax", kernel_initializer=keras.initializers.GlorotUniform(seed)),
+        ]
+    )
+    scaling.adapt(X)
+    return model
+
+
+def hand_crafted(X: np.ndarray) -> np.ndarray:
+    """Each variable, and the product of each pair, at each step."""
+    return np.hstack([X[:, :, term].prod(axis=2) for term in column_terms(X.shape[2])])
+
+
+def arem(seed: int, known: datasets.Part, test: datasets.Part) -> Iterator[dict[str, Any]]:
+    classes, y = np.unique(known.y, return_inverse=True)
+    shape = known.X.shape[1:], len(classes)
+    networks = {
+        name: ki.InCNN(*shape, FILTERS, KERNELS, "distance", None, pairs, seed).adapt(known.X)
+        for name, pairs in (("InCNN", None), ("CNN without pairs", ()))
+    } | {"1-D CNN": one_dimensional_cnn(known.X, len(classes), seed)}
+    predictions = {}
+    for name, network in networks.items():
+        if name == "InCNN":
+            ki.fit_two_phase(network, known.X, y, 50, 550, learning_rate=RATE, seed=seed)
+        else:
+            train(network, known.X, y, epochs=600, learning_rate=RATE, seed=seed)
+        predictions[name] = classes[np.argmax(network(test.X), axis=1)]
+    for name, extract in (
+        ("InCNN", lambda X: features(networks["InCNN"], X)),
+        ("Hand-crafted", hand_crafted),
+    ):
+        heads = {
+            "forest": RandomForestClassifier(100, max_depth=20, n_jobs=-1, random_state=seed),
+            "logistic": make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000)),
+        }
+        for kind, head in heads.items():
+            predictions[f"{name} + {kind}"] = head.fit(extract(known.X), known.y).predict(extract(test.X))
+    for name in TABLES_4_TO_6:
+        found = predictions[name]
+        yield {
+            "model": name,
+            "accuracy": np.mean(found == test.y),
+            "F1": f1_score(test.y, found, average="macro"),
+            **dict(zip(classes, recall_score(test.y, found, average=None), strict=True)),
+        }
+
+
+def spread(values: pd.Series) -> str:
+    return f"{values.mean():.3f} ± {values.std():.3f}"
+
+
+def count(values: pd.Series) -> str:
+    return f"{values.sum()} of {len(values)}"
+
+
+def show(table: pd.DataFrame) -> None:
+    table = table.reset_index()
+    for row in (table.columns, ["---"] * table.shape[1], *table.to_numpy()):
+        print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
+    print()
+
+
+def show_simulation(runs: pd.DataFrame) -> None:
+    summary = {"top pair": count, "top term": count, "share": spread, "accuracy": spread, "network": spread}
+    table = runs[runs["phases"] == "two"].groupby("cause").agg(summary)
+    table[["paper's share", "paper's accuracy"]] = list(TABLE_2.values())
+    show(table.rename(index=dict(enumerate(f"x{i + 1} × x{j + 1}" for i, j in TABLE_2))))
+    show(runs.groupby("phases").agg(summary))
+
+
+def show_arem(runs: pd.DataFrame) -> None:
+    by_model = runs.drop(columns="seed").groupby("model", sort=False)
+    table = by_model[["accuracy", "F1"]].agg(spread)
+    table[["paper's accuracy", "paper's F1"]] = list(TABLES_4_TO_6.values())
+    show(table)
+    show(by_model.mean().drop(columns=["accuracy", "F1"]))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("experiment", choices=["simulation", "arem", "recordings"])
+    parser.add_argument("--data", type=Path, help="the folder that holds arem/")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--runs", type=Path, help="a CSV file of single runs; its seeds are not run again")
+    arguments = parser.parse_args()
+    if arguments.experiment != "simulation" and arguments.data is None:
+        parser.error("this experiment needs --data")
+    experiment = {
+        "simulation": simulation,
+        "arem": lambda seed: arem(seed, *datasets.arem_paper(arguments.data, seed)[::2]),
+        "recordings": lambda seed: arem(seed, *datasets.arem_by_recording(arguments.data)),
+    }[arguments.experiment]
+    runs = pd.read_csv(arguments.runs) if arguments.runs and arguments.runs.exists() else None
+    for seed in range(0 if runs is None else runs["seed"].max() + 1, arguments.seeds):
+        runs = pd.concat([runs, pd.DataFrame(experiment(seed)).assign(seed=seed)])
+        if arguments.runs:
+            runs.to_csv(arguments.runs, index=False)
+    print(f"Mean ± standard deviation over {runs['seed'].nunique()} seeds\n")
+    (show_simulation if arguments.experiment == "simulation" else show_arem)(runs)
+
+
+if __name__ == "__main__":
+    main()

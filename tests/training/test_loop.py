@@ -1,0 +1,194 @@
+import random
+import tracemalloc
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from keras_incnn.data import sliding_windows
+from keras_incnn.training import batches, steps, train
+from tests.training.tasks import SHAPE, dense, flat, incnn, task
+
+X, y = task()
+WEIGHTS = np.random.default_rng(1).uniform(0, 2, len(y)).astype("float32")
+ENTROPY = "sparse_categorical_crossentropy"
+
+
+def dataset(*arrays, size=16):
+    return tf.data.Dataset.from_tensor_slices(arrays).batch(size)
+
+
+def assert_same_run(model, history, reference, expected):
+    np.testing.assert_allclose(flat(model), flat(reference), atol=2e-5)
+    assert history.history.keys() == expected.history.keys()
+    for name, values in expected.history.items():
+        np.testing.assert_allclose(history.history[name], values, rtol=1e-4, err_msg=name)
+
+
+@pytest.mark.parametrize("xla", [False, True])
+def test_the_loop_does_what_keras_fit_does(xla, monkeypatch):
+    """With weights, a regularizer, a constraint, several blocks and a short last batch."""
+    monkeypatch.setattr(steps, "_FEWEST_XLA_STEPS", 0 if xla else 10**9)
+    monkeypatch.setattr(batches, "_BLOCK_VALUES", 32 * 18)
+    model, reference = (dense(kernel_regularizer="l2", kernel_constraint="unit_norm") for _ in range(2))
+    reference.compile(keras.optimizers.Adam(0.02), ENTROPY, metrics=["accuracy"])
+    data, held = dataset(X, y, WEIGHTS), task(21, seed=1)
+
+    history = train(model, data, epochs=3, learning_rate=0.02, validation_data=held)
+
+    expected = reference.fit(data, epochs=3, validation_data=held, shuffle=False, verbose=0)
+    assert_same_run(model, history, reference, expected)
+    assert not model.compiled
+
+
+def test_a_compiled_model_keeps_its_loss_metrics_and_kind_of_optimizer():
+    model, reference = dense(), dense()
+    for each in (model, reference):
+        optimizer = keras.optimizers.SGD(0.1, momentum=0.5, clipnorm=0.3)
+        each.compile(optimizer, "categorical_crossentropy", metrics=["auc"], weighted_metrics=["accuracy"])
+    data, own = dataset(X, np.eye(3)[y], WEIGHTS), model.optimizer
+
+    history = train(model, data, epochs=2, learning_rate=0.1, validation_data=data)
+
+    expected = reference.fit(data, epochs=2, validation_data=data, shuffle=False, verbose=0)
+    assert_same_run(model, history, reference, expected)
+    assert model.optimizer is own
+
+
+def test_a_model_that_ends_in_logits_learns_the_same():
+    models = dense(), dense(activation=None)
+    for model in models:
+        train(model, X, y, epochs=2, seed=0)
+    np.testing.assert_allclose(*map(flat, models), atol=1e-6)
+
+
+def test_a_model_with_its_own_loss_needs_no_labels():
+    class Level(keras.Model):
+        def build(self, shape):
+            self.level = self.add_weight(shape=(), initializer="zeros")
+
+        def call(self, x):
+            return x - self.level
+
+        def compute_loss(self, x, y, y_pred, sample_weight):
+            return keras.ops.mean(y_pred**2 * sample_weight[:, None, None])
+
+    model = Level()
+    history = train(model, X + 2, epochs=60, learning_rate=0.1, validation_data=(X + 2,))
+    assert float(model.level) == pytest.approx(2 + X.mean(), abs=0.03)
+    assert history.history["val_loss"][-1] == pytest.approx(X.var(), abs=0.01)
+
+
+def test_dropout_and_batch_norm_run_in_training_mode():
+    model = dense(keras.layers.BatchNormalization(momentum=0.5), keras.layers.Dropout(0.5, seed=0))
+    history = train(model, X + 5, y, epochs=12, batch_size=50, learning_rate=0.0)
+    np.testing.assert_allclose(model.layers[1].moving_mean, (X + 5).mean(axis=0).ravel(), atol=0.01)
+    assert np.ptp(history.history["loss"]) > 0.05
+
+
+def test_each_epoch_sees_each_sample_once_in_a_new_order(monkeypatch):
+    monkeypatch.setattr(batches, "_BLOCK_VALUES", 20 * 18)
+    data, rng = batches.Batches(X, np.arange(len(X)), batch_size=8), np.random.default_rng(0)
+    orders = []
+    for _ in range(2):
+        blocks = list(data.blocks(rng))
+        assert all(np.array_equal(block.x, X[block.y]) for block in blocks)
+        orders.append(np.concatenate([block.y[block.weights > 0] for block in blocks]).tolist())
+    assert sorted(orders[0]) == sorted(orders[1]) == list(range(len(X)))
+    assert orders[0] != orders[1]
+
+
+def test_the_seed_fixes_the_result_and_no_global_generator_moves():
+    models = [dense() for _ in range(5)]
+    before = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]  # noqa: NPY002
+    for model, seed in zip(models, [0, 0, 1, None, None], strict=True):
+        train(model, X, y, epochs=2, batch_size=8, seed=seed)
+    assert before == (random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2])  # noqa: NPY002
+    first, again, other, unseeded, unseeded_again = map(flat, models)
+    assert np.array_equal(first, again) and np.array_equal(unseeded, unseeded_again)
+    assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize("source", ["memory map", "view"])
+def test_large_data_is_read_a_block_at_a_time(source, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "_BLOCK_VALUES", 1 << 16)
+    monkeypatch.setattr("keras_incnn.data.validation._CHUNK_VALUES", 1 << 16)
+    rows = np.random.default_rng(0).normal(size=(20_000, 4)).astype("float32")
+    series = sliding_windows([rows], ["a"], 200, 1).X
+    whole = np.asarray(series)
+    labels = (whole[:, 0, 0] > 0).astype(int)
+    if source == "memory map":
+        np.save(tmp_path / "X.npy", whole)
+        series = np.load(tmp_path / "X.npy", mmap_mode="r")
+    output = keras.layers.Dense(2, "softmax", kernel_initializer="zeros")
+    model = keras.Sequential([keras.Input((200, 4)), keras.layers.Flatten(), output])
+
+    tracemalloc.start()
+    history = train(model, series, labels, epochs=1, batch_size=64, learning_rate=0.01)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+
+    assert peak < whole.nbytes / 5
+    assert history.history["accuracy"][0] > 0.7
+
+
+def test_callbacks_steer_the_rate_and_stop_the_run(tmp_path):
+    model, seen = dense(), []
+    callbacks = [
+        keras.callbacks.LearningRateScheduler(lambda epoch, _: 0.1 if epoch == 0 else 0.0),
+        keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(flat(model))),
+        keras.callbacks.EarlyStopping(patience=2),
+        keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", save_best_only=True),
+    ]
+    history = train(model, X, y, epochs=9, validation_data=(X, y), callbacks=callbacks)
+    assert history.epoch == [0, 1, 2]
+    assert np.array_equal(seen[0], seen[-1]) and not np.array_equal(seen[0], flat(dense()))
+    assert np.array_equal(flat(keras.saving.load_model(tmp_path / "best.keras")), seen[0])
+
+
+def test_keras_fit_trains_our_layers_with_class_weights_and_a_dataset():
+    model = incnn("distance")
+    model.compile(keras.optimizers.Adam(0.05), ENTROPY)
+    model.fit(dataset(X, y), epochs=8, class_weight={0: 0.0, 1: 1.0, 2: 0.0}, shuffle=False, verbose=0)
+    assert (np.argmax(model(X), axis=1) == 1).all()
+
+
+def with_nan():
+    broken = X.copy()
+    broken[7, 2, 1] = np.nan
+    return broken
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"X": with_nan()}, "NaN at sample 7, step 2, variable 'x2'"),
+        ({"X": X.transpose(0, 2, 1)}, "axis order"),
+        ({"y": y[1:]}, "50 samples"),
+        ({"y": None}, "y is missing"),
+        ({"y": y + 1}, "from 0 to 2. Received 3"),
+        ({"y": y / 2}, "Received 0.5"),
+        ({"y": y.astype(str)}, "class numbers"),
+        ({"y": np.eye(3)[y]}, "one class number a sample"),
+        ({"sample_weight": -WEIGHTS}, "0 or more"),
+        ({"epochs": -1}, "epochs must be an integer"),
+        ({"batch_size": 0}, "`batch_size` must be"),
+        ({"validation_data": (X[:, :4], y)}, "with 6 steps"),
+        ({"validation_data": (X,)}, "y is missing"),
+        ({"X": dataset(X, y)}, "yield its own labels"),
+        ({"X": dataset(X, y).repeat(), "y": None}, "repeats for ever"),
+        ({"X": dataset(X, y).unbatch(), "y": None}, r"call \.batch"),
+        ({"X": dataset(X, y).take(0), "y": None}, "empty"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        train(dense(), **{"X": X, "y": y, "epochs": 1} | arguments)
+
+
+def test_a_loss_that_overflows_is_an_error():
+    model = dense(activation=None)
+    model.compile("sgd", "mse")
+    with pytest.raises(FloatingPointError, match="Scale X"):
+        train(model, np.full((4, *SHAPE), 1e30), np.zeros((4, 3)), epochs=1)
