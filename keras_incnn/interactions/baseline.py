@@ -1,7 +1,7 @@
 """The model that a term must beat: additive, but for the terms that are already accepted."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -13,10 +13,10 @@ from keras_incnn.interactions.likelihood import Likelihood, Projection, fit_coef
 from keras_incnn.interactions.sample import Sample
 from keras_incnn.interactions.selection import select
 
-FREE = 3.0
+FREE = 1.5
 """Prior spread, in logits, of a standardized feature's effect where that may be large."""
 
-_LOPSIDED = 0.12
+_FILTER_COST = 15
 _ROUNDS = 8
 _FEATURES_A_ROUND = 16
 
@@ -31,6 +31,7 @@ class Baseline:
     design: np.ndarray
     coefficients: np.ndarray
     likelihood: Likelihood
+    even_flips: bool = True
 
     @classmethod
     def additive(cls, sample: Sample) -> Self:
@@ -40,29 +41,46 @@ class Baseline:
         intercept = np.full((1, len(sample.y)), 10 * FREE)
         coefficients = (counts - counts.mean())[:, None] / (10 * FREE)
         likelihood = Likelihood(coefficients @ intercept, np.zeros(len(counts)), sample.y)
-        return cls(sample, pool, [()], intercept, coefficients, likelihood)._grown(pool)
+        return cls(sample, pool, [()], intercept, coefficients, likelihood)._grown()
 
     def with_term(self, term: Columns, features: np.ndarray) -> Self:
         """The model that may also use these features."""
-        return self._grown({**self.pool, term: features})
+        return replace(self, pool={**self.pool, term: features})._grown()
 
     def without_term(self, term: Columns) -> Self:
         """The model refitted without any feature of `term`."""
-        return self._grown({owner: block for owner, block in self.pool.items() if owner != term})
+        pool = {owner: block for owner, block in self.pool.items() if owner != term}
+        kept = [row for row, owner in enumerate(self.owners) if owner != term]
+        # The other coefficients can be far off without the term, so the fit starts afresh.
+        start = Likelihood(0 * self.likelihood.logits, 0 * self.likelihood.flips, self.sample.y)
+        owners, coefficients = [self.owners[row] for row in kept], 0 * self.coefficients[:, kept]
+        return type(self)(
+            self.sample, pool, owners, self.design[kept], coefficients, start, self.even_flips
+        )._grown()
+
+    def with_uneven_flips(self) -> Self:
+        """The model in which some classes may be given wrongly more often than others."""
+        return replace(self, even_flips=False)._grown()
+
+    @property
+    def cost(self) -> float:
+        """The log loss, plus about what choosing the features and fitting the filters gain on noise."""
+        filters = _FILTER_COST * sum(len(term) > 1 for term in self.pool)
+        return float(
+            self.likelihood.losses.sum() + len(self.owners) * (3 + len(self.coefficients) / 2) + filters
+        )
 
     @cached_property
     def nuisance(self) -> np.ndarray:
         """The design, and the ways in which the probabilities may bend with the fitted sum.
 
-        A label that follows any rising function of a sum has no interaction. A bend that is the same
-        on both sides is free. A lopsided one is held to what a rising function can do: without a
-        bound, the square of a + b would also explain away a × b.
+        Noise that is not logistic bends them, and that is no interaction. Only bends that are alike on
+        both sides are allowed: the square of a + b would also explain away a × b.
         """
-        clean = self.likelihood.clean[_distinct(self.likelihood.clean)].clip(1e-4, 1 - 1e-4)
+        clean = self.likelihood.clean.clip(1e-4, 1 - 1e-4)
         odds = np.log(clean / (1 - clean))
-        symmetric = standardized(np.concatenate([np.tanh(odds / 2), np.tanh(odds / 5)]))
-        lopsided = _LOPSIDED * odds**2 / (odds.std(axis=1, keepdims=True) + 0.1)
-        return np.concatenate([self.design, FREE * symmetric, lopsided])
+        bends = standardized(np.concatenate([np.tanh(odds / 2), np.tanh(odds / 5)]))
+        return np.concatenate([self.design, FREE * bends])
 
     @cached_property
     def training_residuals(self) -> list[np.ndarray]:
@@ -78,27 +96,21 @@ class Baseline:
             refitted.append(part.residuals - part.weigh(step @ design))
         return refitted
 
-    def _grown(self, pool: Mapping[Columns, np.ndarray]) -> Self:
-        kept = [row for row, owner in enumerate(self.owners) if not owner or owner in pool]
-        owners, design = [self.owners[row] for row in kept], self.design[kept]
-        coefficients, fit = self.coefficients[:, kept], self.likelihood
-        if len(kept) < len(self.owners):
-            coefficients = np.zeros_like(coefficients)
-            start = Likelihood(coefficients @ design, 0 * fit.flips, fit.y)
-            coefficients, fit = fit_coefficients(design, coefficients, start)
+    def _grown(self) -> Self:
+        """Fit, then add features and fit again until none is left that helps."""
+        owners, design = self.owners, self.design
+        coefficients, fit = fit_coefficients(design, self.coefficients, self.likelihood, self.even_flips)
         for _ in range(_ROUNDS):
-            residuals = fit.residuals[_distinct(fit.residuals)]
-            chosen = select(pool, residuals, Projection(design, fit), self.sample.starts, _FEATURES_A_ROUND)
+            residuals = fit.contrasts @ fit.residuals
+            if len(residuals) > 1:
+                residuals = np.concatenate([residuals, fit.residuals])
+            chosen = select(
+                self.pool, residuals, Projection(design, fit), self.sample.starts, _FEATURES_A_ROUND
+            )
             if not chosen:
                 break
             owners = owners + [owner for owner, _ in chosen]
             design = np.vstack([design, *(FREE * feature for _, feature in chosen)])
-            coefficients, fit = fit_coefficients(
-                design, np.pad(coefficients, ((0, 0), (0, len(chosen)))), fit
-            )
-        return type(self)(self.sample, pool, owners, design, coefficients, fit)
-
-
-def _distinct(by_class: np.ndarray) -> slice:
-    """Of two classes, the second only mirrors the first."""
-    return slice(1) if len(by_class) == 2 else slice(None)
+            start = np.pad(coefficients, ((0, 0), (0, len(chosen))))
+            coefficients, fit = fit_coefficients(design, start, fit, self.even_flips)
+        return replace(self, owners=owners, design=design, coefficients=coefficients, likelihood=fit)

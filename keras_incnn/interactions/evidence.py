@@ -13,12 +13,13 @@ from scipy.special import expit, ndtr
 
 from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.baseline import FREE, Baseline
-from keras_incnn.interactions.features import standardized, term_features
+from keras_incnn.interactions.features import mimic_features, standardized, term_features, whitened
 from keras_incnn.interactions.filters import Learned, PairFilters
 from keras_incnn.interactions.likelihood import Likelihood, Projection
 from keras_incnn.interactions.selection import select, unit_variance
 
-_FAINT = 0.15
+_MODEST = 0.4
+_FAINT = 0.1
 _HEAD_FEATURES = 24
 _CONTROL_ROUNDS = 2
 _CONTROLS_A_ROUND = 24
@@ -39,8 +40,10 @@ def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     variables = [sample.variables[i] for i in term]
     fixed, prior = term_features(variables)
     learned = _learn_filters(term, baseline)
-    own = [FREE * v.core for v in variables] + [_FAINT * v.detail for v in variables]
-    given = Projection(np.concatenate([baseline.nuisance, *own, *(each.mimics for each in learned)]), fit)
+    core = _MODEST * whitened(np.concatenate([v.core for v in variables]), 1e-3)
+    given = Projection(
+        np.concatenate([baseline.nuisance, core, *(_FAINT * v.detail for v in variables)]), fit
+    )
 
     features = np.concatenate([fixed, *(each.features for each in learned)])
     pure, slack = given.remove(features)
@@ -56,7 +59,7 @@ def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     z = _z_score(scores, None, baseline)
     # The steps below are dear and guard against false findings, so a hopeless term needs none of them.
     if _adjusted(z, candidates) < 1:
-        given = _with_controls(given, scores, term, baseline)
+        given = _with_controls(given, scores, term, learned, baseline)
         raw = heads @ features
         fits = np.array([given.solve(fit.weigh(score) @ given.design.T) for score in raw])
         scores = raw - fits @ given.design
@@ -83,27 +86,31 @@ def _fit_head(
     baseline: Baseline,
 ) -> np.ndarray:
     """Weights, `(classes, features)`: a ridge in which a feature is as free as it is likely to matter."""
-    classes, count = residuals.shape
+    fit = baseline.likelihood
+    residuals = fit.contrasts @ residuals
+    contrasts, count = residuals.shape
     features, starts = features[:, :count], baseline.sample.starts
-    weights = baseline.likelihood.class_weights[:, :count]
+    weights = fit.contrast_weights[:, :count]
     sums = features @ residuals.T
     information = features**2 @ weights.T + slack[:, None] + 1e-3
     variances = np.maximum(information, unit_variance(features, residuals, starts[starts < count]))
     squared_z = sums**2 / variances
-    # The evidence lies in one class or is spread over all.
-    spread = squared_z.sum(axis=1) * (classes - 1) / classes - (classes - 2)
-    evidence = np.maximum(squared_z.max(axis=1) - 2 * np.log(classes - 1), spread) - luck
+    # The evidence lies in one contrast or is spread over all.
+    spread = squared_z.sum(axis=1) - 1.5 * (contrasts - 1)
+    evidence = np.maximum(squared_z.max(axis=1) - 2 * np.log(contrasts), spread) - luck
     belief = expit(np.log(prior) + evidence / 2 - 1)
     top = np.argsort(-belief)[:_HEAD_FEATURES]
-    head = np.zeros((classes, len(features)))
-    for c in range(classes):
-        penalty = variances[top, c] / (belief[top] * (squared_z[top, c] + 1) + 1e-12)
+    head = np.zeros((contrasts, len(features)))
+    for c in range(contrasts):
+        penalty = variances[top, c] / (belief[top] * (squared_z[top, c] + 0.1) + 1e-12)
         gram = features[top] * weights[c] @ features[top].T + np.diag(penalty + slack[top])
         head[c, top] = np.linalg.solve(gram, sums[top, c])
-    return (head - head.mean(axis=0)) * (classes - 1) / classes
+    return fit.contrasts.T @ head
 
 
-def _with_controls(given: Projection, scores: np.ndarray, term: Columns, baseline: Baseline) -> Projection:
+def _with_controls(
+    given: Projection, scores: np.ndarray, term: Columns, learned: list[Learned], baseline: Baseline
+) -> Projection:
     """Add the features of the baseline's pool, and of a triple's pairs, that resemble the scores.
 
     A misfit of the baseline can then bias the test only through features that neither the labels nor
@@ -111,9 +118,13 @@ def _with_controls(given: Projection, scores: np.ndarray, term: Columns, baselin
     """
     sample, fit = baseline.sample, baseline.likelihood
     pool = dict(baseline.pool)
+    mimics = [each.mimics for each in learned]
     for pair in combinations(term, 2):
+        a, b = (sample.variables[i] for i in pair)
+        mimics += [mimic_features(a, b), mimic_features(b, a)]
         if pair != term and pair not in pool:
-            pool[pair] = term_features([sample.variables[i] for i in pair]).features
+            pool[pair] = term_features([a, b]).features
+    pool[()] = np.concatenate(mimics)
     # Many classes repeat few shapes, so each fold's two main ones stand for the rest.
     shapes = np.concatenate([_main_shapes(score) for score in scores])
     for _ in range(_CONTROL_ROUNDS):
@@ -130,15 +141,15 @@ def _main_shapes(score: np.ndarray) -> np.ndarray:
 
 
 def _z_score(scores: np.ndarray, fits: np.ndarray | None, baseline: Baseline) -> float:
-    """Each fold's score counts by how many samples taught it, whatever its size."""
+    """A fold's score counts for more the more samples taught it, whatever its size."""
     sample, fit = baseline.sample, baseline.likelihood
     count = len(sample.y)
     fits = np.zeros((len(scores), 1, 1)) if fits is None else fits
     joined, misfit = np.zeros_like(scores[0]), np.zeros_like(fits[0])
     for fold, score, coefficients in zip(sample.folds, scores, fits, strict=True):
         size = np.sqrt(np.vdot(score, fit.weigh(score)) + (coefficients**2).sum() + 1e-30)
-        joined[:, fold] = fold.start / size * score[:, fold]
-        misfit += fold.start / size * coefficients * (fold.stop - fold.start) / count
+        joined[:, fold] = fold.start**0.5 / size * score[:, fold]
+        misfit += fold.start**0.5 / size * coefficients * (fold.stop - fold.start) / count
     by_unit = np.add.reduceat((joined * fit.residuals).sum(axis=0), sample.starts)
     # The larger of the variance that the units show and the one that the model expects.
     variance = max(by_unit @ by_unit, np.vdot(joined, fit.weigh(joined))) + (misfit**2).sum()

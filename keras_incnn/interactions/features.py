@@ -6,6 +6,7 @@ the variables are independent, no sum of functions of single variables is correl
 """
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import product
 from typing import NamedTuple
 
@@ -71,6 +72,22 @@ class Variable:
         self.core, self.detail = np.split(self.pool, np.cumsum([len(core_rows), len(detail_rows)]))[:2]
 
 
+def mimic_features(a: Variable, b: Variable) -> np.ndarray:
+    """The pair's features with `b` replaced by its best guess from `a`: functions of `a` alone.
+
+    Where the two are correlated, these are the part of the pair's features that is no interaction.
+    """
+    count, steps, samples = a.responses.shape
+    shifts = [shift for lag in lags(steps) for shift in (lag, -lag)]
+    shift = max(shifts, key=lambda s: abs(np.vdot(_shifted(a.responses[0], s), b.responses[0])))
+    levels = np.broadcast_to(a.responses.mean(axis=1, keepdims=True), a.responses.shape)
+    known = np.concatenate([a.responses, _shifted(a.responses, shift), levels]).reshape(3 * count, -1)
+    guess = copy(b)
+    guess.responses = _regress(b.responses.reshape(count, -1), known).reshape(count, steps, samples)
+    guess.summaries = _regress(b.summaries, a.core)
+    return pair_features(a, guess).features
+
+
 def term_features(variables: Sequence[Variable]) -> Products:
     """The fixed features of a pair or a triple."""
     return pair_features(*variables) if len(variables) == 2 else _triple_features(*variables)
@@ -128,6 +145,15 @@ def standardized(features: np.ndarray) -> np.ndarray:
     return centred
 
 
+def whitened(features: np.ndarray, shrinkage: float) -> np.ndarray:
+    """Uncorrelated mixtures of centred features, of variance 1 but where it was under `shrinkage`."""
+    flat = features.reshape(len(features), -1)
+    variances, axes = np.linalg.eigh(flat @ flat.T / flat.shape[1])
+    return ((axes / np.sqrt(variances + shrinkage * variances.mean() + 1e-6)).T @ flat).reshape(
+        features.shape
+    )
+
+
 def _orthonormal(*responses: np.ndarray) -> np.ndarray:
     """Each response less its mean at every step, and less what the ones before it explain."""
     done: list[np.ndarray] = []
@@ -146,6 +172,16 @@ def _summaries(series: np.ndarray) -> np.ndarray:
     return standardized(
         np.stack([level, series.std(0), abs(level), roughness, series.max(0), series.min(0), trend])
     )
+
+
+def _shifted(series: np.ndarray, shift: int) -> np.ndarray:
+    steps = series.shape[-2]
+    return np.roll(series, shift, axis=-2) * np.isin(np.arange(steps) - shift, np.arange(steps))[:, None]
+
+
+def _regress(targets: np.ndarray, known: np.ndarray) -> np.ndarray:
+    gram = known @ known.T + 1e-3 * known.shape[1] * np.eye(len(known), dtype=np.float32)
+    return np.linalg.solve(gram, known @ targets.T).T @ known
 
 
 def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -169,6 +205,6 @@ def _rows(blocks: Sequence[np.ndarray]) -> np.ndarray:
 
 def _families(*families: np.ndarray) -> Products:
     """Every family gets the same prior, and most of it lies at the start of each axis."""
-    priors = [1 / (np.indices(family.shape[:-1]) + 1).prod(axis=0).ravel() for family in families]
+    priors = [1 / (np.indices(family.shape[:-1]) + 1).prod(axis=0).ravel() ** 1.5 for family in families]
     prior = np.concatenate([weights / weights.sum() for weights in priors])
     return Products(standardized(_rows(families)), prior / len(families))

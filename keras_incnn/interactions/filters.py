@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_incnn.interactions.features import Variable, segments, standardized
+from keras_incnn.interactions.features import Variable, segments, standardized, whitened
 
 _KERNEL_SIZE = 5
 _WHOLE_KERNEL_SIZE = 12
@@ -46,10 +46,13 @@ class PairFilters:
             kernel_a, kernel_b = _kernels(a, b, residuals)
             half_a, half_b = np.tensordot(kernel_a, a, 1), np.tensordot(kernel_b, b, 1)
             shapes_a, shapes_b = _shapes(half_a), _shapes(half_b)
-            features.append(np.einsum("atn,btn->abn", shapes_a, shapes_b).reshape(4, -1))
-            luck.append([2.5 * len(a), 0, 0, 0])
-            mimics.append((shapes_a * _shapes(_guess(half_b, a))).sum(axis=1))
-            mimics.append((shapes_b * _shapes(_guess(half_a, b))).sum(axis=1))
+            features.append(_products(shapes_a, shapes_b))
+            luck.append([3 * len(a), 0, 0, 0])
+            for own, guess in [
+                (shapes_a, _shapes(_guess(half_b, a))),
+                (shapes_b, _shapes(_guess(half_a, b))),
+            ]:
+                mimics += [_products(own, guess), own.sum(axis=1), guess.sum(axis=1)]
         return Learned(
             standardized(np.concatenate(features)), np.concatenate(luck), standardized(np.concatenate(mimics))
         )
@@ -57,18 +60,10 @@ class PairFilters:
 
 def _patches(series: np.ndarray) -> Iterator[np.ndarray]:
     """Nearly white patches, `(kernel, positions, samples)`, at ever coarser scales."""
-    yield _whitened(segments(series, _WHOLE_KERNEL_SIZE)[:, None])
+    yield whitened(segments(series, _WHOLE_KERNEL_SIZE)[:, None], _SHRINKAGE)
     while len(series) > _KERNEL_SIZE:
-        yield _whitened(sliding_window_view(series, _KERNEL_SIZE, axis=0).transpose(2, 0, 1))
+        yield whitened(sliding_window_view(series, _KERNEL_SIZE, axis=0).transpose(2, 0, 1), _SHRINKAGE)
         series = segments(series, len(series) // 4)
-
-
-def _whitened(patches: np.ndarray) -> np.ndarray:
-    flat = patches.reshape(len(patches), -1)
-    variances, axes = np.linalg.eigh(flat @ flat.T / flat.shape[1])
-    return ((axes / np.sqrt(variances + _SHRINKAGE * variances.mean() + 1e-6)).T @ flat).reshape(
-        patches.shape
-    )
 
 
 def _kernels(a: np.ndarray, b: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -83,6 +78,10 @@ def _kernels(a: np.ndarray, b: np.ndarray, residuals: np.ndarray) -> tuple[np.nd
 def _shapes(response: np.ndarray) -> np.ndarray:
     size = abs(response)
     return np.stack([response, size - size.mean(axis=1, keepdims=True)])
+
+
+def _products(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("atn,btn->abn", a, b).reshape(len(a) * len(b), -1)
 
 
 def _guess(response: np.ndarray, patches: np.ndarray) -> np.ndarray:

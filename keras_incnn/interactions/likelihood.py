@@ -4,6 +4,8 @@ A design is `(features, samples)`, with each row scaled by the prior spread of i
 that the penalty is always 1. Scores and logits are `(classes, samples)`.
 """
 
+from functools import cached_property
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
@@ -32,21 +34,49 @@ class Likelihood:
         self._mass = kept**2 / probabilities
         self.residuals = -self._trust * self.clean
         self.residuals[observed] += self._trust
-        # The diagonal of each sample's Fisher information, and that information as one number.
-        self.class_weights = self._mass * (1 - 2 * self.clean) + self._mass.sum(axis=0) * self.clean**2
-        self.weights = self.class_weights.sum(axis=0).clip(0) / (len(logits) - 1)
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Each sample's Fisher information as one number: its mean over the contrasts."""
+        diagonal = self._mass * (1 - 2 * self.clean) + self._mass.sum(axis=0) * self.clean**2
+        return diagonal.sum(axis=0).clip(0) / (len(diagonal) - 1)
+
+    @cached_property
+    def contrasts(self) -> np.ndarray:
+        """Directions among the classes, `(classes - 1, classes)`, in which the residuals are uncorrelated.
+
+        Class by class, an effect on ordered classes would hide: each inner class gains from one
+        neighbour what it loses to the other.
+        """
+        mixed = self._mass @ self.clean.T
+        information = np.diag(self._mass.sum(axis=1)) - mixed - mixed.T
+        information += self._mass.sum(axis=0) * self.clean @ self.clean.T
+        # Less 1, so that the direction which moves all classes alike comes first and is dropped.
+        return np.linalg.eigh(information - 1)[1][:, 1:].T
+
+    @cached_property
+    def contrast_weights(self) -> np.ndarray:
+        """Each sample's Fisher information along each contrast."""
+        means = self.contrasts @ self.clean
+        squares = self.contrasts**2 @ self._mass - 2 * means * (self.contrasts @ self._mass)
+        return (squares + self._mass.sum(axis=0) * means**2).clip(0)
 
     def weigh(self, scores: np.ndarray) -> np.ndarray:
         """Each sample's Fisher information times its scores, which may have leading axes."""
         weighed = self._mass * (scores - (self.clean * scores).sum(axis=-2, keepdims=True))
         return weighed - self.clean * weighed.sum(axis=-2, keepdims=True)
 
-    def with_best_flips(self) -> "Likelihood":
-        """The same logits, after some steps of expectation-maximization on the flips."""
+    def with_best_flips(self, even: bool) -> "Likelihood":
+        """The same logits, after some steps of expectation-maximization on the flips.
+
+        If `even`, a wrong label is any class with equal chance.
+        """
         flips, clean = self.flips + 1e-4, self.clean[self.y, np.arange(len(self.y))]
         for _ in range(20):
             wrong = flips[self.y] / (flips[self.y] + (1 - flips.sum()) * clean + 1e-12)
             flips = np.bincount(self.y, wrong, len(flips)) / (len(self.y) + _CLEAN_LABELS)
+            if even:
+                flips[:] = flips.mean()
         return Likelihood(self.logits, flips / max(1, flips.sum() / _MAX_FLIPS), self.y)
 
 
@@ -90,11 +120,11 @@ class Projection:
 
 
 def fit_coefficients(
-    design: np.ndarray, coefficients: np.ndarray, likelihood: Likelihood
+    design: np.ndarray, coefficients: np.ndarray, likelihood: Likelihood, even_flips: bool
 ) -> tuple[np.ndarray, Likelihood]:
     """Fisher scoring from `coefficients`, `(classes, features)`, at which `likelihood` stands."""
     for _ in range(_NEWTON_STEPS):
-        likelihood = likelihood.with_best_flips()
+        likelihood = likelihood.with_best_flips(even_flips)
         loss = likelihood.losses.sum() + (coefficients**2).sum() / 2
         step = Projection(design, likelihood).solve(likelihood.residuals @ design.T - coefficients, 0.05)
         for size in 0.5 ** np.arange(8):

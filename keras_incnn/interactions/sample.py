@@ -12,7 +12,7 @@ from keras_incnn.interactions.features import Variable
 
 _MAX_SAMPLES = 20_000
 _MAX_SERIES = 400_000
-_FOLD_BOUNDS = (0.25, 0.45, 0.65, 0.83, 1.0)
+_FOLD_BOUNDS = (0.15, 0.3, 0.45, 0.62, 0.8, 1.0)
 
 
 @dataclass(frozen=True)

@@ -123,14 +123,22 @@ def _search(
         terms = [term for term in _screen(baseline, max_order, seed) if term not in accepted]
         for term in terms:
             found[term] = weigh_term(term, baseline, candidates)
-        before = len(accepted)
+        first = baseline
         for term in sorted((t for t in terms if found[t].p_value <= alpha), key=lambda t: -found[t].z):
-            if len(accepted) > before:
+            if baseline is not first:
                 found[term] = weigh_term(term, baseline, candidates)
-            if found[term].p_value <= alpha:
-                accepted.append(term)
-                baseline = baseline.with_term(term, found[term].features)
-        if len(accepted) == before:
+            if found[term].p_value > alpha:
+                continue
+            richer = baseline.with_term(term, found[term].features)
+            # Labels that are wrong in one direction only look much like a + b + a × b: the better fit decides.
+            if baseline.even_flips and (rival := baseline.with_uneven_flips()).cost < richer.cost:
+                baseline, found[term] = rival, weigh_term(term, rival, candidates)
+                if found[term].p_value > alpha:
+                    continue
+                richer = baseline.with_term(term, found[term].features)
+            accepted.append(term)
+            baseline = richer
+        if baseline is first:
             break
     for term in reversed(accepted[:-1]):
         others = baseline.without_term(term)

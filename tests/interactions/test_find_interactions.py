@@ -1,0 +1,204 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from benchmarks.planted_tasks import PAIR, TASKS, TRIPLE, Planted, Recorded, level, smooth_noise
+from keras_incnn import find_interactions
+from keras_incnn.data import make_paper_simulation, sliding_windows
+
+
+def declared(result):
+    return [tuple(map(result.variable_names.index, term)) for term in result.significant]
+
+
+def check(task, samples=2000, variables=4, **options):
+    X, y, groups, truth = task(77, samples, variables)
+    result = find_interactions(X, y, groups, **options)
+    assert declared(result) == ([truth] if truth else [])
+    return result
+
+
+@pytest.fixture(scope="module")
+def product():
+    return TASKS["product"](77, 400, 3)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lagged product",
+        "product beside stronger main effects",
+        "a + b + a × b of the levels",
+        "product with correlated bystanders",
+        "product, 5 classes",
+        "larger of the two",
+        "correlation, 60 recordings",
+    ],
+)
+def test_the_planted_pair_is_declared_and_no_other(name):
+    check(TASKS[name])
+
+
+def test_a_shape_with_no_product_in_it_is_found():
+    check(Planted(lambda a, b, *_: level(np.cos(2 * a) * np.cos(2 * b)), PAIR), 800, 3)
+
+
+def test_learned_filters_find_what_no_fixed_feature_holds():
+    early, late = np.r_[1, -1, np.zeros(10)], np.r_[np.zeros(10), 1, -1]
+    result = check(Planted(lambda a, b, *_: (a @ early) * (b @ late), PAIR), 1500, 2)
+    assert result.effects["x1", "x2"] > 0.1
+
+
+def test_a_tight_relation_that_loosens_is_found():
+    check(Planted(lambda a, b, *_: level(abs(a - b)), PAIR, links=((0, 1, 0.99),)), 600, 3)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "pure noise",
+        "linear sum",
+        "linear sum, 10% wrong labels",
+        "non-linear sum, correlated, 4 classes",
+        "25 recordings",
+    ],
+)
+def test_nothing_is_declared_without_an_interaction(name):
+    assert check(TASKS[name]).note == ""
+
+
+def test_misfit_of_correlated_variables_is_no_interaction():
+    draws = [TASKS["knotty sum, correlation 0.95"](seed, 2000, 2) for seed in range(100, 108)]
+    assert min(find_interactions(*draw[:2]).p_values["x1", "x2"] for draw in draws) > 0.01
+
+
+def test_labels_that_are_wrong_in_one_direction_are_no_interaction():
+    X, y, _, _ = Planted(lambda a, b: level(a) + level(b), noise=0.3)(77, 2000, 2)
+    y[::5] = 1
+    assert find_interactions(X, y).significant == []
+
+
+@pytest.mark.parametrize("task", [TASKS["linear sum"], Recorded(30)], ids=["samples", "recordings"])
+def test_p_values_are_not_too_small_under_the_null(task):
+    p_values = []
+    for seed in range(100, 130):
+        X, y, groups, _ = task(seed, 240, 2)
+        p_values.append(find_interactions(X, y, groups).p_values["x1", "x2"])
+    assert np.mean(np.less_equal(p_values, 0.2)) <= 0.2
+
+
+def test_the_papers_simulation_tells_a_product_from_a_sum():
+    def found(cause):
+        return find_interactions(*make_paper_simulation(cause, 800, variables=3, random_state=0)).significant
+
+    assert found((0, 2)) == [("x1", "x3")]
+    assert found(lambda x: x[:, 0] + x[:, 2]) == []
+
+
+def test_two_pairs_come_strongest_first_with_effects_to_match():
+    rng = np.random.default_rng(0)
+    X = smooth_noise(rng, (1500, 12, 4))
+    score = 0.5 * level(X[:, :, 0] * X[:, :, 1]) + level(X[:, :, 1] * X[:, :, 3])
+    result = find_interactions(X, score + 0.5 * rng.normal(size=1500) > 0)
+    assert result.significant == [("x2", "x4"), ("x1", "x2")]
+    strong, weak, *rest = result.effects.values()
+    assert 1 > strong > 1.5 * weak > 0.1 > 5 * max(rest) >= 0
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_triple_is_found_without_its_pairs(classes):
+    task = Planted(lambda a, b, c, _: level(a * b * c), TRIPLE, classes=classes)
+    assert check(task, 1000, max_order=3).candidates == 10
+
+
+def test_a_pair_beside_a_main_effect_is_no_triple():
+    check(TASKS["product with correlated bystanders"], 1000, max_order=3)
+
+
+def test_screened_pairs_are_adjusted_for_all_pairs():
+    result = check(TASKS["lagged product"], 400, 16)
+    assert len(result.p_values) < result.candidates == 120
+    assert "screening" in result.title()
+
+
+@pytest.mark.parametrize("grouped", [True, False])
+def test_few_recordings_declare_nothing_however_strong_the_pair(grouped):
+    X, y, groups, _ = Recorded(8, grouped, PAIR)(0)
+    result = find_interactions(X, y, groups)
+    assert (result.significant, result.units) == ([], 8)
+    assert "Too few independent recordings" in repr(result)
+
+
+def test_one_recording_a_class_and_copies_of_recordings_are_too_few():
+    rows = list(smooth_noise(np.random.default_rng(0), (24, 60, 3)))
+    assert "two classes" in find_interactions(sliding_windows(rows, range(24), 10)).note
+    assert find_interactions(sliding_windows(rows[:12] * 2, [0, 1] * 12, 10)).units == 12
+
+
+def test_windows_bring_their_labels_groups_and_names():
+    rows = smooth_noise(np.random.default_rng(0), (40, 100, 2))
+    rows[:, :, 1] += np.tile([1, -1], 20)[:, None] * rows[:, :, 0]
+    result = find_interactions(sliding_windows(list(rows), ["a", "b"] * 20, 10, variable_names=["u", "i"]))
+    assert (result.significant, result.units) == ([("u", "i")], 40)
+
+
+def test_seed_units_and_label_names_change_nothing(product):
+    state = np.random.get_state()[1].copy()  # noqa: NPY002
+    first = find_interactions(product.X, product.y)
+    assert pickle.loads(pickle.dumps(find_interactions(product.X, product.y))).p_values == first.p_values
+    other = find_interactions(product.X * [1e6, 1e-3, 1] + [0, 0, 1e7], np.array(["a", "b"])[product.y])
+    assert dict(other.effects) == pytest.approx(dict(first.effects), abs=0.01)
+    assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
+
+
+def test_constant_copied_and_binary_variables_make_no_pair(product):
+    X = product.X.copy()
+    X[:, :, 1], X[:, :, 2] = 5.0, X[:, :, 0]
+    X = np.dstack([X, X[:, :, 0] > 0])
+    result = find_interactions(X, X[:, :, 0].max(axis=1) > 1)
+    assert result.significant == []
+    assert np.isfinite(result.to_frame()[["effect", "p_value"]].to_numpy()).all()
+
+
+@pytest.mark.parametrize("steps", [1, 2, 150])
+def test_any_length_and_a_class_of_one_sample(steps):
+    X = np.random.default_rng(0).normal(size=(300, steps, 3))
+    y = ((X[:, :, 0] * X[:, :, 2]).sum(axis=1) > 0).astype(int)
+    y[0] = 2
+    assert find_interactions(X, y, max_order=3).significant == [("x1", "x3")]
+
+
+def test_very_many_samples_are_thinned_but_a_rare_class_is_kept():
+    X = np.random.default_rng(0).normal(size=(30_000, 1, 2))
+    y = X[:, 0, 0] * X[:, 0, 1] > 3.5
+    result = find_interactions(X, y)
+    assert (result.units, result.significant) == (20_000, [("x1", "x2")])
+
+
+def test_one_variable_has_no_pairs(product):
+    assert "no pairs" in find_interactions(product.X[:, :, 0], product.y).note
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"alpha": 5}, "alpha"),
+        ({"max_order": 4}, "max_order"),
+        ({"y": np.zeros(400)}, "one class"),
+        ({"y": np.linspace(0, 1, 400)}, "continuous"),
+        ({"groups": [1, 2]}, "groups"),
+        ({"X": np.full((400, 3, 2), np.nan)}, "NaN at sample 0"),
+        ({"X": np.zeros((400, 1, 201)), "max_order": 3}, "up to 200 variables"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(product, change, message):
+    with pytest.raises(ValueError, match=message):
+        find_interactions(**{"X": product.X, "y": product.y, **change})
+
+
+def test_tensorflow_is_not_imported():
+    code = "import sys, keras_incnn; keras_incnn.find_interactions; sys.exit('tensorflow' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
