@@ -1,5 +1,8 @@
 from .generators import make_paper_simulation as make_paper_simulation
 from .generators import make_planted_pair as make_planted_pair
+from .readers.account import DataFileError as DataFileError
+from .readers.recordings import Recordings as Recordings
+from .readers.sources import read as read
 from .resampling import resample as resample
 from .splits import folds as folds
 from .splits import independent_units as independent_units

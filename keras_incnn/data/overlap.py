@@ -35,7 +35,8 @@ class Timeline(NamedTuple):
 def locate(X: Series) -> Timeline:
     """Place each sample on a track: an unbroken recording, with its copies laid over it."""
     steps = X.shape[1]
-    if isinstance(X, Windows):
+    # Recordings that are one window long may themselves be windows that someone cut before.
+    if isinstance(X, Windows) and np.diff(X.bounds).max() > steps:
         rows, bounds = _hash_rows(X.rows[:, None])[:, 0], X.bounds
         track = np.searchsorted(bounds, X.first, side="right") - 1
         start, lengths = X.first - bounds[track], np.diff(bounds)

@@ -146,6 +146,8 @@ def sliding_windows(
             raise ValueError("`labels` must hold one label a recording, or one for each row of each.")
         row_labels = np.concatenate(list(labels))
         keep = has_one_label(row_labels, first, window)
+        if not keep.any():
+            raise ValueError(f"The label changes within every window of {window} rows. Use a shorter window.")
         first, recording, y = first[keep], recording[keep], row_labels[first[keep]]
     return Windows(
         rows=arrays[0] if len(arrays) == 1 else np.concatenate(arrays, dtype=np.float32),
@@ -212,7 +214,4 @@ def first_rows(bounds: np.ndarray, window: int, step: int) -> tuple[np.ndarray, 
 def has_one_label(row_labels: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:
     """Whether all rows of each window have the same label."""
     changes = np.flatnonzero(row_labels[1:] != row_labels[:-1])
-    steady = np.searchsorted(changes, first) == np.searchsorted(changes, first + window - 1)
-    if not steady.any():
-        raise ValueError(f"The label changes within every window of {window} rows. Use a shorter window.")
-    return steady
+    return np.searchsorted(changes, first) == np.searchsorted(changes, first + window - 1)

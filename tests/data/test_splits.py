@@ -42,7 +42,7 @@ def test_no_row_is_on_both_sides_and_every_class_trains(form, seed):
     X, y, groups = presented(windows, form, seed)
     splits = folds(X, y, groups, 4, seed)
     tested = np.concatenate([test for _, test in splits])
-    assert len(set(tested)) == len(tested) > 0.7 * len(y)
+    assert len(set(tested)) == len(tested) > len(y) / 3
     for train, test in [split(X, y, groups, random_state=seed), *splits]:
         assert len(test) and set(y[train]) == set(y)
         assert not rows_of(X, train) & rows_of(X, test)

@@ -1,0 +1,82 @@
+"""Finding columns by name, and knowing some by their names."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+from keras_incnn.data.readers.account import DataFileError, listing, quote
+
+_TIME = re.compile(
+    r"((unix|epoch|elapsed|utc|local) ?)?(date ?time|time ?stamp|time|date|zeit|datum)"
+    r"( (s|sec|seconds|ms|us|ns|min|h|utc|local))?|elapsed|epoch"
+)
+_IDENTIFIER = re.compile(
+    r"|unnamed \d+|index level \d+|level \d+ index|index|idx|(row|line|sample)( ?(number|no|nr|num|index))|row|"
+    r"(.+ )?id|recording|session|subject|trial"
+)
+
+
+def name_key(name: object) -> str:
+    """`name` without its letter case, accents and punctuation."""
+    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
+    return " ".join(re.sub(r"[_()\[\]:.]", " ", letters.casefold()).split())
+
+
+def is_time_name(name: str) -> bool:
+    return _TIME.fullmatch(name_key(name)) is not None
+
+
+def is_identifier_name(name: str) -> bool:
+    return _IDENTIFIER.fullmatch(name_key(name)) is not None
+
+
+class Names:
+    """The names of one file's columns."""
+
+    def __init__(self, source: str, names: Sequence[str]) -> None:
+        self.source, self.names = source, list(names)
+        self._exact: dict[str, list[int]] = {}
+        self._loose: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._exact.setdefault(name, []).append(position)
+            self._loose.setdefault(name_key(name), []).append(position)
+
+    def matches(self, name: str) -> list[int]:
+        """The columns called `name` exactly, or failing that, loosely."""
+        return self._exact.get(name) or self._loose.get(name_key(name), [])
+
+    def find(self, name: str) -> int:
+        """The one column called `name`."""
+        found = self.matches(name)
+        if not found:
+            raise DataFileError(self.missing(name))
+        if len(found) > 1:
+            raise DataFileError(
+                f"{self.source}: columns {found[0] + 1} and {found[1] + 1} are both called {quote(name)}. "
+                "Rename one."
+            )
+        return found[0]
+
+    def find_all(self, names: Sequence[str]) -> list[int]:
+        """A column of its own for each of `names`."""
+        absent = [name for name in names if not self.matches(name)]
+        if len(absent) > 1:
+            raise DataFileError(
+                f"{self.source} lacks the columns {listing([quote(name) for name in absent])}. {self._offer()}"
+            )
+        owners: dict[int, str] = {}
+        for name in names:
+            if (other := owners.setdefault(self.find(name), name)) != name:
+                raise DataFileError(
+                    f"{self.source} has one column for both {quote(other)} and {quote(name)}."
+                )
+        return [self.find(name) for name in names]
+
+    def missing(self, name: str) -> str:
+        close = get_close_matches(name, self.names, n=1, cutoff=0.75)
+        hint = f"Did you mean {quote(close[0])}? " if close else ""
+        return f"{self.source} has no column {quote(name)}. {hint}{self._offer()}"
+
+    def _offer(self) -> str:
+        return f"Its columns are {listing([quote(name) for name in self.names])}."

@@ -1,0 +1,156 @@
+"""Opens a table of any format."""
+
+import csv
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import closing, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from keras_incnn.data.readers.account import (
+    MAX_BYTES,
+    MAX_VALUES,
+    MAX_WORKBOOK_BYTES,
+    Account,
+    DataFileError,
+    NoTableError,
+    check_limit,
+    quote,
+)
+from keras_incnn.data.readers.batches import HEAD_LINES, Batch, Table, rows_to_batch
+from keras_incnn.data.readers.header import Row, find_header
+from keras_incnn.data.readers.names import name_key
+from keras_incnn.data.readers.numbers import is_number, is_text
+from keras_incnn.data.readers.text import open_text
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".log")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".pq", ".xlsx", ".xlsm")
+
+_BATCH_CELLS = 1 << 20
+
+
+@contextmanager
+def open_table(path: Path, expected: Collection[str], account: Account) -> Iterator[Table]:
+    """The table in a file. `expected` are names that help to tell its header from a title."""
+    check_limit(str(path), path.stat().st_size, MAX_BYTES, "bytes")
+    suffix = path.suffix.lower()
+    opener = {".parquet": _parquet, ".pq": _parquet, ".xlsx": _workbook, ".xlsm": _workbook}.get(
+        suffix, open_text
+    )
+    try:
+        with opener(path, expected, account) as table:
+            yield table._replace(batches=_tidy(table, account))
+    except UnicodeDecodeError as error:
+        raise DataFileError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
+    except (pa.ArrowException, zipfile.BadZipFile, csv.Error) as error:
+        raise DataFileError(f"{path} cannot be read as {suffix or 'text'}: {error}") from error
+
+
+def frame_table(frame: pd.DataFrame, account: Account) -> Table:
+    """A data frame as a table. An index with a name, or of times, is a column."""
+    check_limit("The DataFrame", frame.size, MAX_VALUES, "cells")
+    if any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex | pd.TimedeltaIndex):
+        frame = frame.reset_index(allow_duplicates=True)
+    size = max(1, _BATCH_CELLS // max(1, frame.shape[1]))
+
+    def batches() -> Iterator[Batch]:
+        for start in range(0, len(frame), size):
+            part = frame.iloc[start : start + size]
+            yield Batch(np.arange(start, start + len(part)), [_arrow(cells) for _, cells in part.items()])
+
+    table = Table("The DataFrame", [str(name).strip() for name in frame.columns], batches(), "row")
+    return table._replace(batches=_tidy(table, account))
+
+
+def _arrow(cells: pd.Series) -> pa.Array:
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except pa.ArrowException:
+        array = pa.array(cells.astype("string"), from_pandas=True)
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _tidy(table: Table, account: Account) -> Iterator[Batch]:
+    """Trim the cells, and drop empty rows."""
+    cells = 0
+    for lines, columns in table.batches:
+        columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
+        columns = [pa.array(map(str, c)) if pa.types.is_nested(c.type) else c for c in columns]
+        columns = [pc.utf8_trim_whitespace(c.fill_null("")) if is_text(c) else c for c in columns]
+        empty = np.ones(len(lines), bool)
+        for column in columns:
+            empty &= np.asarray(pc.equal(column, "") if is_text(column) else column.is_null())
+            if not empty.any():
+                break
+        else:
+            account.count("Empty rows, skipped", empty.sum())
+            lines, columns = lines[~empty], [column.filter(~empty) for column in columns]
+        cells += len(lines) * len(columns)
+        check_limit(table.source, cells, MAX_VALUES, "cells")
+        if len(lines):
+            yield Batch(lines, columns)
+    if not cells:
+        raise NoTableError(f"{table.source} holds no rows.")
+
+
+@contextmanager
+def _parquet(path: Path, expected: Collection[str], account: Account) -> Iterator[Table]:
+    from pyarrow.parquet import ParquetFile
+
+    with ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        check_limit(str(path), file.metadata.num_rows * len(names), MAX_VALUES, "cells")
+
+        def batches() -> Iterator[Batch]:
+            start = 1
+            for batch in file.iter_batches(max(1, _BATCH_CELLS // max(1, len(names)))):
+                yield Batch(np.arange(start, start + len(batch)), batch.columns)
+                start += len(batch)
+
+        yield Table(str(path), [name.strip() for name in names], batches(), "row")
+
+
+@contextmanager
+def _workbook(path: Path, expected: Collection[str], account: Account) -> Iterator[Table]:
+    """The first sheet that has the expected names, or failing that, the longest table."""
+    from openpyxl import load_workbook
+
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        if "[Content_Types].xml" not in archive.namelist():
+            raise DataFileError(f"{path} is not an Excel workbook.")
+    check_limit(str(path), size, MAX_WORKBOOK_BYTES, "bytes once unpacked", "Save it as CSV.")
+    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
+
+        def rows(sheet: Any) -> Iterator[Row]:
+            for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
+                yield line, ["" if cell is None else str(cell).strip() for cell in cells]
+
+        def merit(sheet: Any) -> tuple[int, int]:
+            head = [cells for _, cells in islice(rows(sheet), HEAD_LINES)]
+            keys = {name_key(cell) for cells in head[:50] for cell in cells}
+            return sum(name_key(name) in keys for name in expected), sum(any(map(is_number, c)) for c in head)
+
+        sheet = max(book.worksheets, key=merit)
+        for other in book.worksheets:
+            if other is not sheet:
+                account.count("Other sheets, left out", 1, f"{path}, {quote(other.title)}")
+        head = list(islice(rows(sheet), HEAD_LINES))
+        width = max((len(cells) for _, cells in head), default=0)
+
+        def padded() -> Iterator[Row]:
+            return ((line, cells + [""] * (width - len(cells))) for line, cells in rows(sheet))
+
+        header = find_header(str(path), list(islice(padded(), HEAD_LINES)), expected, account)
+        body = islice(padded(), header.first_line - 1, None)
+        parts = iter(lambda: list(islice(body, max(1, _BATCH_CELLS // width))), [])
+        yield Table(
+            str(path), header.names, (rows_to_batch(str(path), p, header, account) for p in parts), "row"
+        )

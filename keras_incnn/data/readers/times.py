@@ -1,0 +1,136 @@
+"""Times as numbers: seconds for dates and clocks, and the file's own unit otherwise."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pandas.tseries.api import guess_datetime_format
+
+from keras_incnn.data.readers.account import Account, DataFileError, quote
+from keras_incnn.data.readers.batches import Table
+from keras_incnn.data.readers.numbers import is_blank, is_number, is_text, parse_numbers
+
+_CLOCK = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?")
+_YEAR_LAST = re.compile(r"^(\d\d?[./-]\d\d?[./-])(\d\d(\d\d)?)\b")
+_MOST_SPELLINGS = 8
+
+
+def time_kind(cells: pa.Array) -> str | None:
+    """Whether a column holds a "date", a "clock" time or a "number", going by its first value."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
+        return "date"
+    if pa.types.is_temporal(cells.type):
+        return "clock"
+    if not is_text(cells):
+        return "number"
+    first = next((cell for cell in cells[:1000].to_pylist() if not is_blank(cell)), "")
+    if is_number(first):
+        return "number"
+    if _CLOCK.fullmatch(first):
+        return "clock"
+    return "date" if len(re.findall(r"\d", first)) >= 4 and _format(first, False) else None
+
+
+class TimeColumn:
+    """Reads one column of times, batch by batch. `01/02/2024` is read both ways until one fails."""
+
+    def __init__(self, table: Table, name: str, cells: pa.Array, mark: str) -> None:
+        self.table, self.name, self.mark = table, name, mark
+        self.kind = time_kind(cells)
+        self.example = str(cells[0])
+        both = self.kind == "date" and is_text(cells) and _YEAR_LAST.match(self.example)
+        self.readings: dict[bool, list[np.ndarray]] = {False: [], True: []} if both else {False: []}
+
+    def add(self, lines: np.ndarray, cells: pa.Array) -> None:
+        for day_first in list(self.readings):
+            values, unread = self._parse(cells, day_first)
+            self.readings[day_first].append(values)
+            if len(unread) and len(self.readings) > 1:
+                del self.readings[day_first]
+            elif len(unread):
+                raise DataFileError(
+                    f"{self.table.place(lines[unread[0]])}: {quote(cells[unread[0]])} in column "
+                    f"{quote(self.name)} is not a time like the others. Write dates as 2024-01-31 13:00:00."
+                )
+
+    def values(self, lines: np.ndarray, account: Account) -> np.ndarray:
+        """The times, with NaN for the missing ones."""
+        readings = [np.concatenate(parts) for parts in self.readings.values()]
+        self.readings.clear()
+        if len(readings) == 1 or np.ptp(_known(readings[0] - readings[1])) < 1:
+            return readings[0]
+        month_first, day_first = readings
+        cause = f"{quote(self.example)} in column {quote(self.name)} may have its day or its month first"
+        if (np.argsort(month_first, kind="stable") != np.argsort(day_first, kind="stable")).any():
+            raise DataFileError(
+                f"{self.table.place(lines[0])}: {cause}, and the order of the rows depends on it. "
+                "Write dates as 2024-01-31."
+            )
+        is_day_first = _unevenness(day_first) < _unevenness(month_first)
+        account.count(
+            f"Files whose dates were read {'day' if is_day_first else 'month'} first, for more even steps",
+            1,
+            f"{self.table.place(lines[0])}: {cause}",
+        )
+        return day_first if is_day_first else month_first
+
+    def _parse(self, cells: pa.Array, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
+        if self.kind in ("number", None):
+            values, unread = parse_numbers(cells, self.mark)
+            return values, np.union1d(unread, np.flatnonzero(np.isinf(values)))
+        if pa.types.is_time(cells.type):
+            cells = cells.cast(pa.string()).fill_null("")
+        if not is_text(cells):
+            return _seconds(cells.to_pandas(date_as_object=False)), np.arange(0)
+        try:
+            return _seconds(cells.cast(pa.timestamp("us")).to_pandas()), np.arange(0)
+        except pa.ArrowInvalid:
+            text = cells.to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+        values = _clock(text) if self.kind == "clock" else _dates(text, day_first)
+        unread = np.flatnonzero(np.isnan(values))
+        return values, unread[~text.iloc[unread].map(is_blank).to_numpy(bool)]
+
+
+def _format(cell: str, day_first: bool) -> str | None:
+    short = (match := _YEAR_LAST.match(cell)) and not match[3]
+    with warnings.catch_warnings(action="ignore"):
+        found = guess_datetime_format(_YEAR_LAST.sub(r"\g<1>20\2", cell) if short else cell, day_first)
+    return found.replace("%Y", "%y") if found and short else found
+
+
+def _dates(text: pd.Series, day_first: bool) -> np.ndarray:
+    """One spelling at a time, because loggers drop a fraction of .000 and spreadsheets drop 00:00."""
+    values = np.full(len(text), np.nan)
+    left = text[text.str.contains(r"\d")]
+    for _ in range(_MOST_SPELLINGS):
+        if left.empty or not (spelling := _format(left.iloc[0], day_first)):
+            break
+        if _YEAR_LAST.match(left.iloc[0]):
+            spelling = re.sub(r"^%[dm](.)%[dm]", r"%d\1%m" if day_first else r"%m\1%d", spelling)
+        values[left.index] = _seconds(pd.to_datetime(left, format=spelling, errors="coerce", utc=True))
+        left = left[np.isnan(values[left.index])]
+    return values
+
+
+def _clock(text: pd.Series) -> np.ndarray:
+    parts = text.str.extract(r"^(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$")
+    hours, minutes, seconds = (parts[i].astype(float) for i in range(3))
+    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].str.lower().isin(["pm"]))
+    return (3600 * hours + 60 * minutes + seconds.fillna(0)).to_numpy()
+
+
+def _seconds(times: pd.Series) -> np.ndarray:
+    if times.dtype.kind == "M":
+        times = times - pd.Timestamp(0, unit="s", tz="UTC" if times.dt.tz else None)
+    return times.dt.total_seconds().to_numpy(float)
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def _unevenness(times: np.ndarray) -> float:
+    steps = np.diff(np.unique(_known(times)))
+    return float(steps.max() / np.median(steps))
