@@ -110,7 +110,7 @@ def test_windows_are_matched_by_name(kind):
 
     expected = fitted(kind).predict_proba(windows())
     np.testing.assert_array_equal(fitted(kind).predict_proba(named([2, 1, 0], NAMES[::-1])), expected)
-    with pytest.raises(ValueError, match="lack the variables .'=flow'."):
+    with pytest.raises(ValueError, match=r"lack the variables \['=flow'\]"):
         fitted(kind).predict(named([0, 1, 2], [*NAMES[:2], "other"]))
 
 

@@ -171,7 +171,7 @@ def test_a_lambda_is_refused_even_where_keras_was_told_to_allow_it(content, tmp_
     config = json.dumps(keras.saving.serialize_keras_object(model))
     path = rewritten(content, tmp_path / "m.keras", {"config.json": lambda old: config})
     monkeypatch.setattr(keras.saving, "load_model", pytest.fail)
-    with pytest.raises(storage.ModelFileError, match="Lambda.*may run code"):
+    with pytest.raises(storage.ModelFileError, match=r"Lambda.*may run code"):
         ki.load(path)
     with pytest.raises(ValueError, match="cannot be stored safely"):
         storage.write(path, storage.Saved("any", model, {}))
