@@ -45,11 +45,9 @@ class FilterBank(keras.layers.Layer):
     (4, 10, 6, 96)
     """
 
+    # For `fit_two_phase`. `BankPooling` zeroes the pairs' features, so their weights need no freezing.
     active_columns: int | None = None
-    """If set, the columns past this many are zero."""
-
     pair_weights = ()
-    """Nothing to freeze: a pair's own weights have no gradient while its column is zero."""
 
     def __init__(
         self,
@@ -97,13 +95,10 @@ class FilterBank(keras.layers.Layer):
         patches = ops.take(padded, self.tap_steps, axis=1)
         signals = self.signal_responses(patches, slots, self.signal_kernel[columns])
         responses = ops.concatenate([*[signals] * LEVELS, self.shape_responses(patches, slots)], axis=-1)
-        maps = ops.relu6(responses * self.gain[columns] + self.bias[columns])
-        if self.active_columns is not None:
-            maps *= (np.arange(self.columns) < self.active_columns).astype("float32")[columns, None]
-        return maps
+        return ops.relu6(responses * self.gain[columns] + self.bias[columns])
 
     def signal_responses(self, patches: Any, slots: Any = None, kernel: Any = None) -> Any:
-        """`(samples, time, columns, SIGNALS)` from patches `(samples, time, dilations, taps, variables + 1)`."""
+        """`(samples, time, columns, SIGNALS)` from `(samples, time, dilations, taps, variables + 1)`."""
         slots, kernel = (self._terms, self.signal_kernel) if slots is None else (slots, kernel)
         near = ops.take(ops.transpose(patches[:, :, 0], (3, 0, 1, 2)), slots.T, axis=0)
         return ops.einsum("hcntk,chks->ntcs", near, kernel)
@@ -129,7 +124,7 @@ class FilterBank(keras.layers.Layer):
 
 
 def _tap_steps(steps: int) -> np.ndarray:
-    """The step under each tap, `(time, dilations, taps)`. Every other dilation pads with zeros, at `steps`."""
+    """The step under each tap, `(time, dilations, taps)`. Odd dilations pad with the zeros at `steps`."""
     dilations = np.geomspace(1, max(1, (steps - 1) // (TAPS - 1)), DILATIONS).round().astype(int)
     wanted = np.arange(steps)[:, None, None] + dilations[:, None] * (np.arange(TAPS) - TAPS // 2)
     nearest = wanted.clip(0, steps - 1)

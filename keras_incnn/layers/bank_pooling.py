@@ -25,6 +25,9 @@ class BankPooling(keras.layers.Layer):
     (4, 768)
     """
 
+    active_columns: int | None = None
+    """If set, the features of the columns past this many are zero."""
+
     def __init__(self, blends: int, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.blends = blends
@@ -32,6 +35,7 @@ class BankPooling(keras.layers.Layer):
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
         _, steps, columns, channels = input_shape
+        self.columns = columns
         self._profiles = time_profiles(steps, WAVES) / CEILING
         shapes = channels - LEVEL_CHANNELS
         self.width = LEVEL_CHANNELS + WAVES * shapes + self.blends
@@ -50,6 +54,8 @@ class BankPooling(keras.layers.Layer):
 
     def call(self, inputs: Any) -> Any:
         features = self.by_column(inputs)
+        if self.active_columns is not None:
+            features *= (np.arange(self.columns) < self.active_columns).astype("float32")[:, None]
         return ops.reshape(features, (-1, features.shape[1] * self.width))
 
     def by_column(self, maps: Any) -> Any:

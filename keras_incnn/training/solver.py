@@ -16,6 +16,7 @@ from keras_incnn.training.screening import rank_pairs
 
 _RELEVANCE_SAMPLES = 2500
 _PAIRS_MUST_GAIN = 0.01  # Nats a held-out sample.
+_TIGHT = 0.7
 _NEGLIGIBLE = 0.02  # The weakest pairs go, up to this share of the relevance together.
 
 
@@ -44,8 +45,11 @@ def screen_pairs(problem: Problem, singles: Solution, limit: int = BANK_PAIRS) -
     pairs: list[tuple[int, ...]] = list(combinations(range(problem.X.shape[2]), 2))
     if len(pairs) <= limit:
         return pairs
-    ranked = rank_pairs(_standardized(singles.model, problem.X), singles.head.residuals, problem.seed)[0]
-    return [tuple(pair) for pair in ranked[:limit].tolist()]
+    X = _standardized(singles.model, problem.X)
+    ranked = rank_pairs(X, singles.head.residuals, problem.seed)[0]
+    # Half the places at most: a slight break in a tight relation is too faint for the ranking to see.
+    tight = _tight_pairs(X, problem.targets.argmax(axis=1))[: limit // 2]
+    return list(dict.fromkeys(map(tuple, np.r_[tight, ranked[:limit]].tolist())))[:limit]
 
 
 def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[int]] | None) -> InCNN:
@@ -114,6 +118,16 @@ def _solve(
             model, [t for t, s in zip(model.terms, shares, strict=True) if len(t) == 2 and s.any()]
         )
     return Solution(model, head)
+
+
+def _tight_pairs(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The pairs that move together within the typical class, closest first."""
+    first, second = np.triu_indices(X.shape[2], 1)
+    with np.errstate(all="ignore"):
+        within = [np.corrcoef(X[y == c].reshape(-1, X.shape[2]).T)[first, second] for c in np.unique(y)]
+    closeness = np.median(np.abs(np.nan_to_num(within)), axis=0)
+    order = np.argsort(-closeness)[: np.sum(closeness > _TIGHT)]
+    return np.stack([first[order], second[order]], axis=1)
 
 
 def _standardized(model: InCNN, X: np.ndarray) -> np.ndarray:
