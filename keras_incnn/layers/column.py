@@ -54,9 +54,10 @@ class ColumnConv(TimeFilters):
         self._check_shape(inputs.shape)
         samples, steps, _, channels = ops.shape(inputs)
         columns = self.active_columns or self.columns
-        x, kernel, bias = reorder(inputs, "ntcf", "cntf"), self.kernel, self.bias
+        axes = "cntf" if self.sharing == "pair" else "nctf"
+        x, kernel, bias = reorder(inputs, "ntcf", axes), self.kernel, self.bias
         if columns < self.columns:
-            x, kernel, bias = part(x, 0, 0, columns), kernel[:columns], bias[:columns]
+            x, kernel, bias = part(x, axes.index("c"), 0, columns), kernel[:columns], bias[:columns]
         inputs_a_row = steps * channels if isinstance(steps, int) else math.inf
         if self.sharing == "pair":
             banded = inputs_a_row <= _TALLEST_OWN_BAND
@@ -68,8 +69,8 @@ class ColumnConv(TimeFilters):
             x = ops.add(x, ops.tile(ops.reshape(bias, (-1,)), (x.shape[1] // self.filters,)))
         else:
             x = ops.add(ops.conv(x, kernel, data_format="channels_last"), ops.reshape(bias, (-1,)))
-        shape = (columns, samples, steps - self.kernel_size + 1, self.filters)
-        return self._finish(ops.reshape(x, shape), "cntf")
+        sizes = {"n": samples, "t": steps - self.kernel_size + 1, "c": columns, "f": self.filters}
+        return self._finish(ops.reshape(x, [sizes[axis] for axis in axes]), axes)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], self._steps_out(input_shape[1]), input_shape[2], self.filters)

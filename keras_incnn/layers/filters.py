@@ -84,8 +84,14 @@ class TimeFilters(keras.layers.Layer):
 
 
 def reorder(x: Any, axes: str, wanted: str) -> Any:
-    """Transpose `x`, whose axes are named by letters: samples `n`, time `t`, columns `c`, filters `f`."""
-    return ops.transpose(x, [axes.index(axis) for axis in wanted])
+    """Transpose `x`, whose axes are named by letters: samples `n`, time `t`, columns `c`, filters `f`.
+
+    The way leads through one common order, because graph compilers drop only exact inverses.
+    """
+    for before, after in ((axes, "nctf"), ("nctf", wanted)):
+        if before != after:
+            x = ops.transpose(x, [before.index(axis) for axis in after])
+    return x
 
 
 def part(x: Any, axis: int, start: int, length: Any) -> Any:

@@ -82,16 +82,23 @@ class PairwiseConv(TimeFilters):
         samples, steps, variables = ops.shape(inputs)
         columns = self.active_columns or self.columns
         banded = isinstance(steps, int) and steps <= _LONGEST_BAND
-        # Cut each variable into rows once; a column then copies the rows of its two variables.
-        rows = as_rows(ops.transpose(inputs, (2, 0, 1))[..., None], self.kernel_size, banded)
-        halves = [ops.take(rows, ends, axis=0) for ends in self._ends[:columns].T]
-        ones = ops.ones((columns, ops.shape(rows)[1], 1), rows.dtype)
         matrices = self._matrices(steps, banded, columns > variables, only)
         if matrices.shape[0] != columns:
             matrices = ops.take(matrices, self._set_of_column[:columns], axis=0)
-        outputs = ops.matmul(ops.concatenate([*halves, ones], axis=2), matrices)
+        outputs = ops.matmul(self._rows(inputs, banded, columns), matrices)
         shape = (columns, samples, steps - self.kernel_size + 1, self.filters)
         return self._finish(ops.reshape(outputs, shape), "cntf")
+
+    def _rows(self, inputs: Any, banded: bool, columns: int) -> Any:
+        """For each column, the rows of its first variable, of its second, and a one for the bias."""
+        rows = as_rows(ops.transpose(inputs, (2, 0, 1))[..., None], self.kernel_size, banded)
+        variables, _, width = rows.shape
+        # Transposed, so that the columns are put together from long runs of memory.
+        runs = ops.reshape(ops.swapaxes(rows, 1, 2), (variables * width, -1))
+        runs = ops.pad(runs, [(0, 1), (0, 0)], constant_values=1)
+        wanted = (self._ends[:columns, :, None] * width + np.arange(width)).reshape(columns, -1)
+        wanted = np.c_[wanted, np.full(columns, variables * width)].astype("int32")
+        return ops.swapaxes(ops.take(runs, wanted, axis=0), 1, 2)
 
     def _matrices(self, steps: Any, banded: bool, with_pairs: bool, only: int | None) -> Any:
         """One matrix a set of filters: the rows for its first variable, for its second, and its bias."""
