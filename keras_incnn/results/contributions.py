@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHOWN_SERIES = 4
+_SCALE = "Contribution (red: for the class)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -111,49 +112,51 @@ class ContributionMaps(Result):
             rows.append(cells[order[top:]].sum(axis=0))
             labels.append(f"{len(order) - top} other terms")
         names = list(dict.fromkeys(name for i in order for name in self.terms[i]))[:_SHOWN_SERIES]
-        heights = [0.6 + 0.25 * len(rows)] + [0.8] * len(names)
+        heights = [0.6 + 0.34 * len(rows)] + [0.8] * len(names)
         axes = panels(ax, heights, (10, 1.1 + sum(heights)), sharex=True)
 
         limit = np.abs(rows).max() or 1
         image = axes[0].imshow(rows, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
         bar = axes[0].inset_axes((1.015, 0, 0.02, 1))
-        axes[0].figure.colorbar(image, cax=bar, label="Contribution")
+        axes[0].figure.colorbar(image, cax=bar, label=_SCALE)
         labels = [f"{label}  {row.sum():+.2f}" for label, row in zip(labels, rows, strict=True)]
-        axes[0].set_yticks(range(len(rows)), labels)
+        axes[0].set_yticks(range(len(rows)), labels, fontsize="small")
         axes[0].set_ylabel("Term")
         axes[0].set_title(
             f"{self._heading(sample)}\nlogit {self.logit[sample]:.2f} from a baseline of "
-            f"{self.baseline[sample]:.2f}; red speaks for the class, blue against",
+            f"{self.baseline[sample]:.2f}",
             fontsize="medium",
         )
         for panel, name in zip(axes[1:], names, strict=True):
             panel.plot(self.series[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1)
-            panel.set_ylabel(plain(name, 32), rotation=0, ha="right", va="center")
+            panel.set_ylabel(plain(name), rotation=0, ha="right", va="center", fontsize="small")
+            panel.ticklabel_format(axis="y", useOffset=False)
         _label_steps(axes)
         return axes
 
     def plot_strongest(self, term: Sequence[str], ax: "Axes | None" = None, count: int = 4) -> "list[Axes]":
         """The `count` samples that excite a pair, or a variable, most: its series over its contribution."""
         column, samples = self._column(term), self.strongest(term, count)
-        axes = panels(ax, [1.0] * len(samples), (9, 1 + 1.5 * len(samples)), sharex=True)
+        *axes, bar = panels(ax, [1.0] * len(samples) + [0.12], (9, 1.4 + 1.5 * len(samples)))
         limit = np.abs(self.term_map[samples, :, column]).max() or 1
+        names = self.terms[column]
         for panel, sample in zip(axes, samples, strict=True):
             cells = self.term_map[sample, :, column]
             edges = np.arange(len(cells) + 1) - 0.5
-            shading = panel.pcolormesh(
-                edges, [0, 1], cells[None], cmap="RdBu_r", vmin=-limit, vmax=limit, alpha=0.55,
-                transform=panel.get_xaxis_transform(),
-            )  # fmt: skip
-            lines = []
-            for name, style in zip(self.terms[column], ("-", "--"), strict=False):
-                side = panel.twinx() if lines else panel
-                values = self.series[sample, :, self.variable_names.index(name)]
-                label = f"{plain(name, 32)} ({'right' if lines else 'left'} axis)"
-                lines += side.plot(values, style, color="black", linewidth=1.2, label=label)
-                side.set_ylim(values.min() - _margin(values), values.max() + _margin(values))
-            panel.set_title(f"{self._heading(sample)}: {cells.sum():+.2f}", loc="left", fontsize="medium")
-        axes[0].legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1.2), ncols=2, frameon=False)
-        axes[0].figure.colorbar(shading, ax=axes, label="Contribution", shrink=0.8)
+            shading = panel.pcolormesh(edges, [0, 1], cells[None], cmap="coolwarm", vmin=-limit, vmax=limit)
+            for name, side, style in zip(names, ("left", "right"), ("-", "--"), strict=False):
+                values = self.series[sample, :, self.variable_names.index(name)].astype(float)
+                low, high = values.min(), values.max()
+                label = f"{plain(name)} ({side} axis)"
+                drawn = 0.1 + 0.8 * (values - low) / (high - low or 1)
+                panel.plot(drawn, style, color="black", linewidth=1.2, label=label)
+                ends = {0.1: low, 0.9: high} if high > low else {0.1: low}
+                decimals = 2 - int(np.log10(high - low or abs(low) or 1))
+                scale = panel if side == "left" else panel.secondary_yaxis(side)
+                scale.set_yticks(list(ends), [f"{round(end, decimals):.8g}" for end in ends.values()])
+            panel.set_title(f"{self._heading(sample)}: {cells.sum():+.2f}", loc="left", fontsize="small")
+        axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1.1), frameon=False, fontsize="small")
+        bar.figure.colorbar(shading, cax=bar, label=_SCALE, orientation="horizontal")
         _label_steps(axes)
         return axes
 
@@ -170,12 +173,8 @@ class ContributionMaps(Result):
         return f"Sample {sample}, class {plain(self.target[sample], 24)} (p = {self.probability[sample]:.2f})"
 
 
-def _margin(values: np.ndarray) -> float:
-    return 0.1 * float(np.ptp(values) or np.abs(values).max() or 1)
-
-
 def _label_steps(axes: "list[Axes]") -> None:
-    for panel in axes[:-1]:
-        panel.tick_params(labelbottom=False)
+    for panel in axes:
+        panel.tick_params(labelbottom=panel is axes[-1])
+        panel.locator_params(axis="x", integer=True)
     axes[-1].set_xlabel("Step")
-    axes[-1].locator_params(axis="x", integer=True)

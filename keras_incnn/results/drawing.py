@@ -16,9 +16,10 @@ def plain(text: object, width: int = 40) -> str:
     return shown.replace("$", r"\$")
 
 
-def plain_term(term: tuple[str, ...], width: int = 56) -> str:
-    """A term as Matplotlib shows it literally. Each name is cut on its own, so that all stay legible."""
-    return " × ".join(plain(name, width // len(term)) for name in term)
+def plain_term(term: tuple[str, ...], width: int = 40) -> str:
+    """A term as Matplotlib shows it literally: on one line of `width` characters, or a line a name."""
+    names = [plain(name, width) for name in term]
+    return (" × " if sum(map(len, names)) <= width else " ×\n").join(names)
 
 
 def panels(

@@ -92,13 +92,13 @@ class Importances(Result):
     def plot(self, ax: "Axes | None" = None, top: int = 15) -> "Axes":
         """Ranked bars of the `top` terms, with their intervals."""
         terms = list(self.scores)[:top]
-        [ax] = panels(ax, [1], (8, 1.3 + 0.28 * len(terms)))
+        [ax] = panels(ax, [1], (8.5, 1.4 + 0.34 * len(terms)))
         for size, name, colour in [(1, "variable", _VARIABLE_COLOUR), (2, "pair", _PAIR_COLOUR)]:
             if rows := [row for row, term in enumerate(terms) if len(term) == size]:
                 ax.barh(rows, [self.scores[terms[row]] for row in rows], color=colour, label=name)
         low, high = np.transpose([self.intervals[term] for term in terms])
         ax.hlines(range(len(terms)), low, high, color="black", linewidth=1.2, label="95% interval")
-        ax.set_yticks(range(len(terms)), [plain_term(term) for term in terms])
+        ax.set_yticks(range(len(terms)), [plain_term(term) for term in terms], fontsize="small")
         ax.set(ylim=(len(terms) - 0.4, -0.6), xlim=(0, None), xlabel="Share")
         if rest := list(self.scores.values())[top:]:
             ax.set_xlabel(f"Share ({len(rest)} more terms hold {sum(rest):.2f})")
@@ -114,7 +114,7 @@ class Importances(Result):
         matrix = self.matrix()
         shown = np.sort(np.argsort(-np.nansum(matrix, axis=1), kind="stable")[:top])
         matrix = matrix[np.ix_(shown, shown)]
-        names = [plain(self.variable_names[i], 28) for i in shown]
+        names = [plain(self.variable_names[i], 32) for i in shown]
         side = 3 + 0.2 * len(shown) + 0.06 * max(map(len, names))
         [ax] = panels(ax, [1], (side + 1.2, side))
         colours = colormaps["viridis"].with_extremes(bad=_LEFT_OUT_COLOUR)
