@@ -118,6 +118,15 @@ class Recordings:
         offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
         return self.times[np.array([offsets[name] for name in windows.groups]) + windows.starts]
 
+    @property
+    def interval(self) -> float | None:
+        """The median time from one row to the next, in seconds or the file's own unit, if there are times."""
+        if self.times is None:
+            return None
+        steps = np.diff(self.times)
+        steps = steps / np.timedelta64(1, "s") if steps.dtype.kind == "m" else steps
+        return float(np.median(steps[steps > 0])) if (steps > 0).any() else None
+
     def describe(self, windows: Windows | None = None) -> list[str]:
         """In plain words: what was read, what was left out and why, and the same for `windows`."""
         variables = self.variable_names

@@ -1,0 +1,220 @@
+"""The commands and their options. Each imports its work when it runs, so that --help answers at once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from keras_incnn.cli import options
+from keras_incnn.cli.outputs import check_output, unused_page
+
+
+def _examples(*commands: str) -> str:
+    # click keeps the line breaks of a paragraph that starts with \b.
+    return "\n".join(["\b", "Examples:", *(f"  keras-incnn {command}" for command in commands)])
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=_examples(
+        "demo",
+        "fit recordings/ --window 10 --out m.keras --report m.html",
+        "predict m.keras new.csv --out labels.csv",
+        "explain m.keras new.csv --out why.html",
+        "export m.keras saved_model/",
+        "zoo incnn-arem",
+    ),
+)
+@click.version_option(package_name="keras-incnn")
+def cli() -> None:
+    """Classify multivariate time series, and say why."""
+
+
+@cli.command(epilog=_examples("demo", "demo --model mtex"))
+@options.kind
+@options.counterfactuals
+@options.seed
+@options.as_json
+def demo(**settings: Any) -> None:
+    """Find a planted pair in generated data, and write a report.
+
+    The report is keras-incnn-demo.html in the current folder, numbered if that exists.
+    """
+    report = unused_page("keras-incnn-demo")
+    check_output(report, False)
+    from keras_incnn.cli import fitting
+
+    fitting.demo(fitting.Job(report=report, **settings))
+
+
+@cli.command(
+    epilog=_examples(
+        "fit recordings/ --window 10 --step 5 --ignore time",
+        "fit log.csv --label state --time timestamp --window 20 --out m.keras",
+        "fit Epilepsy_TRAIN.ts --model mtex --report epilepsy.html",
+    )
+)
+@click.argument("data", type=options.DATA)
+@options.columns
+@options.name_list("--variables", "Use these columns alone.  [default: all that hold measurements]")
+@click.option(
+    "--window", type=click.IntRange(1), metavar="ROWS", help="Rows in a sample.  [default: a whole recording]"
+)
+@options.step("half a window")
+@options.kind
+@click.option(
+    "--head",
+    type=click.Choice(["network", "logistic", "forest"]),
+    default="network",
+    show_default=True,
+    help="What turns the network's features into a class.",
+)
+@click.option(
+    "--holdout",
+    type=click.FloatRange(0, 0.9),
+    default=0.2,
+    metavar="SHARE",
+    help="The share kept out of training to measure accuracy; 0 trains on all.  [default: 0.2]",
+)
+@click.option("--interactions", is_flag=True, help="Test the pairs for significance. A report always does.")
+@click.option("--out", type=options.NEW_FILE, help="Save the model to this .keras file.")
+@click.option("--report", type=options.NEW_FILE, help="Write the report to this .html file.")
+@options.counterfactuals
+@options.seed
+@options.force
+@options.as_json
+def fit(
+    data: Path, window: int | None, step: int | None, variables: tuple[str, ...], force: bool, **settings: Any
+) -> None:
+    """Train a classifier, measure it, and say what it relies on.
+
+    DATA is a folder with a subfolder a class and a file a recording; a table (CSV, TSV, text, Parquet,
+    Excel) with a label on each row; or a .npz, UCR .tsv, .ts or .arff file.
+
+    One model is trained, on all but the held-out recordings. That model is measured, explained and saved.
+    """
+    check_output(settings["out"], force, ".keras")
+    check_output(settings["report"], force, ".html", ".htm")
+    if step and not window:
+        raise click.UsageError("--step needs --window.")
+    from keras_incnn.cli import fitting
+    from keras_incnn.data.readers.columns import Roles
+
+    roles = Roles(**_columns(settings), variables=variables or None)
+    fitting.fit(data, roles, window, step, fitting.Job(**settings))
+
+
+@cli.command(epilog=_examples("predict m.keras new.csv --out labels.csv", "predict incnn-arem"))
+@click.argument("model")
+@click.argument("data", type=options.DATA, required=False)
+@options.columns
+@options.step("as in training")
+@click.option("--out", type=options.NEW_FILE, help="Write to this CSV file.  [default: standard output]")
+@options.force
+@options.as_json
+def predict(model: str, out: Path | None, force: bool, as_json: bool, **source: Any) -> None:
+    """Write a row a window: recording, start, label and probabilities.
+
+    MODEL is a .keras file or a zoo name. It brings its window and the names of its columns.
+    Without DATA, a zoo model is tried on generated input.
+    """
+    check_output(out, force)
+    if out and out.suffix.lower() in (".keras", ".xlsx", ".parquet", ".json", ".html"):
+        raise click.UsageError(f"--out is written as CSV, so it cannot end in {out.suffix}.")
+    from keras_incnn.cli import models, predicting
+
+    predicting.predict(model, models.Source(**source), out, as_json)
+
+
+@cli.command(
+    epilog=_examples(
+        "explain m.keras new.csv --out why.html", "explain incnn-arem walk.csv --background recordings/"
+    )
+)
+@click.argument("model")
+@click.argument("data", type=options.DATA, required=False)
+@options.columns
+@options.step("as in training")
+@click.option(
+    "--out", "--report", type=options.NEW_FILE, help="The .html file.  [default: keras-incnn-report.html]"
+)
+@options.counterfactuals
+@click.option(
+    "--background",
+    type=options.DATA,
+    help="Data of all classes to train the counterfactuals' VAE on.  [default: the model's VAE, else DATA]",
+)
+@options.seed
+@options.force
+@options.as_json
+def explain(
+    model: str, out: Path | None, force: bool, data: Path | None, step: int | None, **settings: Any
+) -> None:
+    """Write a report that says why each window got its label.
+
+    MODEL is a .keras file or a zoo name. Without DATA, a zoo model is tried on generated input.
+    """
+    out = out or unused_page("keras-incnn-report")
+    check_output(out, force, ".html", ".htm")
+    from keras_incnn.cli import explaining, models
+
+    source = models.Source(data, step, **_columns(settings))
+    explaining.explain(model, source, out, **settings)
+
+
+@cli.command(epilog=_examples("export m.keras saved_model/", "export incnn-arem saved_model/"))
+@click.argument("model")
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@options.force
+@options.as_json
+def export(model: str, folder: Path, force: bool, as_json: bool) -> None:
+    """Write a SavedModel that needs TensorFlow alone.
+
+    MODEL is a .keras file or a zoo name. --force replaces an earlier export, and nothing else.
+    """
+    if folder.is_dir() and any(folder.iterdir()) and not force:
+        raise FileExistsError(
+            f"{folder} is not empty. Choose another folder, or replace an export with --force."
+        )
+    from keras_incnn.cli import models
+
+    models.export(model, folder, as_json)
+
+
+@cli.command(epilog=_examples("zoo", "zoo incnn-arem"))
+@click.argument("name", required=False)
+@options.as_json
+def zoo(name: str | None, as_json: bool) -> None:
+    """List the pretrained models, or show the card of one."""
+    from keras_incnn.cli import models
+
+    models.show_zoo(name, as_json)
+
+
+def _columns(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: settings.pop(name) for name in ("label", "time", "recording", "ignore")}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A mistake is one line on standard error."""
+    try:
+        return cli.main(argv, "keras-incnn", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as error:
+        click.echo(error.format_message())
+        return 0
+    except click.Abort:
+        return _fail("Interrupted.", 130)
+    except click.ClickException as error:
+        return _fail(error.format_message(), error.exit_code)
+    except MemoryError:
+        return _fail("Out of memory. Use less data, or a larger --step.", 1)
+    except (ValueError, OSError, FloatingPointError) as error:
+        return _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> int:
+    from keras_incnn.results.base import printable
+
+    click.echo(f"Error: {printable(' '.join(message.split()))}", err=True)
+    return status

@@ -1,0 +1,68 @@
+"""The report, and the VAE behind its counterfactuals."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import keras_incnn as ki
+from keras_incnn.cli.console import Console, indented
+from keras_incnn.cli.findings import score_labelled, show_importances
+from keras_incnn.cli.models import Source, open_classifier, read_for
+from keras_incnn.data.windows import Windows
+
+
+def explain(
+    model: str,
+    source: Source,
+    out: Path,
+    background: Path | None,
+    counterfactuals: int,
+    seed: int,
+    as_json: bool,
+) -> None:
+    classifier, console = open_classifier(model), Console(as_json)
+    data = read_for(classifier, model, source)
+    console.say(*indented(data.account))
+    windows, lasts = data.windows, classifier.lasts_
+    if counterfactuals and background is not None:
+        other = read_for(classifier, model, replace(source, data=background))
+        console.say(*indented(other.account))
+        lasts = train_lasts(classifier, other.windows, seed, console)
+    elif counterfactuals and lasts is None:
+        console.remark("The model file has no VAE, so this data is the background. See --background.")
+        lasts = train_lasts(classifier, windows, seed, console)
+    accuracy = score_labelled(classifier, windows, classifier.predict(windows), console)
+    result = show_importances(classifier.importances(), console)
+    title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
+    page = {"title": title, "notes": data.account, "starts": data.times, "random_state": seed}
+    write_page(out, classifier, windows, lasts, counterfactuals, console, **page)
+    console.finish(
+        {"read": data.account, "windows": len(windows), "accuracy": accuracy, "report": out} | result
+    )
+
+
+def train_lasts(classifier: Any, background: Windows, seed: int, console: Console) -> Any:
+    """A fitted `LASTS`, or None if the background is a single window."""
+    if len(background) < 2:
+        console.remark("One window is too few to train a VAE on, so there are no counterfactuals.")
+        return None
+    console.remark("Training the VAE for counterfactuals")
+    return ki.explainers.LASTS(classifier, random_state=seed).fit(background)
+
+
+def write_page(
+    path: Path,
+    classifier: Any,
+    windows: Windows,
+    lasts: Any,
+    counterfactuals: int,
+    console: Console,
+    **page: Any,
+) -> None:
+    from keras_incnn.report import write_report
+
+    console.remark("Writing the report")
+    write_report(
+        path, classifier, windows, lasts=lasts, counterfactuals=counterfactuals if lasts else 0, **page
+    )
+    console.say("", f"Wrote the report to {path}")

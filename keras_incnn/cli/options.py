@@ -1,0 +1,63 @@
+"""Options that several commands share."""
+
+import csv
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+DATA = click.Path(exists=True, path_type=Path)
+NEW_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name.strip() for names in csv.reader(values) for name in names if name.strip())
+
+
+def name_list(flag: str, text: str) -> Callable[[Any], Any]:
+    return click.option(flag, multiple=True, metavar="A,B", callback=_names, help=text)
+
+
+def columns(command: Any) -> Any:
+    """The options that name a table's columns."""
+    for option in (
+        name_list("--ignore", "Columns to leave out."),
+        click.option("--recording", metavar="COLUMN", help="The column that names each row's recording."),
+        click.option("--time", metavar="COLUMN", help="The column that orders the rows and shows the gaps."),
+        click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
+    ):
+        command = option(command)
+    return command
+
+
+def step(default: str) -> Callable[[Any], Any]:
+    text = f"Rows from one window to the next.  [default: {default}]"
+    return click.option("--step", type=click.IntRange(1), metavar="ROWS", help=text)
+
+
+kind = click.option(
+    "--model",
+    "kind",
+    type=click.Choice(["incnn", "mtex"], case_sensitive=False),
+    default="incnn",
+    show_default=True,
+    help="InCNN says which variables and pairs decide; MTEX-CNN, where it looked.",
+)
+counterfactuals = click.option(
+    "--counterfactuals",
+    type=click.IntRange(0),
+    default=10,
+    metavar="N",
+    show_default=True,
+    help="Samples in the report that get a counterfactual, mistakes first.",
+)
+seed = click.option(
+    "--seed",
+    type=click.IntRange(0, 2**32 - 1),
+    default=0,
+    metavar="N",
+    help="The same seed gives the same result.  [default: 0]",
+)
+force = click.option("--force", is_flag=True, help="Replace output that exists.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
