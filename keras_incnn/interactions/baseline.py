@@ -101,12 +101,12 @@ class Baseline:
         owners, design = self.owners, self.design
         coefficients, fit = fit_coefficients(design, self.coefficients, self.likelihood, self.even_flips)
         for _ in range(_ROUNDS):
-            residuals = fit.contrasts @ fit.residuals
+            residuals, expected = fit.contrasts @ fit.residuals, fit.contrast_weights
             if len(residuals) > 1:
                 residuals = np.concatenate([residuals, fit.residuals])
-            chosen = select(
-                self.pool, residuals, Projection(design, fit), self.sample.starts, _FEATURES_A_ROUND
-            )
+                expected = np.concatenate([expected, fit.class_weights])
+            given = Projection(design, fit)
+            chosen = select(self.pool, residuals, expected, given, self.sample.starts, _FEATURES_A_ROUND)
             if not chosen:
                 break
             owners = owners + [owner for owner, _ in chosen]

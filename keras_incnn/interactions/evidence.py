@@ -129,7 +129,7 @@ def _with_controls(
     shapes = np.concatenate([_main_shapes(score) for score in scores])
     for _ in range(_CONTROL_ROUNDS):
         left = standardized(given.remove(shapes)[0]) * fit.weights
-        chosen = select(pool, left, given, sample.starts, _CONTROLS_A_ROUND)
+        chosen = select(pool, left, left**2, given, sample.starts, _CONTROLS_A_ROUND)
         if not chosen:
             break
         given = Projection(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit)

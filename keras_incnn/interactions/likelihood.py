@@ -36,10 +36,14 @@ class Likelihood:
         self.residuals[observed] += self._trust
 
     @cached_property
+    def class_weights(self) -> np.ndarray:
+        """The diagonal of each sample's Fisher information."""
+        return (self._mass * (1 - 2 * self.clean) + self._mass.sum(axis=0) * self.clean**2).clip(0)
+
+    @cached_property
     def weights(self) -> np.ndarray:
         """Each sample's Fisher information as one number: its mean over the contrasts."""
-        diagonal = self._mass * (1 - 2 * self.clean) + self._mass.sum(axis=0) * self.clean**2
-        return diagonal.sum(axis=0).clip(0) / (len(diagonal) - 1)
+        return self.class_weights.sum(axis=0) / (len(self.logits) - 1)
 
     @cached_property
     def contrasts(self) -> np.ndarray:

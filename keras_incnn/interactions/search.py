@@ -130,7 +130,7 @@ def _search(
             if found[term].p_value > alpha:
                 continue
             richer = baseline.with_term(term, found[term].features)
-            # Labels that are wrong in one direction only look much like a + b + a × b: the better fit decides.
+            # Labels that are wrong in one direction look much like a + b + a × b: the better fit decides.
             if baseline.even_flips and (rival := baseline.with_uneven_flips()).cost < richer.cost:
                 baseline, found[term] = rival, weigh_term(term, rival, candidates)
                 if found[term].p_value > alpha:

@@ -20,28 +20,39 @@ def unit_variance(features: np.ndarray, residuals: np.ndarray, starts: np.ndarra
 def select(
     pool: Mapping[Columns, np.ndarray],
     residuals: np.ndarray,
+    expected: np.ndarray,
     given: Projection,
     starts: np.ndarray,
     limit: int,
 ) -> list[tuple[Columns, np.ndarray]]:
     """Up to `limit` features, each with its term, that explain a row of `residuals` beyond `given`.
 
+    `expected` holds the residuals' variances. Their own squares would not do for labels: a small class
+    could then never reach the bar, however clearly a feature marks it.
+
     The bar lets in a few features by chance: one too many costs little, and one too few biases a test.
     """
-    narrow = residuals.astype(np.float32)
+    sums, variances = residuals.T.astype(np.float32), expected.T.astype(np.float32)
     marginal = np.concatenate(
-        [((block @ narrow.T) ** 2 / (block**2 @ narrow.T**2 + 1e-6)).max(axis=1) for block in pool.values()]
+        [
+            _strength((block @ sums) ** 2 / (block**2 @ variances + 1e-3), len(starts))
+            for block in pool.values()
+        ]
     )
     places = [(term, row) for term, block in pool.items() for row in range(len(block))]
     shortlist = [places[place] for place in np.argsort(-marginal)[:_SHORTLIST]]
     features, slack = given.remove(np.array([pool[term][row] for term, row in shortlist]))
     weights = given.likelihood.weights
-    bar = 2 * np.log(len(places) * len(residuals)) - 5
+    # No squared z-score can exceed the number of units, so with few of them the bar must come down.
+    bar = min(2 * np.log(len(places) * len(residuals)) - 5, len(starts) / 4)
     chosen = []
     for _ in range(limit):
         sums = features @ residuals.T
-        variances = unit_variance(features, residuals, starts) + slack[:, None] + 1e-3
-        squared_z = (sums**2 / variances).max(axis=1)
+        variances = features**2 @ expected.T
+        if len(starts) < features.shape[1]:
+            inflation = unit_variance(features, residuals, starts) / (features**2 @ residuals.T**2 + 1e-12)
+            variances *= inflation.clip(1)
+        squared_z = _strength(sums**2 / (variances + slack[:, None] + 1e-3), len(starts))
         best = int(squared_z.argmax())
         if squared_z[best] < bar:
             break
@@ -51,3 +62,8 @@ def select(
         residuals = residuals - np.outer(sums[best], weighted)
         features = features - np.outer(features @ weighted, features[best])
     return chosen
+
+
+def _strength(squared_z: np.ndarray, units: int) -> np.ndarray:
+    """A feature's evidence in its best row, or in all rows together. Rows may repeat each other once."""
+    return np.maximum(squared_z.max(axis=1), squared_z.sum(axis=1) / 2 - min(squared_z.shape[1], units / 4))

@@ -89,12 +89,10 @@ class Interactions(Result):
             message = "Not tested:\ntoo little data" if self.note else "No significant\ninteraction"
             ax.text(0, 0, message, ha="center", va="center", color="dimgray")
         hidden = len(self.variable_names) - len(names)
-        ax.set_title(
-            f"Significant interactions (alpha = {self.alpha:g})\nwidth: share of the log loss removed"
-            + (f"; {hidden} variables have none" if hidden and terms else ""),
-            fontsize="medium",
-        )
-        reach = 1.25 if few else 2.1
+        key = "\nwidth: share of the log loss removed" + (f"; {hidden} variables have none" if hidden else "")
+        title = f"Significant interactions (alpha = {self.alpha:g}){key if terms else ''}"
+        ax.set_title(title, fontsize="medium")
+        reach = 1.25 if len(names) <= _ALL_NODES_UP_TO else 2.1
         ax.set(xlim=(-2.1, 2.1), ylim=(-reach, reach), aspect="equal")
         ax.set_axis_off()
         return ax
@@ -112,7 +110,8 @@ def _draw_nodes(ax: "Axes", names: list[str], linked: set[str]) -> dict[str, np.
             *place, "o", color="black" if name in linked else _IDLE_COLOUR, ms=4 if crowded else 8, zorder=3
         )
         ax.text(
-            *place * 1.08,
+            1.08 * place[0],
+            1.08 * place[1],
             plain(name, 24),
             ha="right" if left else "left",
             va="center",
