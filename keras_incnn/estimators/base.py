@@ -50,11 +50,10 @@ class SeriesClassifier(FittedClassifier, ABC):
         """
         check_is_fitted(self)
         if isinstance(X, Windows):
-            X = in_named_order(X, self.variable_names_)
+            X = in_named_order(X, self.variable_names_, strict=False)
         tuned = clone(self)
 
         def fit_network(data: TrainingData) -> keras.Model:
-            vars(tuned).update({name: getattr(self, name) for name in self._stored})
             if variable_names is None and not isinstance(X, Windows):
                 tuned.variable_names_ = self.variable_names_
             return fine_tuned(self.model_, data, epochs, tuned._fit_output, tuned._train_until_stopped)
@@ -67,7 +66,7 @@ class SeriesClassifier(FittedClassifier, ABC):
 
     def _fit_output(self, model: keras.Model, data: TrainingData) -> None:
         """Fit the layer "logits" alone, on the features as they are."""
-        heads.attach(heads.make_head("logistic", data.seed, None, weighted=False), model, data, self.n_jobs)
+        heads.attach(heads.make_head("logistic", data.seed, None, weighted=False), model, data)
 
     def _fit(
         self,
@@ -101,14 +100,14 @@ class SeriesClassifier(FittedClassifier, ABC):
         try:
             for name in [name for name in before if name.endswith("_")]:
                 delattr(self, name)
-            self.classes_, self.window_, self.step_ = classes, window, step
+            self.classes_, self.window_, self.step_, self.reading_ = classes, window, step, {}
             self.variable_names_ = as_names(variable_names, X.shape[2])
             self.input_shape_ = (int(X.shape[1]), int(X.shape[2]))
             self.model_ = fit_network(data)
             self.head_, self.head_name_, self.lasts_ = head, heads.head_name(head), None
-            with self._progress(None, "Fitting the head", shown=head is not None):
-                self._connect(heads.attach(head, self.model_, data, self.n_jobs))
-            with self._progress(None, "Measuring importances"):
+            with self._stage("Fitting the head", shown=head is not None):
+                self._connect(heads.attach(head, self.model_, data))
+            with self._stage("Measuring importances"):
                 self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, seed)
         except BaseException:
             # A failed or interrupted fit must not leave new labels beside old weights.
@@ -122,12 +121,13 @@ class SeriesClassifier(FittedClassifier, ABC):
         data: TrainingData,
         fit: Callable[..., keras.callbacks.History] | None = None,
         patience: int = 20,
+        min_delta: float = 1e-4,
         **options: Any,
     ) -> keras.callbacks.History:
         """Train by `fit` (the one loop, by default) until the loss on held-out recordings stops falling."""
         train, validation = data.hold_out()
         stopping = keras.callbacks.EarlyStopping(
-            "val_loss" if validation else "loss", 1e-4, patience, mode="min", restore_best_weights=True
+            "val_loss" if validation else "loss", min_delta, patience, mode="min", restore_best_weights=True
         )
         with self._progress(None, "Training", "epoch") as bar:
 
@@ -148,8 +148,10 @@ class SeriesClassifier(FittedClassifier, ABC):
                 **options,
             )
 
-    def _progress(
-        self, steps: Iterable[Any] | None, description: str, unit: str = "step", shown: bool = True
-    ) -> tqdm:
-        """A progress bar on standard error, if `verbose`."""
-        return tqdm(steps, description, unit=unit, disable=not (self.verbose and shown))
+    def _progress(self, steps: Iterable[Any] | None, description: str, unit: str = "step") -> tqdm:
+        """A progress bar on standard error, if `verbose`. Without `steps`, set its `total`."""
+        return tqdm(steps, description, 1 if steps is None else None, unit=unit, disable=not self.verbose)
+
+    def _stage(self, description: str, shown: bool = True) -> tqdm:
+        """A line on standard error, if `verbose`, that times work with no steps to count."""
+        return tqdm(desc=description, bar_format="{desc}: {elapsed}", disable=not (self.verbose and shown))

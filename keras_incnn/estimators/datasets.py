@@ -17,6 +17,8 @@ def unpack_dataset(dataset: tf.data.Dataset) -> tuple[np.ndarray, np.ndarray | N
         raise ValueError(
             f"The dataset must yield x, (x, y) or (x, y, weight). It yields {dataset.element_spec}."
         )
+    if any(spec.shape.rank is None for spec in specs):
+        raise ValueError("The dataset does not know its elements' shapes. Give them with `tf.ensure_shape`.")
     if dataset.cardinality() == tf.data.INFINITE_CARDINALITY:
         raise ValueError("The dataset never ends. Remove its `repeat()`: one pass is all that is read.")
     x = specs[0].shape
@@ -29,6 +31,8 @@ def unpack_dataset(dataset: tf.data.Dataset) -> tuple[np.ndarray, np.ndarray | N
             shapes.add(samples.shape[1:])
             file.write(samples.astype(np.float32).tobytes())
             others.append(rest)
+        if not file.tell():
+            raise ValueError("The dataset is empty.")
         if len(shapes) != 1:
             raise ValueError(f"The dataset must hold samples of one shape. Its shapes are {sorted(shapes)}.")
         file.flush()

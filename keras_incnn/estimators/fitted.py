@@ -1,5 +1,6 @@
 """What a fitted classifier does: predict, explain, and be saved."""
 
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import keras
@@ -20,8 +21,19 @@ from keras_incnn.estimators.inputs import in_named_order
 from keras_incnn.estimators.predictor import Predictor
 from keras_incnn.explainers.importances import importances
 from keras_incnn.results.importances import Importances
+from keras_incnn.training.inference import BatchRunner
 
-_FITTED = ("classes_", "variable_names_", "input_shape_", "window_", "step_", "head_name_", "explanations_")
+_FITTED = (
+    "classes_",
+    "variable_names_",
+    "input_shape_",
+    "window_",
+    "step_",
+    "reading_",
+    "head_name_",
+    "explanations_",
+)
+_LASTS = ("vae", "metadata", "arrays")
 
 
 def _head_gives_probabilities(classifier: "FittedClassifier") -> bool:
@@ -35,6 +47,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         classes_: The labels as they were given, sorted.
         variable_names_, input_shape_: The variables, and one sample's `(time, variables)`.
         window_, step_: Those of the `Windows` given to `fit`; else None.
+        reading_: How the command line read the training files, so that it reads new ones alike; else empty.
         model_: The Keras network, from raw units to probabilities. A logistic head is written into its
             last layer. A forest is not, so `model_` then gives other probabilities than the classifier.
         head_: The fitted scikit-learn head. None for "network", and after loading a file.
@@ -49,6 +62,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     input_shape_: tuple[int, int]
     window_: int | None
     step_: int | None
+    reading_: dict[str, Any]
     head_: Any
     head_name_: str
     explanations_: dict[str, np.ndarray]
@@ -56,9 +70,6 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     _kind: ClassVar[str]
     """What a saved file calls this classifier."""
-
-    _stored: ClassVar[tuple[str, ...]] = ()
-    """The subclass's fitted attributes that a saved file holds: arrays and plain Python values."""
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable label of each sample, as it was given to `fit`."""
@@ -99,6 +110,17 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._predictor.impurity_decrease()
 
+    def runner(self, name: str, build: Callable[[], Callable[..., Any]]) -> BatchRunner:
+        """The graph of the function that `build()` gives, made once for each `name` and fit.
+
+        Explainers keep their graphs here, so that a new explainer does not trace them again.
+        """
+        check_is_fitted(self)
+        runners = self._predictor.runners
+        if name not in runners:
+            runners[name] = BatchRunner(build(), self.input_shape_)
+        return runners[name]
+
     def save(self, path: storage.FilePath, lasts: Any = None) -> None:
         """Write one `.keras` file that `keras_incnn.load` restores and `keras.saving.load_model` opens.
 
@@ -110,7 +132,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             parameters["random_state"] = None
         state = {
             "parameters": parameters,
-            "fitted": {name: getattr(self, name) for name in (*_FITTED, *self._stored)},
+            "fitted": {name: getattr(self, name) for name in _FITTED},
         }
         storage.write(path, self._saved(state, lasts or self.lasts_))
 
@@ -170,9 +192,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             )
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> storage.Saved:
-        parts = (
-            None if lasts is None else dict(zip(("vae", "metadata", "arrays"), lasts.to_parts(), strict=True))
-        )
+        parts = None if lasts is None else dict(zip(_LASTS, lasts.to_parts(), strict=True))
         if parts and (shape := parts["vae"].series_shape) != self.input_shape_:
             raise ValueError(f"`lasts` was fitted to series of shape {shape}, not {self.input_shape_}.")
         return storage.Saved(self._kind, self._predictor.model, state | {"lasts": parts})
@@ -180,13 +200,13 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def _restore(self, saved: storage.Saved) -> None:
         self._connect(saved.model)
         parts = saved.state["lasts"]
-        self.lasts_ = parts and explainers.LASTS.from_parts(self, *parts.values())
+        self.lasts_ = parts and explainers.LASTS.from_parts(self, *(parts[name] for name in _LASTS))
 
     @classmethod
     def _from_saved(cls, saved: storage.Saved) -> Self:
         known = cls._get_param_names()
         classifier = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
-        for name in (*_FITTED, *cls._stored):
+        for name in _FITTED:
             setattr(classifier, name, saved.state["fitted"][name])
         classifier.head_ = None
         classifier._restore(saved)

@@ -5,7 +5,6 @@ from typing import Any
 
 import keras
 import numpy as np
-from joblib import parallel_config
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
@@ -46,6 +45,10 @@ def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool) -> Any:
     if weighted and not has_fit_parameter(_steps(head)[-1], "sample_weight"):
         raise ValueError(f"The head {head_name(head)} takes no `sample_weight`. Choose another head.")
     head = clone(head)
+    last = _steps(head)[-1]
+    # A logistic regression has no use for its `n_jobs`, and warns if it is set.
+    if last.get_params().get("n_jobs", 1) is None and type(last) is not LogisticRegression:
+        last.set_params(n_jobs=n_jobs)
     unseeded = [k for k, v in head.get_params().items() if k.endswith("random_state") and v is None]
     return head.set_params(**dict.fromkeys(unseeded, seed))
 
@@ -62,10 +65,10 @@ def head_name(head: Any) -> str:
     return type(head).__name__
 
 
-def attach(head: Any, network: keras.Model, data: TrainingData, n_jobs: int | None) -> keras.Model:
+def attach(head: Any, network: keras.Model, data: TrainingData) -> keras.Model:
     """Fit `head` to the network's features. Return the Keras model of both, or else the network."""
     if head is not None:
-        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:]), data, n_jobs)
+        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:]), data)
     if head_name(head) == "logistic":
         _write_logistic(head, network.get_layer("logits"))
     if head_name(head) == "forest":
@@ -73,7 +76,7 @@ def attach(head: Any, network: keras.Model, data: TrainingData, n_jobs: int | No
     return network
 
 
-def _fit(head: Any, features_of: BatchRunner, data: TrainingData, n_jobs: int | None) -> None:
+def _fit(head: Any, features_of: BatchRunner, data: TrainingData) -> None:
     """Fit `head` to the features of `data`, or of as many samples as fit in memory."""
     limit = _MAX_FEATURE_VALUES // features_of(data.X[:1]).shape[1]
     if len(data.y) > limit:
@@ -87,8 +90,7 @@ def _fit(head: Any, features_of: BatchRunner, data: TrainingData, n_jobs: int | 
     if data.sample_weight is not None:
         step = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
         weights[f"{step}sample_weight"] = data.sample_weight
-    with parallel_config(n_jobs=n_jobs):
-        head.fit(features_of(data.X), data.y, **weights)
+    head.fit(features_of(data.X), data.y, **weights)
 
 
 def _write_logistic(head: Any, logits: keras.layers.Dense) -> None:

@@ -9,7 +9,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from keras_incnn.data.splits import split
-from keras_incnn.data.validation import Series
+from keras_incnn.data.validation import Series, as_names
 from keras_incnn.data.windows import Windows, take
 
 
@@ -74,6 +74,8 @@ def _as_labels(y: Any) -> np.ndarray:
     # NumPy would turn the list [1, "a"] into text, and the label 1 would come back as "1".
     mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
     labels = np.asarray(y, dtype=object if mixed else None)
+    if labels.dtype.kind == "T":  # NumPy stores its variable-width text only by pickling it.
+        labels = labels.astype(object)
     if labels.ndim == 2 and labels.shape[1] > 1:
         raise ValueError(
             f"y must hold one label a sample. Received shape {labels.shape}. "
@@ -93,11 +95,20 @@ def _as_labels(y: Any) -> np.ndarray:
     return labels
 
 
-def in_named_order(windows: Windows, names: tuple[str, ...]) -> Windows:
-    """`windows` with their variables in the order of `names`. Wholly other names match by position."""
+def in_named_order(windows: Windows, names: tuple[str, ...], strict: bool = True) -> Windows:
+    """`windows` with their variables in the order of `names`.
+
+    Wholly other names match by position if one side has no names of its own, or if not `strict`.
+    """
     given = windows.variable_names
-    if given == names or len(given) != len(names) or set(given).isdisjoint(names):
+    by_position = set(given).isdisjoint(names) and (
+        not strict or as_names(None, len(names)) in (given, names)
+    )
+    if given == names or len(given) != len(names) or by_position:
         return windows
     if missing := [name for name in names if name not in given]:
-        raise ValueError(f"The windows lack the variables {missing}. They have {list(given)}.")
+        raise ValueError(
+            f"The windows lack the variables {missing}. They have {list(given)}. "
+            "Rename them, or pass `np.asarray(windows)` to match them by position."
+        )
     return replace(windows, rows=windows.rows[:, [given.index(name) for name in names]], variable_names=names)

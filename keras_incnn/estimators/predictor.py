@@ -21,6 +21,7 @@ class Predictor:
         self.forest: Forest | None = model.head if isinstance(model, HeadedNetwork) else None
         shape = network.input_shape[1:]
         self.features = BatchRunner(lambda x: feature_model(network)(x), shape)
+        self.runners: dict[str, BatchRunner] = {}
         self._whole = BatchRunner(model, shape)
         self._head = BatchRunner(
             self.forest or (lambda features: keras.ops.softmax(network.get_layer("logits")(features))),
