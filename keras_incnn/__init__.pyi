@@ -12,4 +12,5 @@ from .interactions import find_interactions as find_interactions
 from .models.incnn import InCNN as InCNN
 from .models.mtex import MTEXCNN as MTEXCNN
 from .models.vae import TimeSeriesVAE as TimeSeriesVAE
+from .report import write_report as write_report
 from .training.two_phase import fit_two_phase as fit_two_phase

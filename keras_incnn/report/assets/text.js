@@ -1,0 +1,45 @@
+// The report's data, and how its names and numbers are written. The scripts are joined into one module.
+
+const byId = (id) => document.getElementById(id);
+const report = JSON.parse(byId("data").textContent);
+
+const termName = (term) => term.map((variable) => report.variables[variable]).join(" × ");
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const range = (count, start = 0) => Array.from({ length: count }, (_, i) => start + i);
+const largestSize = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
+const brief = (value, digits = 3) => String(Number(value.toPrecision(digits)));
+
+function signed(value, decimals = 2) {
+  const size = Math.abs(value).toFixed(decimals);
+  return Number(size) === 0 ? size : (value < 0 ? "−" : "+") + size;
+}
+
+function percent(share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return share > 0.999 && share < 1 ? ">99.9%" : `${(100 * share).toFixed(1)}%`;
+}
+
+/** An element whose string children are always text, never markup. */
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** Offer a chart's numbers as a table, for those who cannot hover. It is built only while it is open. */
+function offerNumbers(chart, columns, makeRows) {
+  const details = chart.parentElement.querySelector(".numbers");
+  details.ontoggle = () => {
+    details.querySelector(".scroll")?.remove();
+    if (!details.open) return;
+    const head = element("tr", {}, ...columns.map((name) => element("th", { scope: "col" }, name)));
+    const body = element("tbody", {});
+    for (const [name, ...cells] of makeRows()) {
+      const heading = element("th", { scope: "row" }, name);
+      body.append(element("tr", {}, heading, ...cells.map((cell) => element("td", {}, cell))));
+    }
+    const table = element("table", { className: "plain" }, element("thead", {}, head), body);
+    details.append(element("div", { className: "scroll", tabIndex: 0, role: "region", ariaLabel: "The numbers" }, table));
+  };
+  details.ontoggle();
+}

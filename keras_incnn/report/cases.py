@@ -1,0 +1,87 @@
+"""The samples of a report: their labels, the classifier's answers, and which of them the page shows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.data.sampling import sample_classes
+from keras_incnn.data.validation import Series
+from keras_incnn.data.windows import Windows
+from keras_incnn.explainers.protocol import Classifier
+
+UNSCORED = -1
+
+
+@dataclass(frozen=True)
+class Cases:
+    """Checked samples. `truth` and `predicted` are positions in the classifier's classes.
+
+    `truth` is `UNSCORED` where the label is missing or is none of those classes.
+    """
+
+    X: Series
+    labels: np.ndarray
+    truth: np.ndarray
+    predicted: np.ndarray
+    probabilities: np.ndarray | None
+    groups: np.ndarray | None
+    starts: np.ndarray | None
+
+    @classmethod
+    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any) -> Self:
+        X = clf.check_input(X)
+        y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
+        labels = np.full(len(X), None) if y is None else y
+        # A head such as a support vector machine may not predict its own most probable class.
+        probabilities = clf.predict_proba(X) if hasattr(clf, "predict_proba") else None
+        if probabilities is not None and clf.network_predicts_:
+            predicted = probabilities.argmax(axis=1)
+        else:
+            predicted = clf.class_index(clf.predict(X))
+        return cls(X, labels, class_codes(clf, labels), predicted, probabilities, groups, starts)
+
+    @property
+    def scored(self) -> np.ndarray:
+        return self.truth != UNSCORED
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return self.scored & (self.truth != self.predicted)
+
+    def choose(self, count: int, seed: int) -> np.ndarray:
+        """About `count` samples, those most worth a look first: mistakes, then the classes in turn.
+
+        Each pair of a label and an answer is among them, as far as there is room.
+        """
+        cell = pd.factorize((self.truth + 1) * (self.predicted.max() + 1) + self.predicted)[0]
+        drawn = sample_classes(cell, count, seed, least=max(1, count // (2 * (cell.max() + 1))))
+        drawn = np.random.default_rng(seed).permutation(drawn)
+        turn = pd.Series(cell[drawn]).groupby(cell[drawn]).cumcount().to_numpy()
+        kept = np.lexsort((self.wrong[drawn], turn))[:count]
+        return drawn[kept[np.argsort(~self.wrong[drawn[kept]], kind="stable")]]
+
+
+def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
+    """Each of `given` as an array of one value a sample. `Windows` supply those that are None."""
+    arrays = []
+    for name, values in given.items():
+        if values is None and isinstance(X, Windows):
+            values = getattr(X, name)
+        if values is not None and np.shape(values) != (len(X),):
+            raise ValueError(
+                f"`{name}` must hold one value for each of the {len(X)} samples. "
+                f"Received shape {np.shape(values)}."
+            )
+        arrays.append(None if values is None else pd.Series(values).to_numpy())
+    return arrays
+
+
+def class_codes(clf: Classifier, labels: np.ndarray) -> np.ndarray:
+    """Each label's position among the classes. A file cannot tell the text 1 from the number, so both match."""
+    classes = clf.classes_.tolist()
+    by_value, by_text = ({key(name): i for i, name in enumerate(classes)} for key in (lambda n: n, str))
+    codes, names = pd.factorize(labels)
+    found = [by_value.get(name, by_text.get(str(name), UNSCORED)) for name in names]
+    return np.array([*found, UNSCORED])[codes]

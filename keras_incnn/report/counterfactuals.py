@@ -1,0 +1,70 @@
+"""A sample's LASTS counterfactual and rules, as the page's script reads them."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_incnn import explainers
+from keras_incnn.data.validation import Series
+from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.report.rounding import exact, largest, rounded
+from keras_incnn.report.samples import MOST_VARIABLES, Entry
+from keras_incnn.results.lasts_rules import Condition, Rule
+
+
+def check_lasts(clf: Classifier, lasts: Any) -> None:
+    """Refuse an explainer of another model, whose counterfactuals would pass for this one's."""
+    if not isinstance(lasts, explainers.LASTS):
+        raise TypeError(f"`lasts` must be a fitted LASTS. Received a {type(lasts).__name__}.")
+    if lasts.black_box is not clf:
+        raise ValueError(
+            "`lasts` explains another model than `clf`. Fit LASTS(clf), or load it with black_box=clf."
+        )
+
+
+def fit_lasts(clf: Classifier, background: Series, seed: int) -> Any:
+    """A fitted `LASTS`, or None if the background is a single sample."""
+    if len(background) < 2:
+        return None
+    return explainers.LASTS(clf, random_state=seed).fit(background, clf.variable_names_)
+
+
+def describe(clf: Classifier, lasts: Any, x: np.ndarray) -> Entry:
+    """The variables that change most, and both rules with their shapes; or that the search found nothing."""
+    why = lasts.explain(x)
+    if not why.found:
+        return {"found": False, "queries": why.queries}
+    change = why.saliency / why.spread
+    sizes = np.linalg.norm(change, axis=0)
+    shown = largest(sizes, min(MOST_VARIABLES, np.count_nonzero(sizes)))
+    return {
+        "found": True,
+        "becomes": int(clf.class_index(why.counterfactual_label)),
+        "changed": int(np.count_nonzero(sizes)),
+        "variables": shown.tolist(),
+        "before": exact(x.T[shown]),
+        "after": exact(why.counterfactual.T[shown]),
+        "change": rounded(change.T[shown]),
+        "fidelity": round(why.fidelity, 5),
+        "rules": [_rule(why.factual_rule, x), _rule(why.counterfactual_rule, why.counterfactual)],
+    }
+
+
+def _rule(rule: Rule, x: np.ndarray) -> Entry:
+    return {"text": str(rule), "conditions": [_condition(condition, x) for condition in rule.conditions]}
+
+
+def _condition(condition: Condition, x: np.ndarray) -> Entry:
+    shape = condition.shape
+    start, values = shape.overlay(x)
+    return {
+        "name": condition.name,
+        "present": bool(condition.present),
+        "variable": int(shape.variable),
+        "series": exact(x[:, shape.variable]),
+        "start": start,
+        "shape": exact(values.astype(x.dtype if x.dtype.kind == "f" else float)),
+        "word": shape.word,
+        "misfit": float(shape.misfit(x[None])[0]),
+        "tolerance": float(shape.tolerance),
+    }

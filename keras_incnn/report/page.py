@@ -1,0 +1,140 @@
+"""Gathers what the report says, and writes it as one HTML file."""
+
+import os
+from collections.abc import Sequence
+from importlib.metadata import version
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.data.atomic import atomic_write
+from keras_incnn.explainers.contributions import is_additive
+from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.models.incnn import InCNN
+from keras_incnn.report import accuracy, reliance, samples
+from keras_incnn.report import counterfactuals as what_if
+from keras_incnn.report.cases import Cases
+from keras_incnn.report.rendering import render
+from keras_incnn.report.training_data import Training
+from keras_incnn.results.base import printable
+from keras_incnn.results.interactions import Interactions
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    clf: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    starts: Any = None,
+    train: Any = None,
+    interactions: Interactions | None = None,
+    lasts: Any = None,
+    background: Any = None,
+    counterfactuals: int = 10,
+    title: str | None = None,
+    notes: Sequence[str] = (),
+    random_state: int = 0,
+) -> Path:
+    """Write one offline web page that says what `clf` relies on, and why each sample of `X` got its class.
+
+    The page holds the raw values of the samples that it shows. A file at `path` is replaced.
+
+    Args:
+        path: An `.html` file.
+        clf: A fitted `InCNNClassifier` or `MTEXClassifier`, with any head.
+        X, y, groups, starts: The samples, with their labels, recordings, and first rows or times.
+            `Windows` bring the last three. A label that is missing, or new to `clf`, is not scored.
+        train: What `clf` was fitted to: `Windows`, `(X, y)` or `(X, y, groups)`. The page calls
+            samples unseen only after it has compared them with these.
+        interactions: What `find_interactions` found, to be marked in the pair matrix.
+        lasts: A fitted `LASTS` of `clf`. By default the one that was saved with it, or else a new one.
+        background: The samples to fit a new `LASTS` to. By default `train`, or else `X`.
+        counterfactuals: How many samples get a counterfactual and rules, mistakes first.
+        title, notes: The page's heading, and lines of your own to stand under it.
+        random_state: Fixes the choice of samples, the estimates and a new `LASTS`.
+
+    Example:
+        ki.write_report("report.html", clf, X_test, y_test, train=(X_train, y_train))
+    """
+    _check(Path(path), clf, counterfactuals)
+    with atomic_write(path) as draft:
+        if lasts is not None:
+            what_if.check_lasts(clf, lasts)
+        cases = Cases.classify(clf, X, y, groups, starts)
+        training = None if train is None else Training.check(clf, train)
+        if interactions is not None:
+            interactions = reliance.under_names(interactions, clf.variable_names_)
+        if counterfactuals and lasts is None:
+            lasts = _default_lasts(clf, background, training or cases, random_state)
+
+        chosen = cases.choose(max(samples.room(clf.input_shape_), counterfactuals), random_state)
+        entries = samples.describe(clf, cases, chosen, random_state)
+        for entry in entries[: counterfactuals if lasts is not None else 0]:
+            entry["counterfactual"] = what_if.describe(clf, lasts, cases.X[entry["index"]])
+
+        facts = _facts(clf, cases, training, interactions) | {
+            "title": title or "What the model relies on, and why",
+            "notes": [notes] if isinstance(notes, str) else list(notes),
+            "data": _for_script(clf, entries),
+        }
+        draft.write_text(render(facts), encoding="utf-8")
+    return Path(path)
+
+
+def _check(path: Path, clf: Any, counterfactuals: int) -> None:
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The report is a web page, so `path` must end in .html. Received: {str(path)!r}")
+    if not isinstance(clf, Classifier):
+        raise TypeError(f"`clf` must be a fitted InCNNClassifier or MTEXClassifier. Received: {clf!r}")
+    if not isinstance(counterfactuals, Integral) or counterfactuals < 0:
+        raise ValueError(f"`counterfactuals` must be a whole number from 0. Received: {counterfactuals!r}")
+
+
+def _default_lasts(clf: Any, background: Any, at_hand: Training | Cases, seed: int) -> Any:
+    if background is not None:
+        return what_if.fit_lasts(clf, clf.check_input(background), seed)
+    return clf.lasts_ or what_if.fit_lasts(clf, at_hand.X, seed)
+
+
+def _facts(
+    clf: Any, cases: Cases, training: Training | None, interactions: Interactions | None
+) -> dict[str, Any]:
+    """What the template puts into words and tables."""
+    importances = clf.importances()
+    unscored = cases.labels[~cases.scored]
+    return {
+        "network": "InCNN" if isinstance(clf.model_, InCNN) else "MTEX-CNN",
+        "head": clf.head_name_,
+        "additive": is_additive(clf),
+        "network_predicts": clf.network_predicts_,
+        "has_probabilities": cases.probabilities is not None,
+        "steps": clf.input_shape_[0],
+        "variables": clf.variable_names_,
+        "classes": clf.classes_.tolist(),
+        "samples": len(cases.X),
+        "answers": np.bincount(cases.predicted, minlength=len(clf.classes_)).tolist(),
+        "new_labels": pd.unique(unscored[~pd.isna(unscored)]).tolist(),
+        "accuracy": accuracy.measure(clf, cases, training),
+        "importances": importances,
+        "pairs": reliance.pair_matrix(importances, interactions),
+        "interactions": interactions,
+        "most_variables": samples.MOST_VARIABLES,
+        "version": version("keras-incnn"),
+    }
+
+
+def _for_script(clf: Any, entries: list[samples.Entry]) -> dict[str, Any]:
+    """What the page's script draws. It names variables and classes by position."""
+    return {
+        "variables": [printable(name) for name in clf.variable_names_],
+        "classes": [printable(name) for name in clf.classes_.tolist()],
+        "additive": is_additive(clf),
+        "importances": [reliance.bars(clf.importances(target=name)) for name in [None, *clf.classes_]],
+        "first": entries[0]["index"],
+        "samples": sorted(entries, key=lambda entry: entry["index"]),
+    }

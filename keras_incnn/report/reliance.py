@@ -1,0 +1,75 @@
+"""What the classifier relies on overall, and which pairs the data shows to interact."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from keras_incnn.data.terms import Term
+from keras_incnn.results.importances import Importances
+from keras_incnn.results.interactions import Interactions
+
+_MOST_TERMS = 12
+_MOST_VARIABLES = 12
+
+
+@dataclass(frozen=True)
+class PairCell:
+    """`share` is None where the importances have no such term."""
+
+    term: Term
+    share: float | None
+    significant: bool
+
+
+def bars(importances: Importances) -> dict[str, Any]:
+    """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
+    terms = list(importances.scores)
+    shown, rest = terms[:_MOST_TERMS], terms[_MOST_TERMS:]
+    return {
+        "terms": [[importances.variable_names.index(name) for name in term] for term in shown],
+        "shares": [round(importances.scores[term], 5) for term in shown],
+        "intervals": np.round([importances.intervals[term] for term in shown], 5).tolist(),
+        "others": len(rest),
+        "othersShare": round(sum(importances.scores[term] for term in rest), 5),
+    }
+
+
+def pair_matrix(importances: Importances, interactions: Interactions | None) -> list[list[PairCell]]:
+    """The lower triangle, ending in the diagonal, for the variables that matter most.
+
+    Those of a significant pair come first in that choice, whether or not the model uses it.
+    """
+    names, shares = importances.variable_names, importances.matrix()
+    pairs = [term for term in interactions.significant if len(term) == 2] if interactions else []
+    ranked = [name for pair in pairs for name in pair]
+    ranked += [names[i] for i in np.argsort(-np.nansum(shares, axis=1), kind="stable")]
+    shown = sorted(map(names.index, list(dict.fromkeys(ranked))[:_MOST_VARIABLES]))
+    significant = set(map(frozenset, pairs))
+
+    def cell(row: int, column: int) -> PairCell:
+        term, share = tuple(dict.fromkeys((names[column], names[row]))), float(shares[row, column])
+        return PairCell(term, None if np.isnan(share) else share, frozenset(term) in significant)
+
+    return [[cell(row, column) for column in shown if column <= row] for row in shown]
+
+
+def under_names(interactions: Interactions, names: tuple[str, ...]) -> Interactions:
+    """`interactions` under the classifier's names. Wholly other names match by position, as for `predict`."""
+    if not isinstance(interactions, Interactions):
+        raise TypeError(
+            "`interactions` must be what `find_interactions` returns. "
+            f"Received a {type(interactions).__name__}."
+        )
+    tested = interactions.variable_names
+    if set(tested) == set(names):
+        return interactions
+    if len(tested) != len(names) or not set(tested).isdisjoint(names):
+        raise ValueError(
+            f"`interactions` is about the variables {list(tested)}, but the classifier has {list(names)}."
+        )
+    effects, p_values = (
+        {tuple(names[tested.index(name)] for name in term): value for term, value in values.items()}
+        for values in (interactions.effects, interactions.p_values)
+    )
+    return replace(interactions, effects=effects, p_values=p_values, variable_names=names)

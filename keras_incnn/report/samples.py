@@ -1,0 +1,104 @@
+"""Each shown sample's answer, series, maps and contributions, as the page's script reads them."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn import explainers
+from keras_incnn.explainers.contributions import is_additive
+from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.swapping import shapley_effects
+from keras_incnn.report.cases import Cases
+from keras_incnn.report.rounding import exact, largest, rounded
+from keras_incnn.results.base import printable
+
+MOST_VARIABLES = 8
+_MOST_TERMS = 8
+_MOST_CLASSES = 8
+_FEWEST_SAMPLES, _MOST_SAMPLES = 10, 500
+# At about seven bytes a number, this and the charting library stay under 10 MB.
+_MOST_NUMBERS = 550_000
+_BATCH = 64
+_SWAP_DRAWS, _SWAP_VALUES = 16, 5_000_000
+
+Entry = dict[str, Any]
+
+
+def room(shape: tuple[int, int]) -> int:
+    """How many samples of this shape fit on the page."""
+    steps, variables = shape
+    numbers = steps * (2 * min(variables, MOST_VARIABLES) + 1)
+    return int(np.clip(_MOST_NUMBERS // numbers, _FEWEST_SAMPLES, _MOST_SAMPLES))
+
+
+def describe(clf: Classifier, cases: Cases, index: np.ndarray, seed: int) -> list[Entry]:
+    """An entry for each sample at `index`, which explains its predicted class."""
+    X, predicted = np.asarray(cases.X[index]), cases.predicted[index]
+    explained = _exactly(clf, X, predicted) if is_additive(clf) else _approximately(clf, X, predicted, seed)
+    return [_answer(cases, i) | why for i, why in zip(index.tolist(), explained, strict=True)]
+
+
+def _answer(cases: Cases, i: int) -> Entry:
+    truth, predicted = int(cases.truth[i]), int(cases.predicted[i])
+    entry: Entry = {"index": i, "truth": truth, "predicted": predicted}
+    for name, values in {"label": cases.labels, "recording": cases.groups, "start": cases.starts}.items():
+        if values is not None and not pd.isna(values[i]):
+            entry[name] = printable(pd.Timestamp(values[i]) if values.dtype.kind == "M" else values[i])
+    if cases.probabilities is not None:
+        shares = cases.probabilities[i]
+        codes = [*largest(shares, _MOST_CLASSES).tolist(), predicted, truth if truth >= 0 else predicted]
+        entry["probabilities"] = [[code, round(float(shares[code]), 5)] for code in dict.fromkeys(codes)]
+    return entry
+
+
+def _exactly(clf: Classifier, X: np.ndarray, predicted: np.ndarray) -> Iterator[Entry]:
+    explainer, terms = explainers.Contributions(clf), clf.model_.terms
+    for start in range(0, len(X), _BATCH):
+        batch = slice(start, start + _BATCH)
+        parts = explainer.explain(X[batch], clf.classes_[predicted[batch]])
+        arrays = X[batch], parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
+        for x, variable_map, time_map, by_term, baseline, logit in zip(*arrays, strict=True):
+            totals = {"baseline": round(float(baseline), 5), "score": round(float(logit), 5)}
+            yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
+
+
+def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: int) -> Iterator[Entry]:
+    maps = explainers.LayerCAM(clf).explain(X, clf.classes_[predicted])
+    heat = np.zeros(X.shape) if maps.variable_map is None else maps.variable_map
+    entries = [_maps(*arrays) for arrays in zip(X, heat, maps.time_map, strict=True)]
+
+    # The maps are the network's. These parts are of whatever predicts, but cost many predictions each.
+    count = max(_SWAP_VALUES // (_SWAP_DRAWS * (X.shape[2] + 1) * X[0].size), _FEWEST_SAMPLES)
+    if len(np.unique(predicted[:count])) > 1:
+        draws = np.array(
+            [shapley_effects(clf, X[:count], predicted[:count], 1, seed + i) for i in range(_SWAP_DRAWS)]
+        )
+        errors = draws.std(axis=0, ddof=1) / np.sqrt(_SWAP_DRAWS)
+        terms = [(variable,) for variable in range(X.shape[2])]
+        for entry, effects, error in zip(entries, draws.mean(axis=0), errors, strict=False):
+            entry["parts"] = parts = _parts(terms, effects)
+            parts["errors"] = rounded(2 * error[[term[0] for term in parts["terms"]]])
+    yield from entries
+
+
+def _maps(x: np.ndarray, variable_map: np.ndarray, time_map: np.ndarray) -> Entry:
+    shown = np.sort(largest(np.abs(variable_map).sum(axis=0), MOST_VARIABLES))
+    return {
+        "variables": shown.tolist(),
+        "series": exact(x.T[shown]),
+        "variableMap": rounded(variable_map.T[shown]),
+        "timeMap": rounded(time_map),
+    }
+
+
+def _parts(terms: list[tuple[int, ...]], values: np.ndarray) -> Entry:
+    shown = largest(np.abs(values), _MOST_TERMS)
+    *parts, rest = rounded(np.r_[values[shown], np.delete(values, shown).sum()])
+    return {
+        "terms": [terms[i] for i in shown],
+        "values": parts,
+        "others": len(terms) - len(shown),
+        "rest": rest,
+    }
