@@ -26,7 +26,7 @@ from keras_incnn.training import train
 
 FILTERS, KERNELS, RATE = (3, 5, 7), (5, 3, 3), 0.01
 
-# The paper's figures. Table 2: the true pair's importance and the accuracy. Tables 4 to 6: accuracy and F1.
+# The paper's figures. Its Table 2 gives the true pair's importance and the accuracy.
 TABLE_2 = {
     (0, 1): (0.391, 0.997),
     (1, 2): (0.428, 0.996),
@@ -39,15 +39,19 @@ TABLE_2 = {
     (1, 4): (0.367, 0.995),
     (0, 4): (0.181, 0.996),
 }
-TABLES_4_TO_6 = {
-    "InCNN + forest": (0.902, 0.900),
-    "InCNN + logistic": (0.855, 0.853),
-    "InCNN": (0.861, 0.859),
-    "CNN without pairs": (0.842, 0.838),
-    "1-D CNN": (0.740, 0.728),
-    "Hand-crafted + forest": (0.803, 0.803),
-    "Hand-crafted + logistic": (0.721, 0.719),
-}
+TABLES_4_TO_6 = pd.DataFrame.from_dict(
+    {
+        "InCNN + forest": (0.902, 0.900, 0.957, 0.909, 0.955, 0.904, 0.753, 0.902, 0.915),
+        "InCNN + logistic": (0.855, 0.853, 0.943, 0.829, 0.913, 0.943, 0.641, 0.808, 0.905),
+        "InCNN": (0.861, 0.859),
+        "CNN without pairs": (0.842, 0.838, 0.938, 0.822, 0.915, 0.930, 0.534, 0.833, 0.918),
+        "1-D CNN": (0.740, 0.728, 0.829, 0.510, 0.869, 0.915, 0.448, 0.722, 0.876),
+        "Hand-crafted + forest": (0.803, 0.803, 0.951, 0.836, 0.674, 0.943, 0.653, 0.828, 0.748),
+        "Hand-crafted + logistic": (0.721, 0.719, 0.887, 0.792, 0.633, 0.916, 0.461, 0.686, 0.689),
+    },
+    orient="index",
+    columns=["accuracy", "F1", "bending1", "bending2", "cycling", "lying", "sitting", "standing", "walking"],
+)
 
 
 def features(model: keras.Model, X: np.ndarray) -> np.ndarray:
@@ -124,7 +128,7 @@ def arem(seed: int, known: datasets.Part, test: datasets.Part) -> Iterator[dict[
         }
         for kind, head in heads.items():
             predictions[f"{name} + {kind}"] = head.fit(extract(known.X), known.y).predict(extract(test.X))
-    for name in TABLES_4_TO_6:
+    for name in TABLES_4_TO_6.index:
         found = predictions[name]
         yield {
             "model": name,
@@ -155,37 +159,44 @@ def show_simulation(runs: pd.DataFrame) -> None:
     table[["paper's share", "paper's accuracy"]] = list(TABLE_2.values())
     show(table.rename(index=dict(enumerate(f"x{i + 1} × x{j + 1}" for i, j in TABLE_2))))
     show(runs.groupby("phases").agg(summary))
+    shares = runs.pivot(index=["seed", "cause"], columns="phases", values="share")
+    gain = shares["two"] - shares["one"]
+    print(f"Two phases give the true pair the larger share in {count(gain > 0)} runs.")
+    print(f"Mean gain {gain.mean():.3f}, standard error {gain.sem():.3f}.\n")
 
 
-def show_arem(runs: pd.DataFrame) -> None:
-    by_model = runs.drop(columns="seed").groupby("model", sort=False)
-    table = by_model[["accuracy", "F1"]].agg(spread)
-    table[["paper's accuracy", "paper's F1"]] = list(TABLES_4_TO_6.values())
-    show(table)
-    show(by_model.mean().drop(columns=["accuracy", "F1"]))
+def show_arem(runs: pd.DataFrame, beside_paper: bool) -> None:
+    table = runs.drop(columns="seed").groupby("model", sort=False).agg(spread)
+    if beside_paper:
+        table += TABLES_4_TO_6.map(" ({:.3f})".format, na_action="ignore").fillna("")
+    show(table.rename_axis("model"))
 
 
 def main() -> None:
+    experiments = {
+        "simulation": lambda data, seed: simulation(seed),
+        "arem": lambda data, seed: arem(seed, *datasets.arem_paper(data, seed)[::2]),
+        "recordings": lambda data, seed: arem(seed, *datasets.arem_by_recording(data)),
+    }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("experiment", choices=["simulation", "arem", "recordings"])
-    parser.add_argument("--data", type=Path, help="the folder that holds arem/")
+    parser.add_argument("data", type=Path, help="the folder that holds arem/")
+    parser.add_argument("--only", nargs="+", choices=experiments, default=list(experiments))
     parser.add_argument("--seeds", type=int, default=10)
-    parser.add_argument("--runs", type=Path, help="a CSV file of single runs; its seeds are not run again")
+    parser.add_argument("--runs", type=Path, help="a folder that keeps single runs, which are not run again")
     arguments = parser.parse_args()
-    if arguments.experiment != "simulation" and arguments.data is None:
-        parser.error("this experiment needs --data")
-    experiment = {
-        "simulation": simulation,
-        "arem": lambda seed: arem(seed, *datasets.arem_paper(arguments.data, seed)[::2]),
-        "recordings": lambda seed: arem(seed, *datasets.arem_by_recording(arguments.data)),
-    }[arguments.experiment]
-    runs = pd.read_csv(arguments.runs) if arguments.runs and arguments.runs.exists() else None
-    for seed in range(0 if runs is None else runs["seed"].max() + 1, arguments.seeds):
-        runs = pd.concat([runs, pd.DataFrame(experiment(seed)).assign(seed=seed)])
-        if arguments.runs:
-            runs.to_csv(arguments.runs, index=False)
-    print(f"Mean ± standard deviation over {runs['seed'].nunique()} seeds\n")
-    (show_simulation if arguments.experiment == "simulation" else show_arem)(runs)
+    for name in arguments.only:
+        file = arguments.runs and arguments.runs / f"{name}.csv"
+        runs = pd.read_csv(file) if file and file.exists() else None
+        for seed in range(0 if runs is None else runs["seed"].max() + 1, arguments.seeds):
+            runs = pd.concat([runs, pd.DataFrame(experiments[name](arguments.data, seed)).assign(seed=seed)])
+            if file:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                runs.to_csv(file, index=False)
+        print(f"{name}: mean ± standard deviation over {runs['seed'].nunique()} seeds\n")
+        if name == "simulation":
+            show_simulation(runs)
+        else:
+            show_arem(runs, beside_paper=name == "arem")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from keras_incnn.training.batches import Block
 from keras_incnn.training.objective import Objective
 
 # XLA takes about a second to compile, and on a CPU wins only the cost of starting each operation.
-_FEWEST_XLA_STEPS = 3000
+_FEWEST_XLA_STEPS = 1000
 _LARGEST_XLA_TENSOR = 1 << 17
 
 
