@@ -99,7 +99,7 @@ def fit(
     if step and not window:
         raise click.UsageError("--step needs --window.")
     from keras_incnn.cli import fitting
-    from keras_incnn.data.readers.columns import Roles
+    from keras_incnn.data.readers.roles import Roles
 
     roles = Roles(**_columns(settings), variables=variables or None)
     fitting.fit(data, roles, window, step, fitting.Job(**settings))

@@ -36,9 +36,8 @@ def score_labelled(
     if not known.any():
         return None
     accuracy = float(np.mean(classifier.classes_[codes[known]] == predicted[known]))
-    console.remark(
-        f"Accuracy on the {known.sum():,} labelled windows: {accuracy:.3f} (too high if the model trained on them)"
-    )
+    caution = "too high if the model trained on them"
+    console.remark(f"Accuracy on the {known.sum():,} labelled windows: {accuracy:.3f} ({caution})")
     return accuracy
 
 
@@ -95,7 +94,8 @@ def show_importances(importances: Importances, console: Console) -> dict[str, An
 
     def table(title: str, terms: list[Term]) -> list[str]:
         lines = [
-            f"{term_label(term):{width}}  {scores[term]:.3f}  {'#' * round(_BAR_WIDTH * scores[term] / longest)}"
+            f"{term_label(term):{width}}  {scores[term]:.3f}  "
+            + "#" * round(_BAR_WIDTH * scores[term] / longest)
             for term in terms[:_SHOWN_TERMS]
         ]
         if rest := terms[_SHOWN_TERMS:]:

@@ -12,8 +12,8 @@ from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_accuracy, show_importances, show_interactions
 from keras_incnn.data import Windows, independent_units, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.readers.account import quote
-from keras_incnn.data.readers.columns import Roles
 from keras_incnn.data.readers.recordings import Recordings
+from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.terms import term_label
 
@@ -43,7 +43,7 @@ def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job
     reading = {
         "label": roles.label,
         "time": roles.time,
-        "recording": roles.recording,
+        "recording": list(roles.recording),
         "whole": window is None,
         "interval": recordings.interval,
     }
@@ -128,8 +128,12 @@ def _run(title: str, notes: list[str], windows: Windows, reading: dict[str, Any]
     interactions = lasts = None
     if job.interactions or job.report:
         console.remark("Testing the pairs")
-        interactions = ki.find_interactions(windows, groups=windows.groups, random_state=job.seed)
-        result |= show_interactions(interactions, console)
+        try:
+            interactions = ki.find_interactions(windows, groups=windows.groups, random_state=job.seed)
+        except ValueError as error:  # Its limit on variables is lower, and must not cost the report.
+            console.say("", f"The pairs were not tested. {error}")
+        else:
+            result |= show_interactions(interactions, console)
     if job.counterfactuals and (job.out or job.report):
         lasts = train_lasts(classifier, train, job.seed, console)
     if job.out:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from keras_incnn import zoo
 from keras_incnn.cli.console import Console, indented, start_tensorflow
-from keras_incnn.data.readers.columns import Roles
+from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows
 
@@ -26,7 +26,7 @@ class Source:
     step: int | None
     label: str | None
     time: str | None
-    recording: str | None
+    recording: tuple[str, ...]
     ignore: tuple[str, ...]
 
 
@@ -53,14 +53,14 @@ def open_classifier(model: str) -> Any:
 
 
 def read_for(classifier: Any, model: str, source: Source) -> Input:
-    """The windows of `source`. A column that had a role in training keeps it, unless the user names another."""
+    """The windows of `source`. A column that had a role in training keeps it, unless another is named."""
     if source.data is None:
         if Path(model).suffix == ".keras":
             raise ValueError("Name the data after the model. Only a zoo model can do without.")
         return Input(zoo.generated_input(model), None, [GENERATED])
     trained = classifier.reading_
     given = {role: getattr(source, role) for role in ("label", "time", "recording")}
-    inherited = {role: trained[role] for role in given if given[role] is None and trained.get(role)}
+    inherited = {role: trained[role] for role in given if not given[role] and trained.get(role)}
     roles = Roles(
         **(given | inherited),
         ignore=source.ignore,

@@ -23,7 +23,7 @@ def columns(command: Any) -> Any:
     """The options that name a table's columns."""
     for option in (
         name_list("--ignore", "Columns to leave out."),
-        click.option("--recording", metavar="COLUMN", help="The column that names each row's recording."),
+        name_list("--recording", "The column, or columns together, that name each row's recording."),
         click.option("--time", metavar="COLUMN", help="The column that orders the rows and shows the gaps."),
         click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
     ):

@@ -39,7 +39,8 @@ def rows_to_batch(source: str, rows: Iterable[Row], header: Header, account: Acc
         if is_comment(cells):
             account.count("Comments among the rows, skipped", 1, f"{source}, line {line}")
             continue
-        if any(cells[header.width :]) or (any(cells) and len(cells) < header.required):
+        extra = cells[header.width :]
+        if any(cells) and (any(extra) or (extra and not header.ends_filled) or len(cells) < header.required):
             raise DataFileError(
                 f"{source}, line {line} has {len(cells)} cells, but the table has {header.width} columns."
             )

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import islice
 from typing import NamedTuple
 
 from keras_incnn.data.readers.account import Account, DataFileError, NoTableError
@@ -12,6 +13,7 @@ from keras_incnn.data.readers.numbers import is_blank, is_number
 Row = tuple[int, list[str]]
 """A line's number and its cells."""
 
+_SAMPLE_ROWS = 30
 _COMMENT = re.compile(r"(#+|%+|//|```)\s*")
 _UNIT = re.compile(r"[\[(].*[\])]|.*[°µ²].*|%|-|\w{1,3}/\w{1,3}|[mk]?(s|m|g|V|A|W|Hz|Pa|bar)|rpm|dB|deg.?|")
 
@@ -22,6 +24,8 @@ class Header(NamedTuple):
     required: int
     """A row with fewer cells than this lacks a number."""
     first_line: int
+    ends_filled: bool
+    """Whether the last column always has a value. If not, an empty cell past it may hide a shifted row."""
 
 
 def is_comment(cells: list[str]) -> bool:
@@ -34,10 +38,11 @@ def is_comment(cells: list[str]) -> bool:
 def find_header(source: str, head: list[Row], expected: Collection[str], account: Account) -> Header:
     """Lay out a table from its first lines. `expected` are names that the user says it has."""
     rows = [(line, cells) for line, cells in head if any(cells)]
-    numeric = [cells for _, cells in rows if any(map(is_number, cells)) and not is_comment(cells)]
+    backwards = (cells for _, cells in rows[::-1] if any(map(is_number, cells)) and not is_comment(cells))
+    numeric = list(islice(backwards, 2 * _SAMPLE_ROWS))[::-1]
     if not numeric:
         raise NoTableError(f"{source} holds no rows of numbers.")
-    sample = numeric[len(numeric) // 2 :][:30]
+    sample = numeric[len(numeric) // 2 :]
     width = Counter(map(len, sample)).most_common(1)[0][0]
     sample = [cells for cells in sample if len(cells) == width]
     columns = [i for i in range(width) if 4 * sum(is_number(cells[i]) for cells in sample) >= len(sample)]
@@ -62,11 +67,12 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
         above = [(line, _uncommented(cells)) for line, cells in rows[:first] if not is_data(cells)]
     used = max(i + 1 for cells in sample for i, cell in enumerate(cells) if cell)
     filled = sum(any(cells[i] for cells in sample) for i in range(width))
+    ends_filled = all(cells[-1] for cells in sample)
     candidates = [(line, cells) for line, cells in above if _can_name(cells, used, filled)]
     if not candidates:
         _check_not_a_header(source, rows[first - 1] if first else (0, []), used)
         account.count("Lines above the table, skipped", first, f"{source}, line {rows[0][0]}")
-        return Header(None, width, columns[-1] + 1, rows[first][0])
+        return Header(None, width, columns[-1] + 1, rows[first][0], ends_filled)
 
     def merit(row: Row) -> tuple[int, ...]:
         line, cells = row
@@ -86,7 +92,7 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
         _check_index(source, line, [cells[0] for cells in sample], used)
         names = ["", *names]
     width = max(width, len(names))
-    return Header(names + [""] * (width - len(names)), width, columns[-1] + 1, rows[first][0])
+    return Header(names + [""] * (width - len(names)), width, columns[-1] + 1, rows[first][0], ends_filled)
 
 
 def _uncommented(cells: list[str]) -> list[str]:

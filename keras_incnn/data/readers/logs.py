@@ -20,12 +20,13 @@ from keras_incnn.data.readers.account import (
     quote,
 )
 from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.columns import Roles, read_columns
+from keras_incnn.data.readers.columns import read_columns
 from keras_incnn.data.readers.labels import NO_LABEL, Categories
 from keras_incnn.data.readers.missing import fill_missing
 from keras_incnn.data.readers.names import Names, name_key
 from keras_incnn.data.readers.ordering import Ordered, put_in_order
 from keras_incnn.data.readers.recordings import Recordings, split_at
+from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.tables import TABLE_SUFFIXES, open_table
 
 
@@ -39,6 +40,8 @@ def read_long_table(table: Table, name: str, roles: Roles, account: Account, *, 
     """One table. Without a recording column it is one recording, called `name`."""
     classes = Categories()
     log = _Log(name, table, put_in_order(table, read_columns(table, roles, classes, account), account))
+    if log.ordered.columns.recordings is None:
+        account.note("Taken as one recording. If a column tells several apart, name it with --recording")
     return _join(table.source, [log], classes, is_text, roles, account)
 
 
@@ -63,7 +66,9 @@ def read_folder(folder: Path, roles: Roles, account: Account) -> Recordings:
         check_limit(str(folder), len(classes), MAX_CLASSES, "classes", "Each subfolder is one.")
         logs.append(_Log(relative.as_posix(), table, ordered))
     if not logs:
-        raise DataFileError(f"{folder} holds no tables. These are read: {' '.join(TABLE_SUFFIXES)}")
+        raise DataFileError(
+            f"{folder} holds no tables ({' '.join(TABLE_SUFFIXES)}). Name a .npz, .ts or .arff file itself."
+        )
     return _join(str(folder), logs, classes, roles.label is not None, roles, account)
 
 
@@ -152,12 +157,18 @@ def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
         for key in [key for key in own if key in counters - noted]:
             account.note(f"Column {quote(own[key])} left out: it counts rows or time")
             noted.add(key)
+        for name, line in log.ordered.disordered.items():
+            if name_key(name) in counters:
+                raise DataFileError(
+                    f"{log.table.place(line)}: column {quote(name)} counts rows or time, but goes back here. "
+                    f"To sort by it, pass --time {quote(name)}. To keep the file's order, --ignore it."
+                )
         extra = [(name, log, logs[0]) for key, name in own.items() if key not in keys | counters]
         absent = [(name, logs[0], log) for name in variables if name_key(name) not in own]
         for name, has, lacks in absent + extra:
             raise DataFileError(
-                f"{lacks.table.source} has no column of numbers called {quote(name)}, which {has.table.source} "
-                "has. Correct the file, or drop the column with --ignore."
+                f"{lacks.table.source} has no column of numbers called {quote(name)}, "
+                f"which {has.table.source} has. Correct the file, or drop the column with --ignore."
             )
     if not variables:
         raise DataFileError(f"{logs[0].table.source} has no variables. {'. '.join(account.lines())}.")

@@ -12,7 +12,7 @@ MAX_FILLED_RUN = 5
 def fill_missing(
     rows: np.ndarray, breaks: np.ndarray, names: Sequence[str], place: Callable[[int], str], account: Account
 ) -> np.ndarray:
-    """Interpolate runs of NaN in place, never across one of `breaks`. Returns the rows that stay incomplete."""
+    """Interpolate runs of NaN in place, never across one of `breaks`. Returns the rows left incomplete."""
     lost = np.zeros(len(rows), bool)
     breaks = np.r_[breaks, True]
     for values, name in zip(rows.T, names, strict=True):
@@ -38,7 +38,7 @@ def fill_missing(
             account.count(what, (~short).sum(), f"{place(at[~short][0])}, {quote(name)}")
         if 2 * lost.sum() > len(rows):
             raise DataFileError(
-                f"{place(at[~short][0])}: {quote(name)} is missing for more than {MAX_FILLED_RUN} rows on end, "
-                "and such runs take up over half of the data. Fill them, or drop the column with --ignore."
+                f"{place(at[~short][0])}: {quote(name)} is missing for more than {MAX_FILLED_RUN} rows "
+                "on end, and such runs take up over half of the data. Fill them, or --ignore the column."
             )
     return lost

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 
 from keras_incnn.data.readers.account import DataFileError, listing, quote
 
@@ -12,19 +13,25 @@ _TIME = re.compile(
     r"( (s|sec|seconds|ms|us|ns|min|h|utc|local))?|elapsed|epoch"
 )
 _IDENTIFIER = re.compile(
-    r"|unnamed \d+|index level \d+|level \d+ index|index|idx|(row|line|sample)( ?(number|no|nr|num|index))|row|"
-    r"(.+ )?id|recording|session|subject|trial"
+    r"|unnamed \d+|index level \d+|level \d+ index|index|idx|row|(.+ )?id|"
+    r"(row|line|sample)( ?(number|no|nr|num|index))|recording|session|subject|trial"
 )
+_RECORDING = re.compile(r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id")
 
 
-def name_key(name: object) -> str:
+@lru_cache(4096)
+def name_key(name: str) -> str:
     """`name` without its letter case, accents and punctuation."""
-    letters = "".join(c for c in unicodedata.normalize("NFKD", str(name)) if not unicodedata.combining(c))
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
     return " ".join(re.sub(r"[_()\[\]:.]", " ", letters.casefold()).split())
 
 
 def is_time_name(name: str) -> bool:
     return _TIME.fullmatch(name_key(name)) is not None
+
+
+def is_recording_name(name: str) -> bool:
+    return _RECORDING.fullmatch(name_key(name)) is not None
 
 
 def is_identifier_name(name: str) -> bool:
@@ -62,9 +69,8 @@ class Names:
         """A column of its own for each of `names`."""
         absent = [name for name in names if not self.matches(name)]
         if len(absent) > 1:
-            raise DataFileError(
-                f"{self.source} lacks the columns {listing([quote(name) for name in absent])}. {self._offer()}"
-            )
+            shown = listing([quote(name) for name in absent])
+            raise DataFileError(f"{self.source} lacks the columns {shown}. {self._offer()}")
         owners: dict[int, str] = {}
         for name in names:
             if (other := owners.setdefault(self.find(name), name)) != name:
@@ -72,6 +78,9 @@ class Names:
                     f"{self.source} has one column for both {quote(other)} and {quote(name)}."
                 )
         return [self.find(name) for name in names]
+
+    def shown(self, position: int) -> str:
+        return quote(self.names[position]) if self.names[position] else f"{position + 1} (no name)"
 
     def missing(self, name: str) -> str:
         close = get_close_matches(name, self.names, n=1, cutoff=0.75)

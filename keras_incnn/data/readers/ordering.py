@@ -12,17 +12,22 @@ from keras_incnn.data.readers.labels import NO_LABEL
 
 GAP_STEPS = 3.5
 _FEW_TIES = 0.05
-_FEWEST_ROWS_TO_TELL = 8
+_STEADY = 0.8
+_FEWEST_ROWS_TO_TELL, _ROWS_TO_TELL = 8, 100_000
 
 
 @dataclass
 class Ordered:
-    """One table's rows in order. `begins` marks where a recording starts, `gaps` where time jumps."""
+    """One table's rows in order. `begins` marks where a recording starts, `gaps` where time jumps.
+
+    `counters` are the columns that count rows or time. Those in `disordered` do so in another order.
+    """
 
     columns: Columns
     begins: np.ndarray
     gaps: np.ndarray
     counters: set[str]
+    disordered: dict[str, int]
 
 
 def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
@@ -30,26 +35,24 @@ def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
     counters = {name for name, values in columns.variables.items() if _is_index(values)}
     if columns.recordings is not None:
         _drop(table, columns, columns.recordings == NO_LABEL, "Rows without a recording, left out", account)
-    if columns.times is not None:
-        _drop(table, columns, np.isnan(columns.times), "Rows without a time, left out", account)
-    was_in_order = True
     if columns.recordings is not None and (np.diff(columns.recordings) < 0).any():
         _select(columns, np.argsort(columns.recordings, kind="stable"))
-    begins = _begins(columns)
-    if columns.times is not None and (back := (np.diff(columns.times) < 0) & ~begins[1:]).any():
-        was_in_order = False
-        account.count("Files whose rows were sorted by time", 1, table.place(columns.lines[1:][back][0]))
-        _select(columns, np.lexsort((columns.times, np.cumsum(begins))))
-    gaps = np.zeros(len(begins), bool)
+    gaps = np.zeros(len(columns.lines), bool)
     if columns.times is not None:
-        _settle_ties(table, columns, was_in_order, counters, account)
-        begins = _begins(columns)
-        gaps = _gaps(columns.times, begins)
-        if gaps.any():
-            what = f"Gaps in time (over {GAP_STEPS} times the median step), which no window crosses"
-            account.count(what, gaps.sum(), table.place(columns.lines[gaps.argmax()]))
+        _drop(table, columns, np.isnan(columns.times), "Rows without a time, left out", account)
+        was_sorted = _sort(table, columns, counters, account)
+        _settle_ties(table, columns, was_sorted, counters, account)
+        gaps = _gaps(table, columns, account)
+    begins = _begins(columns)
     counters |= {name for name, values in columns.variables.items() if _ticks(values, begins)}
-    return Ordered(columns, begins, gaps, counters)
+    disordered = {}
+    end = np.r_[np.flatnonzero(begins), len(begins)][1]
+    for name, values in columns.variables.items():
+        if _is_evenly_spaced(values[:end]):
+            counters.add(name)
+            if columns.times is None and (back := np.diff(values[:end]) < 0).any():
+                disordered[name] = columns.lines[back.argmax() + 1]
+    return Ordered(columns, begins, gaps, counters, disordered)
 
 
 def _select(columns: Columns, index: np.ndarray) -> None:
@@ -74,25 +77,58 @@ def _begins(columns: Columns) -> np.ndarray:
     return np.r_[True, np.diff(columns.recordings) != 0]
 
 
+def _steps(columns: Columns) -> np.ndarray:
+    """Each row's time since the row before, NaN for a recording's first."""
+    assert columns.times is not None
+    steps = np.diff(columns.times, prepend=np.nan)
+    steps[_begins(columns)] = np.nan
+    return steps
+
+
+def _same(columns: Columns, a: np.ndarray, b: np.ndarray, counters: set[str]) -> np.ndarray:
+    """Whether rows `a` and `b` hold the same measurements."""
+    same = np.ones(len(a), bool)
+    for name in columns.variables.keys() - counters:
+        values = columns.variables[name]
+        same &= np.isclose(values[a], values[b], rtol=0, atol=0, equal_nan=True)
+    return same
+
+
+def _sort(table: Table, columns: Columns, counters: set[str], account: Account) -> bool:
+    """Sort by time, unless that would shuffle steady stretches into each other. Says whether rows moved.
+
+    Such stretches are those of a clock that was set back: at midnight, in autumn, or for a new run.
+    """
+    steps = _steps(columns)
+    if columns.times is None or not (back := steps < 0).any():
+        return False
+    order = np.lexsort((columns.times, np.cumsum(_begins(columns))))
+    half = np.median(steps[steps > 0]) / 2 if (steps > 0).any() else 0
+    if columns.tie_breaker is None and (np.abs(steps - 2 * half) < half).mean() > _STEADY:
+        squeezed = (np.abs(np.diff(columns.times[order])) <= half) & (np.abs(np.diff(order)) > 1)
+        if (~_same(columns, order[:-1][squeezed], order[1:][squeezed], counters)).sum() > 3 * back.sum():
+            return False
+    account.count("Files whose rows were sorted by time", 1, table.place(columns.lines[back.argmax()]))
+    _select(columns, order)
+    return True
+
+
 def _settle_ties(
-    table: Table, columns: Columns, was_in_order: bool, counters: set[str], account: Account
+    table: Table, columns: Columns, was_sorted: bool, counters: set[str], account: Account
 ) -> None:
     """Rows with one time are a repeat, a coarse clock, or recordings that nobody told apart."""
-    assert columns.times is not None
-    tied = np.flatnonzero((np.diff(columns.times) == 0) & ~_begins(columns)[1:]) + 1
+    tied = np.flatnonzero(_steps(columns) == 0)
     if not len(tied):
         return
-    same = np.ones(len(tied), bool)
-    for name, values in columns.variables.items():
-        if name not in counters:
-            same &= np.isclose(values[tied], values[tied - 1], rtol=0, atol=0, equal_nan=True)
+    same = _same(columns, tied, tied - 1, counters)
     if (~same).sum() > _FEW_TIES * len(columns.lines):
-        if columns.tie_breaker is not None or not was_in_order:
+        if columns.tie_breaker is not None or was_sorted:
             row = tied[~same][0]
             column = "COLUMN" if columns.tie_breaker is None else quote(columns.tie_breaker)
             raise DataFileError(
-                f"{table.place(columns.lines[row])} has the same time as {table.unit} {columns.lines[row - 1]}, "
-                f"and so have many others. If they belong to different recordings, pass --recording {column}. "
+                f"{table.place(columns.lines[row])} has the same time as {table.unit} "
+                f"{columns.lines[row - 1]}, and so have many others. "
+                f"If they belong to different recordings, pass --recording {column}. "
                 f"To keep the file's order, pass --ignore {quote(columns.time_name)} and no --time."
             )
         same[:] = False
@@ -104,26 +140,46 @@ def _settle_ties(
     _drop(table, columns, repeated, "Repeated rows, left out", account)
 
 
-def _gaps(times: np.ndarray, begins: np.ndarray) -> np.ndarray:
-    steps = np.diff(times, prepend=np.nan)
-    steps[begins | (steps == 0)] = np.nan
-    if np.isnan(steps).all():
-        return np.zeros(len(times), bool)
-    if not begins[1:].any():
-        return steps > GAP_STEPS * np.nanmedian(steps)
-    return steps > GAP_STEPS * pd.Series(steps).groupby(np.cumsum(begins)).transform("median").to_numpy()
+def _gaps(table: Table, columns: Columns, account: Account) -> np.ndarray:
+    steps = _steps(columns)
+    back = steps < 0
+    steps[steps <= 0] = np.nan
+    if columns.recordings is None:
+        usual = np.inf if np.isnan(steps).all() else np.nanmedian(steps)
+    else:
+        usual = pd.Series(steps).groupby(columns.recordings).transform("median").to_numpy()
+    long = steps > GAP_STEPS * usual
+    for what, rows in (
+        (f"Gaps in time (over {GAP_STEPS} times the median step)", long),
+        ("Places where the clock starts again", back),
+    ):
+        account.count(
+            f"{what}, which no window crosses", rows.sum(), table.place(columns.lines[rows.argmax()])
+        )
+    return long | back
+
+
+def _is_evenly_spaced(values: np.ndarray) -> bool:
+    """Whether `values`, once sorted, run like a clock."""
+    if len(values) < 2 * _FEWEST_ROWS_TO_TELL or len(np.unique(values[:200])) < len(values[:200]):
+        return False
+    if not abs(2 * values.mean() - values.min() - values.max()) < 0.1 * np.ptp(values) < values.std() / 2:
+        return False  # Spares most columns the sorting.
+    steps = np.diff(np.sort(values))
+    usual = np.median(steps)
+    return bool((np.abs(steps - usual) < 0.25 * usual).mean() > 0.9)
 
 
 def _is_index(values: np.ndarray) -> bool:
     """Whether `values` number the rows, in any order."""
-    if len(values) < _FEWEST_ROWS_TO_TELL or not np.ptp(values) < 2 * len(values) or (values[:100] % 1).any():
+    if len(values) < _FEWEST_ROWS_TO_TELL or (values[:100] % 1).any() or not np.ptp(values) < 2 * len(values):
         return False
     return bool((np.diff(np.sort(values)) >= 1).all())
 
 
 def _ticks(values: np.ndarray, begins: np.ndarray) -> bool:
     """Whether `values` run like a clock in every recording, or count by ones and now and then start again."""
-    steps = np.diff(values)[~begins[1:]]
+    steps = np.diff(values[:_ROWS_TO_TELL])[~begins[1:_ROWS_TO_TELL]]
     if len(steps) < _FEWEST_ROWS_TO_TELL or not (steps > 0).mean() >= 0.8:
         return False
     steps = steps[~np.isnan(steps)]

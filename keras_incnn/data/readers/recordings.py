@@ -54,10 +54,16 @@ class Recordings:
         kept, and its label in `y` is None.
         """
         step = default_step(window, step)
+        usable = ~np.isin(self.breaks, self.lost)
+        if (longest := np.diff(self._bounds)[usable].max(initial=0)) < window:
+            raise DataFileError(
+                f"{self.source} has no {window} rows on end for a window. "
+                f"Its {_count(len(self.names), 'recording')}"
+                + (", cut at gaps and missing values," if self._broken.any() else "")
+                + f" can give {longest:,} at most."
+            )
         first, piece = first_rows(self._bounds, window, step)
-        first = first[~np.isin(self.breaks, self.lost)[piece]]
-        if not len(first):
-            raise DataFileError(f"{self.source} has no {window} rows on end without missing values.")
+        first = first[usable[piece]]
         first, y = self._label(first, window, labelled)
         recording = self._recording(first)
         starts = first - self.offsets[recording]
@@ -86,8 +92,8 @@ class Recordings:
         most = MAX_WHOLE_STEPS if length is None else _MOST_SHRINKING * length
         if lengths.max() > most:
             raise DataFileError(
-                f"{self.source} has a recording of {lengths.max():,} rows, too long for one sample of at most "
-                f"{most:,}. "
+                f"{self.source} has a recording of {lengths.max():,} rows, "
+                f"too long for one sample of at most {most:,}. "
                 + (advice if length is None else "This model takes a whole recording as a sample.")
             )
         if labelled and self.labels is not None:
@@ -129,9 +135,9 @@ class Recordings:
 
     def describe(self, windows: Windows | None = None) -> list[str]:
         """In plain words: what was read, what was left out and why, and the same for `windows`."""
-        variables = self.variable_names
+        variables, recordings = self.variable_names, _count(len(set(self.names)), "recording")
         lines = [
-            f"Read {self.source}: {_count(len(set(self.names)), 'recording')}, {_count(len(self.rows), 'row')}",
+            f"Read {self.source}: {recordings}, {_count(len(self.rows), 'row')}",
             f"Variables ({len(variables)}): {listing(variables, 60)}",
         ]
         if windows is not None:

@@ -21,12 +21,12 @@ from keras_incnn.data.readers.account import (
     quote,
 )
 from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.columns import Roles
 from keras_incnn.data.readers.labels import as_labels
 from keras_incnn.data.readers.missing import fill_missing
 from keras_incnn.data.readers.names import Names
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.recordings import Recordings, split_at
+from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.validation import as_names
 
 
@@ -59,7 +59,8 @@ def load_npz(path: Path, account: Account) -> Samples:
         )
     if X.ndim not in (2, 3) or X.dtype.kind not in "biuf" or not X.size:
         raise DataFileError(
-            f"{path}: X must be numbers of shape (samples, time, variables), but is {X.dtype} of shape {X.shape}."
+            f"{path}: X must be numbers of shape (samples, time, variables), "
+            f"but is {X.dtype} of shape {X.shape}."
         )
     for name, array in (("y", y), ("groups", groups)):
         if array is not None and array.shape not in ((len(X),), (len(X), 1)):
@@ -137,7 +138,7 @@ def load_archive(path: Path, account: Account) -> Samples:
 def samples_to_recordings(source: str, samples: Samples, roles: Roles, account: Account) -> Recordings:
     """Each sample as a recording, numbered from 0. Rows of NaN at its end are padding."""
     for role in ("label", "time", "recording"):
-        if getattr(roles, role) is not None and role not in roles.optional:
+        if roles.columns(role) and role not in roles.optional:
             raise DataFileError(f"{source} holds ready samples, not a table: it has no {role} column.")
     series, y = samples.series, samples.y
     width = series[0].shape[1]

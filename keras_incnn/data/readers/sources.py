@@ -9,16 +9,14 @@ import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError
 from keras_incnn.data.readers.batches import Batch
-from keras_incnn.data.readers.columns import Roles
 from keras_incnn.data.readers.logs import read_folder, read_long_table
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.recordings import Recordings
+from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.samples import load_archive, load_npz, load_ucr, samples_to_recordings
-from keras_incnn.data.readers.tables import frame_table, open_table
+from keras_incnn.data.readers.tables import PARQUET_SUFFIXES, frame_table, open_table
 
 _OTHER_FORMATS = {
-    ".xls": "Save it as .xlsx.",
-    ".ods": "Save it as .xlsx.",
     ".npy": "Save the arrays with np.savez(path, X=X, y=y).",
     ".json": "Save it as CSV.",
     ".zip": "Unpack it first.",
@@ -32,7 +30,7 @@ def read(
     *,
     label: str | None = None,
     time: str | None = None,
-    recording: str | None = None,
+    recording: str | Sequence[str] = (),
     ignore: Sequence[str] = (),
     variables: Sequence[str] | None = None,
 ) -> Recordings:
@@ -47,9 +45,9 @@ def read(
     >>> windows.variable_names, windows.X[:, :, 0].tolist()
     (('flow',), [[9.0, 4.0], [7.0, 5.0]])
     """
-    label, time, recording = (None if name is None else str(name) for name in (label, time, recording))
+    label, time = (None if name is None else str(name) for name in (label, time))
     chosen = None if variables is None else _names(variables)
-    return read_with(source, Roles(label, time, recording, _names(ignore), chosen))
+    return read_with(source, Roles(label, time, _names(recording), _names(ignore), chosen))
 
 
 def read_with(source: str | os.PathLike[str] | pd.DataFrame, roles: Roles) -> Recordings:
@@ -73,11 +71,11 @@ def read_with(source: str | os.PathLike[str] | pd.DataFrame, roles: Roles) -> Re
         table = table._replace(batches=chain([head], table.batches))
         if suffix == ".tsv" and table.names is None and _is_ucr(head, roles):
             return samples_to_recordings(str(path), load_ucr(table, account), roles, account)
-        return read_long_table(table, path.name, roles, account, is_text=suffix not in (".parquet", ".pq"))
+        return read_long_table(table, path.name, roles, account, is_text=suffix not in PARQUET_SUFFIXES)
 
 
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (str(names),) if isinstance(names, str | int) else tuple(dict.fromkeys(map(str, names or ())))
 
 
 def _is_ucr(head: Batch, roles: Roles) -> bool:

@@ -2,17 +2,17 @@
 
 import csv
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
+from python_calamine import CalamineError, CalamineWorkbook
 
 from keras_incnn.data.readers.account import (
     MAX_BYTES,
@@ -31,7 +31,9 @@ from keras_incnn.data.readers.numbers import is_number, is_text
 from keras_incnn.data.readers.text import open_text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".log")
-TABLE_SUFFIXES = (*TEXT_SUFFIXES, ".parquet", ".pq", ".xlsx", ".xlsm")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+TABLE_SUFFIXES = (*TEXT_SUFFIXES, *PARQUET_SUFFIXES, *WORKBOOK_SUFFIXES)
 
 _BATCH_CELLS = 1 << 20
 
@@ -41,15 +43,15 @@ def open_table(path: Path, expected: Collection[str], account: Account) -> Itera
     """The table in a file. `expected` are names that help to tell its header from a title."""
     check_limit(str(path), path.stat().st_size, MAX_BYTES, "bytes")
     suffix = path.suffix.lower()
-    opener = {".parquet": _parquet, ".pq": _parquet, ".xlsx": _workbook, ".xlsm": _workbook}.get(
-        suffix, open_text
+    opener = (
+        _parquet if suffix in PARQUET_SUFFIXES else _workbook if suffix in WORKBOOK_SUFFIXES else open_text
     )
     try:
-        with opener(path, expected, account) as table:
-            yield table._replace(batches=_tidy(table, account))
+        with opener(path, expected, account) as table, closing(_ahead(_tidy(table, account))) as batches:
+            yield table._replace(batches=batches)
     except UnicodeDecodeError as error:
         raise DataFileError(f"{path} is not UTF-8 text. Save it as CSV in UTF-8.") from error
-    except (pa.ArrowException, zipfile.BadZipFile, csv.Error) as error:
+    except (pa.ArrowException, CalamineError, csv.Error) as error:
         raise DataFileError(f"{path} cannot be read as {suffix or 'text'}: {error}") from error
 
 
@@ -75,6 +77,17 @@ def _arrow(cells: pd.Series) -> pa.Array:
     except pa.ArrowException:
         array = pa.array(cells.astype("string"), from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _ahead(batches: Iterator[Batch]) -> Generator[Batch]:
+    """`batches`, each from the third on split into cells while the one before is turned into numbers."""
+    yield next(batches)
+    batch = next(batches, None)
+    with ThreadPoolExecutor(1) as pool:
+        while batch is not None:
+            following = pool.submit(next, batches, None)
+            yield batch
+            batch = following.result()
 
 
 def _tidy(table: Table, account: Account) -> Iterator[Batch]:
@@ -120,37 +133,35 @@ def _parquet(path: Path, expected: Collection[str], account: Account) -> Iterato
 @contextmanager
 def _workbook(path: Path, expected: Collection[str], account: Account) -> Iterator[Table]:
     """The first sheet that has the expected names, or failing that, the longest table."""
-    from openpyxl import load_workbook
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        check_limit(str(path), size, MAX_WORKBOOK_BYTES, "bytes once unpacked", "Save it as CSV.")
 
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.infolist())
-        if "[Content_Types].xml" not in archive.namelist():
-            raise DataFileError(f"{path} is not an Excel workbook.")
-    check_limit(str(path), size, MAX_WORKBOOK_BYTES, "bytes once unpacked", "Save it as CSV.")
-    with closing(load_workbook(path, read_only=True, data_only=True)) as book:
-
-        def rows(sheet: Any) -> Iterator[Row]:
-            for line, cells in enumerate(sheet.iter_rows(values_only=True), 1):
-                yield line, ["" if cell is None else str(cell).strip() for cell in cells]
-
-        def merit(sheet: Any) -> tuple[int, int]:
-            head = [cells for _, cells in islice(rows(sheet), HEAD_LINES)]
-            keys = {name_key(cell) for cells in head[:50] for cell in cells}
-            return sum(name_key(name) in keys for name in expected), sum(any(map(is_number, c)) for c in head)
-
-        sheet = max(book.worksheets, key=merit)
-        for other in book.worksheets:
-            if other is not sheet:
-                account.count("Other sheets, left out", 1, f"{path}, {quote(other.title)}")
-        head = list(islice(rows(sheet), HEAD_LINES))
-        width = max((len(cells) for _, cells in head), default=0)
-
-        def padded() -> Iterator[Row]:
-            return ((line, cells + [""] * (width - len(cells))) for line, cells in rows(sheet))
-
-        header = find_header(str(path), list(islice(padded(), HEAD_LINES)), expected, account)
-        body = islice(padded(), header.first_line - 1, None)
-        parts = iter(lambda: list(islice(body, max(1, _BATCH_CELLS // width))), [])
-        yield Table(
-            str(path), header.names, (rows_to_batch(str(path), p, header, account) for p in parts), "row"
+    def rows(sheet: str, most: int | None = None) -> Iterator[Row]:
+        cells = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+            skip_empty_area=False, nrows=most
         )
+        return enumerate(([*map(_cell_text, row)] for row in cells), 1)
+
+    def merit(sheet: str) -> tuple[int, int]:
+        head = [cells for _, cells in rows(sheet, HEAD_LINES)]
+        keys = {name_key(cell) for cells in head[:50] for cell in cells}
+        return sum(name_key(name) in keys for name in expected), sum(any(map(is_number, c)) for c in head)
+
+    with CalamineWorkbook.from_path(path) as book:
+        sheets = book.sheet_names
+        sheet = max(sheets, key=merit) if len(sheets) > 1 else sheets[0]
+        body = rows(sheet)
+    for other in sheets:
+        account.count("Other sheets, left out", other != sheet, f"{path}, {quote(other)}")
+    head = list(islice(body, HEAD_LINES))
+    header = find_header(str(path), head, expected, account)
+    body = chain(head[header.first_line - 1 :], body)
+    parts = iter(lambda: list(islice(body, max(1, _BATCH_CELLS // header.width))), [])
+    yield Table(str(path), header.names, (rows_to_batch(str(path), p, header, account) for p in parts), "row")
+
+
+def _cell_text(cell: object) -> str:
+    # A workbook holds every number as a float, the label 1 too.
+    return str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell).strip()

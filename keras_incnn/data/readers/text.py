@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
@@ -22,6 +23,7 @@ from keras_incnn.data.readers.account import (
 )
 from keras_incnn.data.readers.batches import HEAD_LINES, Batch, Table, rows_to_batch
 from keras_incnn.data.readers.header import Header, Row, find_header
+from keras_incnn.data.readers.numbers import is_number
 
 _BLOCK_CHARACTERS = 1 << 23
 
@@ -31,7 +33,7 @@ def open_text(path: Path, expected: Collection[str], account: Account) -> Iterat
     """The table in a text file, whatever its separator."""
     source = str(path)
     with path.open(encoding="utf-8-sig") as file:
-        lines = io.StringIO(_block(source, file, 1 << 20)).readlines()[:HEAD_LINES]
+        lines = list(islice(io.StringIO(_block(source, file, 1 << 20)), HEAD_LINES))
         separator = _separator(lines)
         head = list(_rows(source, _squeezed("".join(lines), separator), separator, 1, strict=False))
         header = find_header(source, head, expected, account)
@@ -52,7 +54,7 @@ def _block(source: str, file: TextIO, size: int) -> str:
     check_limit(
         source, len(lines[0]) - lines[0].rfind("\n"), MAX_LINE, "characters in a line", "Is it a table?"
     )
-    quotes = lines[0].count('"')
+    quotes = lines[0].count('"') if '"' in lines[0] else 0
     # The bound is for a lone quote, as in 5" pipe.
     while quotes % 2 and len(lines) < 100:
         lines.append(file.readline(MAX_LINE))
@@ -62,11 +64,13 @@ def _block(source: str, file: TextIO, size: int) -> str:
 
 def _separator(lines: list[str]) -> str:
     # From the end, where there are no titles; and without the words in comments and quotes.
-    rows = [line.strip(" \n") for line in lines if re.search(r"\d", line) and not line.startswith("#")]
-    rows = [re.sub(r'"[^"]*"', "x", row)[:2000] for row in rows[len(rows) // 2 :][:10]]
+    backwards = (line.strip(" \n") for line in lines[::-1] if re.search(r"\d", line) and line[0] != "#")
+    rows = list(islice(backwards, 20))
+    rows = [re.sub(r'"[^"]*"', "x", row)[:2000] for row in rows[: (len(rows) + 1) // 2][::-1]]
     present = [mark for mark in "\t;|," if 2 * sum(mark in row for row in rows) > len(rows)]
-    if re.search(r"\d,\d+ +-?\d+,\d", "".join(rows[:1])):
-        present.append(" ")
+    words = [word for row in rows for word in row.split()]
+    if present == [","] and len(words) > len(rows) and all(is_number(word) for word in words if "," in word):
+        return " "  # with decimal commas
     if len(present) > 1:
         dialect = Detector().detect("\n".join(rows), delimiters=present)
         if dialect is not None and dialect.delimiter:
@@ -93,6 +97,11 @@ def _rows(source: str, text: str, separator: str, start: int, strict: bool = Tru
         ) from error
 
 
+def _spaced_quotes(text: str, separator: str) -> bool:
+    """Whether a quoted cell starts after a space, where Arrow would keep its quotes."""
+    return separator != " " and '"' in text and f'{separator} "' in text
+
+
 def _text_batches(
     source: str, file: TextIO, separator: str, header: Header, account: Account
 ) -> Iterator[Batch]:
@@ -112,7 +121,7 @@ def _text_batches(
         except pa.ArrowInvalid:
             table = None
         # Arrow is fast, but takes only a block in which each line is one whole row.
-        if table is not None and len(table) == count and (separator == " " or f'{separator} "' not in text):
+        if table is not None and len(table) == count and not _spaced_quotes(text, separator):
             yield Batch(
                 np.arange(start, start + count), [column.combine_chunks() for column in table.columns]
             )

@@ -2,6 +2,9 @@
 
 import re
 import warnings
+from contextlib import suppress
+from itertools import islice
+from statistics import mode
 
 import numpy as np
 import pandas as pd
@@ -18,19 +21,31 @@ _MOST_SPELLINGS = 8
 
 
 def time_kind(cells: pa.Array) -> str | None:
-    """Whether a column holds a "date", a "clock" time or a "number", going by its first value."""
+    """Whether a column holds a "date", a "clock" time or a "number", going by most of its first values."""
     if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         return "date"
     if pa.types.is_temporal(cells.type):
         return "clock"
     if not is_text(cells):
         return "number"
-    first = next((cell for cell in cells[:1000].to_pylist() if not is_blank(cell)), "")
-    if is_number(first):
+    return mode([_kind(cell) for cell in _first_cells(cells)] or [None])
+
+
+def first_time(cells: pa.Array) -> str:
+    """The first value of a column, as text."""
+    return next(iter(_first_cells(cells)), "")
+
+
+def _first_cells(cells: pa.Array) -> list[str]:
+    return list(islice((cell for cell in map(str, cells) if not is_blank(cell)), 5))
+
+
+def _kind(cell: str) -> str | None:
+    if is_number(cell):
         return "number"
-    if _CLOCK.fullmatch(first):
+    if _CLOCK.fullmatch(cell):
         return "clock"
-    return "date" if len(re.findall(r"\d", first)) >= 4 and _format(first, False) else None
+    return "date" if len(re.findall(r"\d", cell)) >= 4 and _format(cell, False) else None
 
 
 class TimeColumn:
@@ -39,7 +54,7 @@ class TimeColumn:
     def __init__(self, table: Table, name: str, cells: pa.Array, mark: str) -> None:
         self.table, self.name, self.mark = table, name, mark
         self.kind = time_kind(cells)
-        self.example = str(cells[0])
+        self.example = first_time(cells)
         both = self.kind == "date" and is_text(cells) and _YEAR_LAST.match(self.example)
         self.readings: dict[bool, list[np.ndarray]] = {False: [], True: []} if both else {False: []}
 
@@ -59,7 +74,7 @@ class TimeColumn:
         """The times, with NaN for the missing ones."""
         readings = [np.concatenate(parts) for parts in self.readings.values()]
         self.readings.clear()
-        if len(readings) == 1 or np.ptp(_known(readings[0] - readings[1])) < 1:
+        if len(readings) == 1 or np.array_equal(*readings, equal_nan=True):
             return readings[0]
         month_first, day_first = readings
         cause = f"{quote(self.example)} in column {quote(self.name)} may have its day or its month first"
@@ -68,12 +83,11 @@ class TimeColumn:
                 f"{self.table.place(lines[0])}: {cause}, and the order of the rows depends on it. "
                 "Write dates as 2024-01-31."
             )
-        is_day_first = _unevenness(day_first) < _unevenness(month_first)
-        account.count(
-            f"Files whose dates were read {'day' if is_day_first else 'month'} first, for more even steps",
-            1,
-            f"{self.table.place(lines[0])}: {cause}",
-        )
+        # Where the steps do not tell, as within one day, points are the mark of day-first countries.
+        gain = _unevenness(month_first) - _unevenness(day_first)
+        is_day_first = gain > 0 if abs(gain) > 0.01 else "." in self.example[:3]
+        what = f"Files whose dates fit both ways, read {'day' if is_day_first else 'month'} first"
+        account.count(what, 1, f"{self.table.place(lines[0])}, {quote(self.example)}")
         return day_first if is_day_first else month_first
 
     def _parse(self, cells: pa.Array, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -84,10 +98,11 @@ class TimeColumn:
             cells = cells.cast(pa.string()).fill_null("")
         if not is_text(cells):
             return _seconds(cells.to_pandas(date_as_object=False)), np.arange(0)
-        try:
-            return _seconds(cells.cast(pa.timestamp("us")).to_pandas()), np.arange(0)
-        except pa.ArrowInvalid:
-            text = cells.to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+        for zone in (None, "UTC"):
+            with suppress(pa.ArrowInvalid):
+                cells[:1].cast(pa.timestamp("us", zone))  # Arrow is slow to fail on a whole column.
+                return np.asarray(cells.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6, np.arange(0)
+        text = cells.to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
         values = _clock(text) if self.kind == "clock" else _dates(text, day_first)
         unread = np.flatnonzero(np.isnan(values))
         return values, unread[~text.iloc[unread].map(is_blank).to_numpy(bool)]
@@ -127,10 +142,6 @@ def _seconds(times: pd.Series) -> np.ndarray:
     return times.dt.total_seconds().to_numpy(float)
 
 
-def _known(values: np.ndarray) -> np.ndarray:
-    return values[~np.isnan(values)]
-
-
 def _unevenness(times: np.ndarray) -> float:
-    steps = np.diff(np.unique(_known(times)))
-    return float(steps.max() / np.median(steps))
+    steps = np.diff(np.unique(times[~np.isnan(times)]))
+    return float(steps.max() / np.median(steps)) if len(steps) else 1
