@@ -68,7 +68,7 @@ def head_name(head: Any) -> str:
 def attach(head: Any, network: keras.Model, data: TrainingData) -> keras.Model:
     """Fit `head` to the network's features. Return the Keras model of both, or else the network."""
     if head is not None:
-        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:]), data)
+        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:], network), data)
     if head_name(head) == "logistic":
         _write_logistic(head, network.get_layer("logits"))
     if head_name(head) == "forest":

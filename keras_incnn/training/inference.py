@@ -1,9 +1,10 @@
 """Calling a graph on any number of samples: traced once, in batches sized by memory."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -12,6 +13,8 @@ from keras_incnn.data.validation import Series
 # Values in the largest tensor of one batch. Larger batches fall out of the cache and run slower.
 _BATCH_VALUES = 1 << 21
 _MAX_BATCH = 4096
+# Tracing and optimizing a graph costs about what this many batches lose without one.
+_EAGER_BATCHES = 12
 
 
 class BatchRunner:
@@ -20,16 +23,25 @@ class BatchRunner:
     `function` maps float32 samples, and any `extras` with a row a sample, to a tensor or to a tuple
     or dictionary of tensors with a row a sample. Keep the runner: the first call traces the graph.
 
+    A runner for a passing job, such as a step of a fit, names the `network` whose layers `function`
+    uses. It then traces only once the work is large enough to repay that. The last bits of a result
+    can differ before and after, so predictions do without.
+
     >>> double = BatchRunner(lambda x: 2 * x, input_shape=(2, 1))
     >>> double(np.ones((3, 2, 1))).shape
     (3, 2, 1)
     """
 
-    def __init__(self, function: Callable[..., Any], input_shape: tuple[int, ...]) -> None:
+    def __init__(
+        self, function: Callable[..., Any], input_shape: tuple[int, ...], network: keras.Model | None = None
+    ) -> None:
         self._function = function
         self._input_shape = tuple(input_shape)
         self._graph: Any = None
-        self._batch_size = 1
+        self._batch_size, self._eager_batches = 1, 0
+        if network is not None:
+            self._batch_size = _batch_size(layer.output.shape for layer in network.layers)
+            self._eager_batches = _EAGER_BATCHES
 
     def __call__(self, X: Series, *extras: np.ndarray) -> Any:
         """The results for all of `X`, as NumPy arrays."""
@@ -45,12 +57,16 @@ class BatchRunner:
 
     def batches(self, X: Series, *extras: np.ndarray) -> Iterator[Any]:
         """The results batch by batch, for callers that reduce them as they come."""
+        samples = max(len(X), 1)
         if self._graph is None:
-            self._trace(extras)
-        for start in range(0, max(len(X), 1), self._batch_size):
+            self._eager_batches -= math.ceil(samples / self._batch_size)
+            if self._eager_batches < 0:
+                self._trace(extras)
+        function = self._graph or self._function
+        for start in range(0, samples, self._batch_size):
             rows = slice(start, start + self._batch_size)
             inputs = [np.asarray(X[rows], dtype=np.float32), *(extra[rows] for extra in extras)]
-            outputs = self._graph(*map(tf.constant, inputs))
+            outputs = function(*map(tf.constant, inputs))
             yield tf.nest.map_structure(lambda tensor: tensor.numpy(), outputs)
 
     def _trace(self, extras: tuple[np.ndarray, ...]) -> None:
@@ -64,6 +80,9 @@ class BatchRunner:
 
 def batch_size_of(graph: tf.Graph) -> int:
     """How many samples to give `graph` at once, judged by the most values one takes in any tensor."""
-    shapes = (t.shape.as_list() for op in graph.get_operations() for t in op.outputs if t.shape.rank)
+    return _batch_size(t.shape.as_list() for op in graph.get_operations() for t in op.outputs if t.shape.rank)
+
+
+def _batch_size(shapes: Iterable[Sequence[int | None]]) -> int:
     largest = max(math.prod(filter(None, shape)) for shape in shapes if None in shape)
     return min(max(_BATCH_VALUES // largest, 1), _MAX_BATCH)

@@ -1,3 +1,4 @@
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -24,3 +25,16 @@ def test_batches_shrink_with_the_largest_tensor_and_extras_stay_with_their_sampl
     whole = runner(X, offsets)
     np.testing.assert_array_equal(whole["mean"], np.arange(10) * 101)
     np.testing.assert_array_equal(whole["pair"][0], X)
+
+
+def test_a_passing_job_traces_only_when_it_is_large_and_keeps_its_batches_small():
+    def double(x):
+        calls.append(len(x) if tf.executing_eagerly() else "traced")
+        return 2 * x
+
+    wide = keras.Sequential([keras.Input((1, 1)), keras.layers.UpSampling1D(1 << 18)])
+    runner, calls = BatchRunner(double, (1, 1), wide), []
+    for samples in (10, 1000, 3):
+        X = np.arange(samples).reshape(samples, 1, 1)
+        np.testing.assert_array_equal(runner(X), 2 * X)
+    assert calls == [8, 2, "traced"]
