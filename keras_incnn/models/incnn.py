@@ -14,9 +14,6 @@ from keras_incnn.layers import BankPooling, ColumnConv, ColumnPooling, FilterBan
 from keras_incnn.layers.bank import DILATIONS, LEVEL_CHANNELS
 from keras_incnn.layers.pooling import WAVES
 
-BANK_PAIRS = 48
-"""The pairs that the bank is sized for, and that the classifier keeps of more."""
-
 _MAX_PAIRS = 5000
 _FEATURES = 15_000
 _PAPER_FILTERS = (3, 5, 7)
@@ -44,6 +41,7 @@ class InCNN(keras.Model):
         pooling: See `ColumnPooling`. The paper has `None`.
         pairs: Pairs of variable positions. `None` is all of them, and `()` is the paper's baseline.
         seed: Seeds the initial weights.
+        bank_sizes: The default network's `(filters, blends)`. By default they follow from the shape.
 
     >>> model = InCNN((10, 6), 7, (3, 5, 7), (5, 3, 3), sharing="distance", pooling=None)
     >>> model.get_layer("features").output.shape
@@ -60,6 +58,7 @@ class InCNN(keras.Model):
         pooling: str | None = "mixed",
         pairs: Iterable[Sequence[int]] | None = None,
         seed: int | None = None,
+        bank_sizes: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
         if len(input_shape) != 2 or not all(size and size > 0 for size in input_shape):
@@ -76,7 +75,11 @@ class InCNN(keras.Model):
         random = np.random.default_rng(seed)
         seeds = (None if seed is None else int(random.integers(2**31 - 1)) for _ in count())
         if uses_bank(filters, kernel_sizes, sharing, pooling):
-            body = _bank(steps, variables, pairs, seeds)
+            shapes, blends = bank_sizes = list(bank_sizes or _bank_sizes(steps, variables + len(pairs)))
+            body = [
+                FilterBank(shapes, pairs, next(seeds), name="columns"),
+                BankPooling(blends, next(seeds), name="features"),
+            ]
         else:
             filters, kernel_sizes = _stack_sizes(filters, kernel_sizes, steps)
             body = [
@@ -98,6 +101,7 @@ class InCNN(keras.Model):
             "sharing": sharing,
             "pooling": pooling,
             "seed": None if seed is None else int(seed),
+            "bank_sizes": bank_sizes,
         }
 
     def adapt(self, X: Any) -> "InCNN":
@@ -146,16 +150,11 @@ class InCNN(keras.Model):
         return x if only is None or isinstance(first, FilterBank) else x[:, :, self.input_shape[2] :]
 
 
-def _bank(steps: int, variables: int, pairs: list[list[int]], seeds: Iterator[int | None]) -> list[Any]:
-    # Stored models are rebuilt from these sizes: changing them changes the file format.
-    columns = variables + min(comb(variables, 2), BANK_PAIRS)
+def _bank_sizes(steps: int, columns: int) -> tuple[int, int]:
+    """Shape filters at each dilation, and blends, that give about `_FEATURES` features in all."""
     width = min(_FEATURES // columns, 60 * steps, 6000)
     blends = 2 * min(max(width * 3 // 20, 8), 128)
-    filters = max((width - LEVEL_CHANNELS - blends) // (WAVES * DILATIONS), 2)
-    return [
-        FilterBank(filters, pairs, next(seeds), name="columns"),
-        BankPooling(blends, next(seeds), name="features"),
-    ]
+    return max((width - LEVEL_CHANNELS - blends) // (WAVES * DILATIONS), 2), blends
 
 
 def _stack_sizes(filters: Any, kernel_sizes: Any, steps: int) -> tuple[list[int], list[int]]:

@@ -7,12 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
-from keras_incnn.models.incnn import BANK_PAIRS, InCNN
+from keras_incnn.models.incnn import InCNN
 from keras_incnn.training.bank_fitting import feature_groups, fit_blends, fit_filters
 from keras_incnn.training.inference import BatchRunner
 from keras_incnn.training.linear_head import Folds, Head, fit_head
 from keras_incnn.training.relevance import weigh_features
 from keras_incnn.training.screening import rank_pairs
+
+BANK_PAIRS = 48
+"""The most pairs that the default network is fitted with, unless the user names them."""
 
 _RELEVANCE_SAMPLES = 2500
 _PAIRS_MUST_GAIN = 0.01  # Nats a held-out sample.
