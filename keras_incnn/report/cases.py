@@ -33,6 +33,8 @@ class Cases:
     def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any) -> Self:
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
+        if starts is not None and starts.dtype.kind in "iu" and not starts.any():
+            starts = None  # Each sample is a whole recording.
         labels = np.full(len(X), None) if y is None else y
         # A head such as a support vector machine may not predict its own most probable class.
         probabilities = clf.predict_proba(X) if hasattr(clf, "predict_proba") else None
@@ -79,9 +81,10 @@ def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
 
 
 def class_codes(clf: Classifier, labels: np.ndarray) -> np.ndarray:
-    """Each label's position among the classes. A file cannot tell the text 1 from the number, so both match."""
+    """Each label's position in `classes_`. The text 1 matches the number: a file cannot tell them apart."""
     classes = clf.classes_.tolist()
-    by_value, by_text = ({key(name): i for i, name in enumerate(classes)} for key in (lambda n: n, str))
+    by_value = {name: i for i, name in enumerate(classes)}
+    by_text = {str(name): i for i, name in enumerate(classes)}
     codes, names = pd.factorize(labels)
     found = [by_value.get(name, by_text.get(str(name), UNSCORED)) for name in names]
     return np.array([*found, UNSCORED])[codes]

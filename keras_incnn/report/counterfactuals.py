@@ -42,11 +42,11 @@ def describe(clf: Classifier, lasts: Any, x: np.ndarray) -> Entry:
         "becomes": int(clf.class_index(why.counterfactual_label)),
         "changed": int(np.count_nonzero(sizes)),
         "variables": shown.tolist(),
-        "before": exact(x.T[shown]),
+        "before": exact(why.series.T[shown]),
         "after": exact(why.counterfactual.T[shown]),
         "change": rounded(change.T[shown]),
         "fidelity": round(why.fidelity, 5),
-        "rules": [_rule(why.factual_rule, x), _rule(why.counterfactual_rule, why.counterfactual)],
+        "rules": [_rule(why.factual_rule, why.series), _rule(why.counterfactual_rule, why.counterfactual)],
     }
 
 
@@ -63,7 +63,7 @@ def _condition(condition: Condition, x: np.ndarray) -> Entry:
         "variable": int(shape.variable),
         "series": exact(x[:, shape.variable]),
         "start": start,
-        "shape": exact(values.astype(x.dtype if x.dtype.kind == "f" else float)),
+        "shape": exact(values.astype(x.dtype)),
         "word": shape.word,
         "misfit": float(shape.misfit(x[None])[0]),
         "tolerance": float(shape.tolerance),

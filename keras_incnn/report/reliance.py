@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.terms import Term
+from keras_incnn.data.validation import as_names
 from keras_incnn.results.importances import Importances
 from keras_incnn.results.interactions import Interactions
 
@@ -55,7 +56,7 @@ def pair_matrix(importances: Importances, interactions: Interactions | None) -> 
 
 
 def under_names(interactions: Interactions, names: tuple[str, ...]) -> Interactions:
-    """`interactions` under the classifier's names. Wholly other names match by position, as for `predict`."""
+    """`interactions` under the classifier's names. Where either has no names, variables match by position."""
     if not isinstance(interactions, Interactions):
         raise TypeError(
             "`interactions` must be what `find_interactions` returns. "
@@ -64,7 +65,7 @@ def under_names(interactions: Interactions, names: tuple[str, ...]) -> Interacti
     tested = interactions.variable_names
     if set(tested) == set(names):
         return interactions
-    if len(tested) != len(names) or not set(tested).isdisjoint(names):
+    if len(tested) != len(names) or as_names(None, len(names)) not in (tested, names):
         raise ValueError(
             f"`interactions` is about the variables {list(tested)}, but the classifier has {list(names)}."
         )

@@ -8,9 +8,9 @@ _DIGITS = 4
 
 
 def exact(values: np.ndarray) -> Any:
-    """The user's own values, each as the shortest decimal that reads back as it."""
-    values = np.asarray(values)
-    return (values.astype(str) if values.dtype.kind == "f" else values).astype(float).tolist()
+    """The user's own values: each float32 as the shortest decimal that gives it, and others to 12 digits."""
+    text = values.astype(str) if values.dtype == np.float32 else np.strings.mod("%.12g", values.astype(float))
+    return text.astype(float).tolist()
 
 
 def rounded(values: np.ndarray) -> Any:

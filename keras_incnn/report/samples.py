@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import t as student_t
 
 from keras_incnn import explainers
 from keras_incnn.explainers.contributions import is_additive
@@ -14,14 +15,15 @@ from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.results.base import printable
 
-MOST_VARIABLES = 8
+MOST_VARIABLES = 12
 _MOST_TERMS = 8
 _MOST_CLASSES = 8
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 500
-# At about seven bytes a number, this and the charting library stay under 10 MB.
-_MOST_NUMBERS = 550_000
+# At about ten bytes a number, this and the charting library stay under 10 MB.
+_MOST_NUMBERS = 400_000
 _BATCH = 64
 _SWAP_DRAWS, _SWAP_VALUES = 16, 5_000_000
+_T_95 = student_t.ppf(0.975, _SWAP_DRAWS - 1)
 
 Entry = dict[str, Any]
 
@@ -64,10 +66,9 @@ def _exactly(clf: Classifier, X: np.ndarray, predicted: np.ndarray) -> Iterator[
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
 
 
-def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: int) -> Iterator[Entry]:
-    maps = explainers.LayerCAM(clf).explain(X, clf.classes_[predicted])
-    heat = np.zeros(X.shape) if maps.variable_map is None else maps.variable_map
-    entries = [_maps(*arrays) for arrays in zip(X, heat, maps.time_map, strict=True)]
+def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: int) -> list[Entry]:
+    maps: Any = explainers.LayerCAM(clf).explain(X, clf.classes_[predicted])
+    entries = [_maps(*arrays) for arrays in zip(X, maps.variable_map, maps.time_map, strict=True)]
 
     # The maps are the network's. These parts are of whatever predicts, but cost many predictions each.
     count = max(_SWAP_VALUES // (_SWAP_DRAWS * (X.shape[2] + 1) * X[0].size), _FEWEST_SAMPLES)
@@ -79,8 +80,8 @@ def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: 
         terms = [(variable,) for variable in range(X.shape[2])]
         for entry, effects, error in zip(entries, draws.mean(axis=0), errors, strict=False):
             entry["parts"] = parts = _parts(terms, effects)
-            parts["errors"] = rounded(2 * error[[term[0] for term in parts["terms"]]])
-    yield from entries
+            parts["errors"] = rounded(_T_95 * error[[term[0] for term in parts["terms"]]])
+    return entries
 
 
 def _maps(x: np.ndarray, variable_map: np.ndarray, time_map: np.ndarray) -> Entry:

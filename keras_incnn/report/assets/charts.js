@@ -29,13 +29,14 @@ const tooltip = (chart, lines) => lines.map((line) => literal(fitted(line, 0.8 *
 const redraws = new Map();
 const resizes = new ResizeObserver((entries) => {
   for (const { target } of entries) {
-    if (target.clientWidth && target.clientWidth !== target.layout.width) requestAnimationFrame(redraws.get(target));
+    if (target.clientWidth !== target.layout?.width) requestAnimationFrame(redraws.get(target));
   }
 });
 
 /** Draw the figure that `make` gives for the chart's width, and again whenever that changes. */
 function draw(chart, make) {
   const redraw = () => {
+    if (!chart.clientWidth) return;
     const { traces, layout } = make(chart.clientWidth);
     const hoverlabel = { bgcolor: "white", bordercolor: COLOURS.muted, font: FONT, align: "left" };
     const shared = { width: chart.clientWidth, font: FONT, showlegend: false, dragmode: false, hoverlabel };
@@ -87,7 +88,7 @@ function drawBars(chart, bars, rowHeight) {
       margin: { l: Math.max(...labels.flat().map(widthOf)) + 12, r: 56, t: 4, b: 4, pad: 4 },
       hovermode: "y",
       xaxis: { fixedrange: true, range: [low - pad, high + pad], showticklabels: false, showgrid: false, zerolinecolor: COLOURS.muted },
-      yaxis: { ...side, ticktext: labels.map((lines) => lines.map(literal).join("<br>")), unifiedhovertitle: { text: "" } },
+      yaxis: { ...side, ticktext: labels.map((lines) => lines.map(literal).join("<br>")) },
       annotations: bars.map((bar, y) => note(bar.text, { x: 1, y, xanchor: "right", xshift: 56, yanchor: "middle" })),
     };
     return { traces: [trace], layout };
@@ -97,7 +98,7 @@ function drawBars(chart, bars, rowHeight) {
 const note = (text, place) => ({ text: literal(text), xref: "paper", showarrow: false, borderpad: 0, ...place });
 
 /**
- * `strips` are `{title, lines, heat, hover}`, from the top: `lines` are `{values, start, ...style}` on one
+ * `strips` are `{title, remark, lines, heat, hover}`, from the top: `lines` are `{values, start, ...style}` on one
  * scale, `heat` colours each step, and `hover` gives the lines of a step's tooltip.
  * `scale` names the colours, `key` titles their bar, and `above` is `{title, values, hover}` for bars on top.
  */
@@ -105,13 +106,14 @@ function drawStrips(chart, strips, { scale, key, above }) {
   draw(chart, (width) => {
     const steps = range(strips[0].lines[0].values.length);
     // The y axis counts pixels from the top, so that each strip can have its own units.
-    const [titleHeight, stripHeight] = [24, strips.length > 3 ? 50 : 84];
+    const [titleHeight, stripHeight] = [24, strips.length > 8 ? 42 : strips.length > 3 ? 52 : 84];
     const top = (row) => titleHeight + (row + (above ? 1 : 0)) * (titleHeight + stripHeight);
     const bottom = top(strips.length) - titleHeight;
     const placed = strips.map((strip, row) => placeLines(strip.lines, top(row), stripHeight));
+    if (above) placed.push(placeBars(chart, above, top(-1), stripHeight));
     const ticks = placed.flatMap((strip) => strip.ticks);
     const left = Math.max(...ticks.map((tick) => widthOf(tick.text))) + 8;
-    const titles = [...(above ? [[above.title, -1]] : []), ...strips.map((strip, row) => [strip.title, row])];
+    const titles = [above, ...strips].flatMap((strip, i) => (strip ? stripTitle(strip, top(i - 1), width - left - 10) : []));
     const limit = largestSize(strips.flatMap((strip) => strip.heat ?? [])) || 1;
     const withGaps = (rows) => rows.flatMap((row) => [row, steps.map(() => null)]).slice(0, -1);
     const heatMap = {
@@ -127,13 +129,12 @@ function drawStrips(chart, strips, { scale, key, above }) {
       zmax: limit,
       showscale: Boolean(key),
       colorbar: {
-        orientation: "h", yref: "container", y: 0, yanchor: "bottom", ypad: 2, len: Math.min(1, 340 / width), thickness: 9,
+        orientation: "h", yref: "container", y: 0, yanchor: "bottom", ypad: 6, len: Math.min(1, 340 / width), thickness: 9,
         outlinewidth: 0, nticks: 5, tickfont: { size: 11 }, title: { text: key, side: "top", font: { size: 12 } },
       },
     };
     const traces = [heatMap, ...placed.flatMap((strip) => strip.traces)];
-    if (above) traces.push(timeBars(chart, above, top(-1), stripHeight));
-    const margin = { l: left, r: 8, t: 0, b: key ? 104 : 42, autoexpand: false };
+    const margin = { l: left, r: 8, t: 0, b: key ? 100 : 42, autoexpand: false };
     const layout = {
       height: bottom + margin.b,
       margin,
@@ -148,12 +149,20 @@ function drawStrips(chart, strips, { scale, key, above }) {
         range: [bottom, 0], fixedrange: true, showgrid: false, zeroline: false, tickfont: { size: 11, color: COLOURS.muted },
         tickvals: ticks.map((tick) => tick.y), ticktext: ticks.map((tick) => tick.text),
       },
-      annotations: titles.map(([title, row]) =>
-        note(fitted(title, width - left - 10), { x: 0, y: top(row) - 2, xanchor: "left", yanchor: "bottom" }),
-      ),
+      annotations: titles,
     };
     return { traces, layout };
   });
+}
+
+/** A strip's title, and its remark if there is room. */
+function stripTitle({ title, remark }, top, room) {
+  const place = { y: top - 2, yanchor: "bottom" };
+  const notes = [note(fitted(title, room), { ...place, x: 0, xanchor: "left" })];
+  if (remark && widthOf(`${title}   ${remark}`) < room) {
+    notes.push(note(remark, { ...place, x: 1, xanchor: "right", font: { color: COLOURS.muted } }));
+  }
+  return notes;
 }
 
 /** The traces of one strip's lines, and ticks for their lowest and highest value. */
@@ -161,10 +170,8 @@ function placeLines(lines, top, height) {
   const all = lines.flatMap((line) => line.values);
   const [low, high] = [all.reduce((a, b) => Math.min(a, b)), all.reduce((a, b) => Math.max(a, b))];
   const place = (value) => top + height - 7 - (height - 14) * (high > low ? (value - low) / (high - low) : 0.5);
-  // Enough digits to tell the two ends apart, however large their common offset.
-  const digits = 3 + (high > low ? Math.max(0, Math.floor(Math.log10(largestSize([low, high]) / (high - low)))) : 3);
   return {
-    ticks: [...new Set([low, high])].map((value) => ({ y: place(value), text: brief(value, Math.min(digits, 15)) })),
+    ticks: [...new Set([low, high])].map((value) => ({ y: place(value), text: brief(value, digitsApart(low, high)) })),
     traces: lines.map(({ values, start = 0, ...style }) => ({
       type: "scatter",
       mode: values.length > 1 ? "lines" : "markers",
@@ -176,17 +183,18 @@ function placeLines(lines, top, height) {
   };
 }
 
-function timeBars(chart, { values, hover }, top, height) {
+function placeBars(chart, { values, hover }, top, height) {
   const [low, high] = [Math.min, Math.max].map((end) => values.reduce((a, b) => end(a, b), 0));
-  const pixels = height / (high - low || 1);
-  return {
+  const place = (value) => top + height - 2 - ((height - 6) * (value - low)) / (high - low || 1);
+  const trace = {
     type: "bar",
     x: range(values.length),
-    base: top + height + low * pixels,
-    y: values.map((value) => -value * pixels),
+    base: place(0),
+    y: values.map((value) => place(value) - place(0)),
     width: values.length > 60 ? 1 : 0.9,
     marker: { color: values.map((value) => (value < 0 ? COLOURS.blue : COLOURS.red)), line: { width: 0 } },
     hoverinfo: "text",
     hovertext: values.map((_, step) => tooltip(chart, hover(step))),
   };
+  return { ticks: [...new Set([low, high])].map((value) => ({ y: place(value), text: brief(value, 2) })), traces: [trace] };
 }

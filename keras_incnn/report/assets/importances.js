@@ -3,7 +3,7 @@
 function showImportances() {
   const { terms, shares, intervals, others, othersShare } = report.importances[1 + Number(byId("importance-class").value)];
   const bars = terms.map((term, i) => ({
-    names: term.map((variable) => report.variables[variable]),
+    names: namesOf(term),
     value: shares[i],
     text: percent(shares[i]),
     interval: intervals[i],

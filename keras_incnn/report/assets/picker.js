@@ -11,7 +11,7 @@ const classFilters = ["truth", "predicted"].map(byId).filter(Boolean);
 let listed = [];
 
 function summary(sample) {
-  const label = isWrong(sample) ? ` ✗ labelled ${sample.label}` : "";
+  const label = isWrong(sample) ? ` ✗ labelled ${report.classes[sample.truth]}` : "";
   return `${sample.index}: ${report.classes[sample.predicted]}${label}${origin(sample) && ` (${origin(sample)})`}`;
 }
 
@@ -26,7 +26,7 @@ function listSamples(wanted = Number(picker.value)) {
 
 function showSample() {
   const sample = listed[picker.selectedIndex];
-  byId("position").textContent = sample ? `(${picker.selectedIndex + 1} of ${listed.length})` : "(none)";
+  byId("listed").textContent = `(${listed.length} to choose from)`;
   byId("no-sample").hidden = Boolean(sample);
   byId("chosen").hidden = !sample;
   if (sample) for (const show of [showAnswer, showParts, showMaps, showCounterfactual]) show(sample);

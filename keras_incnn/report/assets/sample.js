@@ -14,8 +14,9 @@ function showAnswer(sample) {
     name.append(element("span", { className }, text));
   }
   byId("origin").textContent = origin(sample);
-  const label = sample.label === undefined ? [] : [" Its label is ", element("b", {}, sample.label)];
-  if (label.length) label.push(isScored(sample) ? "." : ", which the model does not know.");
+  const given = report.classes[sample.truth] ?? sample.label;
+  const ending = isScored(sample) ? "." : ", which the model does not know.";
+  const label = given === undefined ? [] : [" Its label is ", element("b", {}, given), ending];
   byId("verdict").replaceChildren("The model answers ", element("b", {}, answer), ".", ...label);
   for (const place of document.querySelectorAll(".answer")) place.textContent = answer;
 
@@ -37,7 +38,7 @@ function showParts({ parts }) {
   byId("with-parts").hidden = !parts;
   if (!parts) return;
   const bars = parts.terms.map((term, i) => ({
-    names: term.map((variable) => report.variables[variable]),
+    names: namesOf(term),
     value: parts.values[i],
     interval: parts.errors && [parts.values[i] - parts.errors[i], parts.values[i] + parts.errors[i]],
     striped: term.length > 1,
@@ -62,7 +63,7 @@ function showParts({ parts }) {
 function showMaps({ variables, series, variableMap, timeMap }) {
   const measure = report.additive ? "contribution" : "evidence";
   const written = (value) => (report.additive ? signed(value, 4) : value.toFixed(4));
-  const names = variables.map((variable) => report.variables[variable]);
+  const names = namesOf(variables);
   const strips = names.map((name, row) => ({
     title: name,
     lines: [{ values: series[row] }],

@@ -3,11 +3,17 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 
-const termName = (term) => term.map((variable) => report.variables[variable]).join(" × ");
+const namesOf = (variables) => variables.map((variable) => report.variables[variable]);
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const range = (count, start = 0) => Array.from({ length: count }, (_, i) => start + i);
 const largestSize = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 const brief = (value, digits = 3) => String(Number(value.toPrecision(digits)));
+
+/** Enough significant digits to tell two values apart, however large their common offset. */
+function digitsApart(a, b) {
+  const shared = a === b ? 3 : Math.floor(Math.log10(largestSize([a, b]) / Math.abs(a - b)));
+  return Math.min(3 + Math.max(shared, 0), 12);
+}
 
 function signed(value, decimals = 2) {
   const size = Math.abs(value).toFixed(decimals);

@@ -1,0 +1,76 @@
+"""The report's size, and the time to write it, to open it and to show another sample.
+
+    python -m benchmarks.report DATA_FOLDER [--tasks arem tennessee] [--keep FOLDER]
+
+Needs `chromium` and `chromedriver` on the PATH.
+"""
+
+import argparse
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+import keras_incnn as ki
+from benchmarks import datasets
+from tests.report import browser
+
+_TASKS = {"arem": datasets.arem_by_recording, "tennessee": datasets.tennessee_eastman}
+_OPENINGS = 5
+_NEXT_SAMPLE = """
+const [done, start] = [arguments[0], performance.now()];
+document.getElementById("next").click();
+requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 1000)));
+"""
+
+
+def write_pages(data: Path, task: str, folder: Path) -> dict[Path, tuple[int, float]]:
+    """Reports of 200 test windows and of all, each with its count of windows and the seconds to write it."""
+    train, test = _TASKS[task](data)
+    names = datasets.AREM_VARIABLES if task == "arem" else None
+    clf = ki.InCNNClassifier(random_state=0).fit(*train, variable_names=names)
+    lasts = ki.explainers.LASTS(clf, random_state=0).fit(train.X)
+    pages = {}
+    for count in (200, len(test.y)):
+        X, y, groups = test.take(np.linspace(0, len(test.y) - 1, count).astype(int))
+        path, start = folder / f"{task}-{count}.html", time.perf_counter()
+        ki.write_report(path, clf, X, y, groups=groups, train=train, lasts=lasts)
+        pages[path] = count, time.perf_counter() - start
+    return pages
+
+
+def open_page(path: Path) -> tuple[list[float], list[float]]:
+    """Seconds until every chart is painted, each time in a new browser; and seconds to the next sample."""
+    openings, steps = [], []
+    for _ in range(_OPENINGS):
+        with browser.start() as driver:
+            browser.resize(driver, 1280)
+            openings.append(browser.visit(driver, path))
+            steps.append(driver.execute_async_script(_NEXT_SAMPLE))
+    return openings, steps
+
+
+def spread(seconds: list[float]) -> str:
+    return f"{np.median(seconds):.2f} ({min(seconds):.2f}–{max(seconds):.2f})"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--tasks", nargs="+", choices=_TASKS, default=["arem"])
+    parser.add_argument("--keep", type=Path, help="Leave the pages in this folder.")
+    arguments = parser.parse_args()
+    print("| Data | Windows | MB | Writing, s | Opening, s | Next sample, s |\n" + "| --- " * 6 + "|")
+    with TemporaryDirectory() as folder:
+        for task in arguments.tasks:
+            pages = write_pages(arguments.data, task, arguments.keep or Path(folder))
+            for path, (count, writing) in pages.items():
+                openings, steps = open_page(path)
+                size = path.stat().st_size / 1e6
+                cells = [task, f"{count:,}", f"{size:.1f}", f"{writing:.1f}", spread(openings), spread(steps)]
+                print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,236 @@
+"""The page as its reader meets it. Every name in it is markup, mathematics or a template."""
+
+import json
+
+import numpy as np
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
+from sklearn.metrics import confusion_matrix
+from sklearn.svm import LinearSVC
+
+import keras_incnn as ki
+from tests.report import browser
+
+_POINT = """
+const [chart, step, trace, point] = arguments;
+chart.scrollIntoView({block: "center"});
+const {xaxis, yaxis} = chart._fullLayout, box = chart.getBoundingClientRect();
+const y = chart.data[trace].y[point];
+return [box.left + xaxis._offset + xaxis.l2p(step), box.top + yaxis._offset + yaxis.l2p(y)];
+"""
+
+
+class Reader:
+    def __init__(self, driver):
+        self.driver = driver
+
+    def open(self, path, fragment="", width=1200):
+        browser.resize(self.driver, width)
+        browser.visit(self.driver, path, fragment)
+        return self
+
+    def find(self, selector):
+        return self.driver.find_element("css selector", selector)
+
+    def texts(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
+        return self.driver.execute_script(script, selector)
+
+    def choose(self, control, value):
+        Select(self.find(f"#{control}")).select_by_value(str(value))
+
+    def rows(self, selector):
+        script = "return [...document.querySelectorAll(arguments[0])].map(r => [...r.cells].map(c => c.textContent.trim()))"
+        return self.driver.execute_script(script, f"{selector} tr")
+
+    def numbers(self, chart):
+        """The table under a chart, opened by keyboard: its heading row, then the others."""
+        if not self.find(f"#{chart} ~ details").get_property("open"):
+            self.find(f"#{chart} ~ details summary").send_keys(Keys.ENTER)
+        return self.wait(lambda: self.rows(f"#{chart} ~ details"))
+
+    def hover(self, chart, x, trace, point):
+        """The tooltip's lines, with the mouse at `x` and at the height of one point of a trace."""
+        left, top = self.driver.execute_script(_POINT, self.find(f"#{chart}"), x, trace, point)
+        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": left, "y": top})
+        return self.wait(lambda: self.texts(f"#{chart} .hovertext tspan.line"))
+
+    def listed(self):
+        return [int(option.get_property("value")) for option in Select(self.find("#sample")).options]
+
+    def press(self, *keys):
+        ActionChains(self.driver).send_keys(*keys).perform()
+
+    def wait(self, condition):
+        return WebDriverWait(self.driver, 20, 0.05).until(lambda _: condition())
+
+
+@pytest.fixture
+def reader(driver):
+    """Whatever a test does, the page logs nothing and asks for nothing but itself."""
+    yield Reader(driver)
+    events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
+    requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
+    ours = [request for request in requests if request["documentURL"].startswith("file:")]
+    assert {request["type"] for request in ours if not request["request"]["url"].startswith("data:")} == {
+        "Document"
+    }
+    assert driver.get_log("browser") == []
+
+
+def number(text):
+    return float(text.replace("−", "-").strip("<>%"))
+
+
+def numbers(rows):
+    return np.array([[number(cell) for cell in row] for row in rows])
+
+
+def test_the_model_has_pythons_numbers(reader, whole):
+    clf = whole.clf
+    reader.open(whole.path)
+    assert reader.find("#headline h2").text == "Accuracy on 6 unseen recordings"
+    assert reader.find("#headline .figure").text == f"{clf.score(whole.X, whole.y):.1%}"
+    counts = numbers(row[1:-1] for row in reader.rows("#confusion tbody"))
+    np.testing.assert_array_equal(counts, confusion_matrix(whole.y, clf.predict(whole.X)))
+
+    for value, target in [(-1, None), (2, clf.classes_[2])]:
+        reader.choose("importance-class", value)
+        scores = clf.importances(target=target).scores
+        _, *rows = reader.numbers("importances")
+        assert [row[0] for row in rows] == [" × ".join(term) for term in scores]
+        np.testing.assert_allclose([number(row[1]) / 100 for row in rows], list(scores.values()), atol=1e-3)
+        np.testing.assert_allclose(
+            reader.find("#importances").get_property("data")[0]["x"], list(scores.values()), atol=1e-5
+        )
+
+    [star] = reader.driver.find_elements("css selector", "#pairs .marked")
+    assert (star.get_attribute("title"), star.text) == (" × ".join(clf.variable_names_[1:]), "★")
+
+
+def test_a_chosen_sample_has_pythons_numbers(reader, whole):
+    clf, x = whole.clf, whole.X[[13]]
+    reader.open(whole.path).choose("sample", 13)
+    shown = {row[0]: number(row[2]) / 100 for row in reader.rows("#probabilities")}
+    np.testing.assert_allclose([shown[name] for name in clf.classes_], clf.predict_proba(x)[0], atol=1e-3)
+    assert reader.find("#origin").text == "recording <i>1/4, start 4"
+
+    parts = ki.explainers.Contributions(clf).explain(x)
+    shown = {name: number(value) for name, value in reader.numbers("parts")[1:]}
+    np.testing.assert_allclose([shown[" × ".join(term)] for term in parts.terms], parts.by_term[0], atol=1e-3)
+    assert f"{abs(parts.logit[0]):.2f}" in reader.find("#sum").text
+    table = numbers(reader.numbers("maps")[1:])
+    np.testing.assert_allclose(table[:, 1], parts.time_map[0], atol=1e-3)
+    np.testing.assert_array_equal(table[:, 2::2].astype("float32"), x[0])
+    np.testing.assert_allclose(table[:, 3::2], parts.variable_map[0], atol=1e-3)
+
+    heat, *lines, _ = reader.find("#maps").get_property("data")
+    np.testing.assert_allclose(heat["z"][::2], parts.variable_map[0].T, atol=1e-3)
+    for line, values in zip(lines, x[0].T, strict=True):
+        # The y axis counts pixels from the top.
+        assert np.corrcoef(line["y"], values)[0, 1] == pytest.approx(-1)
+
+
+@pytest.mark.parametrize("variable", range(3))
+def test_hovering_gives_the_name_as_text_and_the_value_in_its_units(reader, whole, variable):
+    name, value, _ = reader.open(whole.path, "#sample-7").hover("maps", 5, 1 + variable, 5)
+    assert name == whole.clf.variable_names_[variable]
+    assert value == f"step 5: {whole.X[7, 5, variable]!s}"
+
+
+def test_names_stay_text(reader, whole):
+    names, classes = list(whole.clf.variable_names_), whole.clf.classes_.tolist()
+    reader.open(whole.path)
+    assert reader.driver.title == reader.find("h1").text == "</title><u>plant"
+    assert reader.find("#notes").text == r"<u>a note\x1b[31m"
+    assert reader.texts("#pairs tfoot th") == names
+    assert reader.texts("#confusion tbody th") == classes
+    assert set(reader.texts("#probabilities th")) == set(classes)
+    assert reader.texts("#maps .annotation-text") == ["Time map", *names]
+    assert set(names[:2]) <= set(reader.texts("#importances .ytick")) & set(reader.texts("#parts .ytick"))
+    assert reader.hover("importances", 0.1, 0, 0)[0] == names[0]
+    assert reader.texts("img, u, i, svg a, main script") == []
+    assert len(reader.texts("script")) == 3
+
+
+def test_counterfactuals_are_those_of_lasts_and_go_to_mistakes_first(reader, whole):
+    reader.open(whole.path).choose("kind", "counterfactual")
+    wrong = np.flatnonzero(whole.clf.predict(whole.X) != whole.y)
+    assert len(reader.listed()) == 3 and len(set(reader.listed()) & set(wrong)) == min(3, len(wrong))
+
+    index = reader.listed()[-1]
+    reader.choose("sample", index)
+    why = whole.lasts.explain(whole.X[index])
+    assert reader.find("#becomes b").text == why.counterfactual_label
+    assert reader.texts("#rules dd") == [str(why.factual_rule), str(why.counterfactual_rule)]
+    head, *rows = reader.numbers("counterfactual")
+    changed = whole.X[index].copy()
+    changed[:, [why.variable_names.index(name) for name in head[1::2]]] = numbers(rows)[:, 2::2]
+    np.testing.assert_array_equal(changed, why.counterfactual)
+    assert whole.clf.predict(changed[None])[0] == why.counterfactual_label != why.label
+
+
+def test_filters(reader, whole):
+    predicted, classes = whole.clf.predict(whole.X), whole.clf.classes_
+    reader.open(whole.path).choose("kind", "wrong")
+    assert reader.listed() == np.flatnonzero(predicted != whole.y).tolist()
+    reader.choose("truth", 1)
+    reader.choose("predicted", 1)
+    assert reader.find("#no-sample").is_displayed() and not reader.find("#chosen").is_displayed()
+    reader.find("#next").click()
+    reader.choose("kind", "all")
+    assert reader.listed() == np.flatnonzero((whole.y == classes[1]) & (predicted == classes[1])).tolist()
+    assert reader.find("#maps svg").is_displayed()
+
+
+def test_the_keyboard_reaches_everything(reader, whole):
+    reader.open(whole.path)
+    controls = reader.driver.find_elements("css selector", "a, button, select, summary")
+    reached = []
+    for _ in range(len(controls) + 3):
+        reader.press(Keys.TAB)
+        reached.append(reader.driver.switch_to.active_element)
+    assert [control.tag_name for control in controls if control not in reached] == []
+
+    reader.find("#confusion button[data-truth='0'][data-predicted='0']").send_keys(Keys.ENTER)
+    first, second, third, *_ = reader.listed()
+    reader.press(Keys.HOME)
+    for keys, index in [((), first), ((Keys.ARROW_DOWN,), second), ((Keys.TAB, Keys.TAB, Keys.ENTER), third)]:
+        reader.press(*keys)
+        assert reader.find("#sample-name").text.startswith(f"Sample {index} ")
+    assert reader.driver.current_url.endswith(f"#sample-{third}")
+
+
+def test_it_fits_a_phone_also_after_turning(reader, whole):
+    overflow = """
+    const outside = (e) => e.getBoundingClientRect().right > arguments[0] || e.getBoundingClientRect().left < 0;
+    return [...document.querySelectorAll(".card, select, .chart svg, .chart text")].filter(outside).length
+    """
+    reader.open(whole.path, width=740)
+    browser.resize(reader.driver, 340)
+    reader.wait(lambda: reader.driver.execute_script(overflow, 340) == 0)
+    reader.numbers("maps")
+    assert reader.driver.execute_script("return document.documentElement.scrollWidth") == 340
+
+
+@pytest.mark.parametrize(("kind", "head"), [("mtex", "network"), ("incnn", "forest"), ("mtex", LinearSVC())])
+def test_other_models_say_whose_each_picture_is(reader, fitted, held_out, tmp_path, kind, head):
+    clf, X = fitted(kind, head), np.asarray(held_out)
+    reader.open(ki.write_report(tmp_path / "r.html", clf, X, counterfactuals=0), "#sample-8")
+    assert reader.find("#verdict").text == f"The model answers {clf.predict(X)[8]}."
+    assert bool(reader.rows("#probabilities")) == hasattr(clf, "predict_proba")
+    maps, table = ki.explainers.LayerCAM(clf).explain(X), numbers(reader.numbers("maps")[1:])
+    np.testing.assert_allclose(table[:, 1], maps.time_map[8], atol=1e-3)
+    np.testing.assert_allclose(table[:, 3::2], maps.variable_map[8], atol=1e-3)
+    # The first variable alone decides the class.
+    assert reader.numbers("parts")[1][0] == clf.variable_names_[0]
+
+    warned = reader.texts("#whose-maps")
+    assert len(warned) == (head != "network") and all(
+        f"not the {clf.head_name_} head" in text for text in warned
+    )
+    sources = reader.texts(".source")
+    assert sum(f"{clf.head_name_} head" in text for text in sources) == (0 if head == "network" else 4)
+    assert not any("Exact" in text for text in sources)
