@@ -1,31 +1,43 @@
 """MTEX-CNN as a scikit-learn classifier."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 import keras
+import numpy as np
+from scipy.stats import entropy
 
 from keras_incnn.estimators.base import SeriesClassifier
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.models.mtex import MTEXCNN
+from keras_incnn.training.loop import train
+
+_LEARNING_RATE = 5e-3
+_PATIENT_STEPS = 200
+_SETTLING_STEPS = 400
+_LEAST_GAIN = 0.01
 
 
 class MTEXClassifier(SeriesClassifier):
     """Classify series with `MTEXCNN`. `LayerCAM(classifier)` then shows where the evidence lies.
 
+    It trains until the loss on held-out recordings stops falling, then on all samples at a fading rate.
+
     Args:
         architecture: Arguments for `MTEXCNN`, such as `{"dropout": 0.2}` or `MTEXCNN.PUBLISHED`.
-        max_epochs: Training ends here at the latest, or when the loss on held-out recordings stops falling.
+        max_epochs: The limit for each of the two runs.
         head: "network", "logistic", "forest" or any scikit-learn classifier.
         random_state: Fixes the result.
         n_jobs: Workers for a forest head.
         verbose: Shows a progress bar.
 
-    >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(20, 12, 2))
     >>> MTEXClassifier(max_epochs=1, random_state=0).fit(X, ["a", "b"] * 10).predict_proba(X).shape
     (20, 2)
     """
+
+    _kind = "mtex"
 
     def __init__(
         self,
@@ -44,9 +56,44 @@ class MTEXClassifier(SeriesClassifier):
         self.verbose = verbose
 
     def _fit_network(self, data: TrainingData) -> keras.Model:
+        if self.max_epochs < 1:
+            raise ValueError(f"`max_epochs` must be at least 1. Received: {self.max_epochs}")
         model = MTEXCNN(
             self.input_shape_, data.num_classes, **{"seed": data.seed, **(self.architecture or {})}
         )
         model.get_layer("scaling").adapt(data.X)
-        self._train_until_stopped(model, data, epochs=self.max_epochs, batch_size=16, learning_rate=3e-3)
+        batch_size = int(np.clip(len(data.y) // 100, 16, 128))
+        batches = math.ceil(len(data.y) / batch_size)
+        history = self._train_until_stopped(
+            model,
+            data,
+            patience=int(np.clip(_PATIENT_STEPS // batches, 3, 40)),
+            min_delta=_LEAST_GAIN,
+            epochs=self.max_epochs,
+            batch_size=batch_size,
+            learning_rate=_LEARNING_RATE,
+        ).history
+        losses = np.array(history.get("val_loss", history["loss"]))
+        epochs = min(_settling_epochs(losses, data, batches), self.max_epochs)
+        with self._progress(None, "Training on all samples"):
+            train(
+                model,
+                data.X,
+                data.y,
+                epochs=epochs,
+                batch_size=batch_size,
+                learning_rate=keras.optimizers.schedules.CosineDecay(_LEARNING_RATE, epochs * batches),
+                sample_weight=data.sample_weight,
+                seed=data.seed,
+            )
         return model
+
+
+def _settling_epochs(losses: np.ndarray, data: TrainingData, batches: int) -> int:
+    """How long to go on with all samples: half as long as training helped, and longer on small data.
+
+    The less the held-out `losses` beat guessing, the shorter the run, so that noise is not learnt by heart.
+    """
+    useful = np.argmax(losses <= losses.min() + _LEAST_GAIN) + 1
+    skill = 1 - losses.min() / entropy(np.bincount(data.y))
+    return math.ceil(max(useful / 2, skill * _SETTLING_STEPS / batches))

@@ -9,6 +9,7 @@ import numpy as np
 from keras_incnn.data.terms import name_terms
 from keras_incnn.data.validation import Series, as_names
 from keras_incnn.explainers.cam_adapter import CamAdapter
+from keras_incnn.explainers.protocol import Classifier
 from keras_incnn.explainers.subject import Subject
 from keras_incnn.explainers.views import choose_views, model_terms
 from keras_incnn.results.maps import ActivationMaps
@@ -56,19 +57,23 @@ class _ActivationMapper:
             classes=subject.classes,
             variable_names=names,
             method=self._method,
-            note="" if of_head is None else _whose(subject.model.head_name_),
+            note="" if of_head is None else whose_maps(subject.model),
             term_map=maps.get("term_map"),
             terms=tuple(name_terms(model_terms(subject.network), names)) if "term_map" in maps else (),
         )
 
     def cells(self, X: Any, target: Any = None) -> dict[str, np.ndarray]:
-        """The raw values of each layer's cells, by layer name: the maps before placing and scaling."""
+        """The raw values of each layer's cells, by layer name: the maps before placing and scaling.
+
+        A `FilterBank` has a cell for each dilation and step: its dilations follow one another on axis 1.
+        """
         X = self._subject.check_input(X)
         of_head = None if self._subject.network_predicts else self._subject.probabilities(X)
         adapter = self._adapter((X.shape[1], X.shape[2]))
         batches = [cells for _, cells in adapter.cells(X, self._codes(X, target, of_head))]
         return {
-            view.layer: np.concatenate([b[name] for b in batches]) for name, view in adapter.views.items()
+            view.source.layer: np.concatenate([b[name] for b in batches])
+            for name, view in adapter.views.items()
         }
 
     def in_graph(self, x: Any, target: Any = None) -> dict[str, Any]:
@@ -89,7 +94,7 @@ class _ActivationMapper:
         network = self._subject.network
         if self._built is None or self._built[:2] != (network, shape):
             views = choose_views(network, shape, *self._layers)
-            self._built = network, shape, CamAdapter(network, shape, views, self._by_cell)
+            self._built = network, shape, CamAdapter(self._subject, shape, views, self._by_cell)
         return self._built[2]
 
 
@@ -102,7 +107,7 @@ class LayerCAM(_ActivationMapper):
         model: A fitted classifier of this package, or a functional or `Sequential` Keras model with the
             input `(samples, time, variables)`.
         variable_layer: The layer for the variable map, shaped `(samples, time, variables, channels)`.
-            By default the last convolution that keeps the variables apart; an InCNN's columns.
+            By default the one named "variable_features", or the last convolution that keeps them apart.
         time_layer: The layer for the time map. By default the last convolution.
         variable_names: Names for a Keras model's variables.
         class_names: Labels for a Keras model's outputs; 0, 1, … by default.
@@ -132,8 +137,11 @@ class GradCAM(_ActivationMapper):
     _by_cell = False
 
 
-def _whose(head: str) -> str:
+def whose_maps(classifier: Classifier) -> str:
+    """What must be said beside the maps of a classifier whose head is not the network; else nothing."""
+    if classifier.network_predicts_:
+        return ""
     return (
-        f"The maps show the evidence of the network's own last layer, not of the {head} head, "
+        f"These maps explain the network's own output, not the {classifier.head_name_} head, "
         "which gives the predictions and probabilities."
     )

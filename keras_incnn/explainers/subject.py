@@ -1,13 +1,13 @@
 """One face for what the maps and their measures explain: a fitted classifier or a bare Keras model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from keras_incnn.data.validation import Series, as_series
+from keras_incnn.data.validation import Series, as_series, chunks
 from keras_incnn.explainers.tracing import has_graph, scores, trace
 from keras_incnn.training.inference import BatchRunner
 
@@ -19,7 +19,7 @@ class Subject:
         self.model = model
         self._is_keras = isinstance(model, keras.Model)
         self._class_names = class_names
-        self._runners: dict[tuple[int, ...], BatchRunner] = {}
+        self._runners: dict[tuple[Any, ...], BatchRunner] = {}
         if self._is_keras:
             _check_keras(model)
         elif hasattr(model, "check_input"):
@@ -77,11 +77,22 @@ class Subject:
     def probabilities(self, X: Series) -> np.ndarray:
         """Those of whatever predicts. A head without probabilities gives 1 to its prediction."""
         if self._is_keras:
-            shape = X.shape[1:]
-            return self._runners.setdefault(shape, BatchRunner(self._keras_probabilities, shape))(X)
+            return self.runner("probabilities", self._keras_probabilities, X.shape[1:])(X)
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(X)
         return np.eye(len(self.classes))[self.model.class_index(self.model.predict(X))]
+
+    def runner(self, name: str, function: Callable[..., Any], shape: tuple[int, ...]) -> BatchRunner:
+        """The graph of `function`. A classifier keeps it under `name`, for later explainers too."""
+        if self._is_keras:
+            return self._runners.setdefault((name, shape), BatchRunner(function, shape))
+        return self.model.runner(name, lambda: function)
+
+    def typical_values(self, X: Series) -> np.ndarray:
+        """Each variable's mean: over a classifier's training samples, or else over `X`."""
+        if self._is_keras:
+            return sum(chunk.sum(axis=(0, 1), dtype=float) for chunk in chunks(X)) / np.prod(X.shape[:2])
+        return keras.ops.convert_to_numpy(self.network.get_layer("scaling").centre)
 
     @property
     def _own_classes(self) -> np.ndarray:
@@ -99,7 +110,8 @@ def _check_keras(model: keras.Model) -> None:
         )
     if len(model.inputs) != 1 or len(model.outputs) != 1:
         raise ValueError(
-            f"The model must have one input and one output. It has {len(model.inputs)} and {len(model.outputs)}."
+            "The model must have one input and one output. "
+            f"It has {len(model.inputs)} and {len(model.outputs)}."
         )
     if (shape := model.inputs[0].shape)[3:] not in ((), (1,)):
         raise ValueError(f"The model's input must be (samples, time, variables). It is {shape}.")

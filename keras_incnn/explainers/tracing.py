@@ -6,6 +6,7 @@ import keras
 from keras import ops
 
 _SQUASHES = ("softmax", "logsoftmax", "sigmoid")
+_PASS_ON = (keras.layers.Dropout, keras.layers.Flatten, keras.layers.Identity, keras.layers.Reshape)
 
 
 class Call(NamedTuple):
@@ -50,7 +51,10 @@ def scores(calls: list[Call]) -> tuple[Any, Any]:
 
     The gradient of a confident probability is zero, so a final softmax or sigmoid is taken off.
     """
-    layer, inputs, logits = calls[-1]
+    last = len(calls) - 1
+    while last and _passes_on(calls[last]) and calls[last].inputs[0] is calls[last - 1].output:
+        last -= 1
+    layer, inputs, logits = calls[last]
     activation = getattr(layer, "activation", type(layer))
     squash = getattr(activation, "__name__", "").lower().replace("_", "")
     if squash in _SQUASHES and isinstance(layer, keras.layers.Dense):
@@ -58,9 +62,16 @@ def scores(calls: list[Call]) -> tuple[Any, Any]:
         logits = logits + layer.bias if layer.use_bias else logits
     elif squash in _SQUASHES and not getattr(layer, "weights", None):
         logits = inputs[0]
-    logits = ops.cast(logits, "float32")
+    logits = ops.reshape(ops.cast(logits, "float32"), (-1, calls[-1].output.shape[-1]))
     if logits.shape[-1] == 1:
         logits = ops.concatenate([-logits / 2, logits / 2], axis=-1)
     elif squash == "sigmoid":
         return logits, ops.sigmoid(logits)
     return logits, ops.softmax(logits)
+
+
+def _passes_on(call: Call) -> bool:
+    """Whether the call leaves every value as it is."""
+    if isinstance(call.layer, keras.layers.Activation):
+        return call.layer.activation is keras.activations.linear
+    return isinstance(call.layer, _PASS_ON)

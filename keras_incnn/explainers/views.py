@@ -8,9 +8,12 @@ import numpy as np
 from scipy import sparse
 
 from keras_incnn.data.terms import Columns
+from keras_incnn.explainers.bank_cells import BankCells, bank_cells
 from keras_incnn.explainers.placement import Field, membership, placement, receptive_fields
 from keras_incnn.explainers.tracing import Call, scores, trace
+from keras_incnn.layers.bank import FilterBank
 
+_MTEX_LAYER = "variable_features"
 _FOLLOW_A_CONVOLUTION = (
     keras.layers.Activation,
     keras.layers.BatchNormalization,
@@ -21,18 +24,32 @@ _FOLLOW_A_CONVOLUTION = (
 )
 
 
-class View(NamedTuple):
-    """One map: the position of its layer in the model's trace, its placement matrix and its shape."""
+class Source(NamedTuple):
+    """A layer that maps are read from, and its position in the model's trace."""
 
     call: int
     layer: str
+    by_term: bool
+    """Whether it holds an InCNN's columns, each with feature maps of its own."""
+
+    bank: BankCells | None
+
+
+class View(NamedTuple):
+    """One map: its layer, the matrix that places that layer's flattened cells, and its shape."""
+
+    source: Source
     matrix: sparse.csr_array
     shape: tuple[int, ...]
 
 
 def model_terms(model: keras.Model) -> list[Columns]:
-    """The terms of an InCNN's columns; none for any other model."""
-    return list(getattr(model, "terms", ()))
+    """The terms of an InCNN's columns, or of a `PairwiseConv` in any model; else none."""
+    found = (
+        model_terms(inner) if isinstance(inner, keras.Model) else getattr(inner, "terms", [])
+        for inner in model.layers
+    )
+    return next(filter(None, found), [])
 
 
 def choose_views(
@@ -59,16 +76,22 @@ def choose_views(
                 f"The output of {calls[i].layer.name!r} cannot be placed on the input: the time axis is "
                 f"removed, moved or resized by the layer {field!r}. Name a layer before it."
             )
-        matrix = placement(field.time, sparse.csr_array(across(field)))
-        return View(i, calls[i].layer.name, matrix, (steps, *size))
+        bank = bank_cells(calls, i)
+        times = [own @ field.time for own in bank.fields()] if bank else [field.time]
+        matrix = sparse.hstack([placement(time, sparse.csr_array(across(field))) for time in times], "csr")
+        return View(Source(i, calls[i].layer.name, holds_terms(i), bank), matrix, (steps, *size))
+
+    def holds_terms(i: int) -> bool:
+        return tuple(calls[i].output.shape[2:-1]) == (len(terms),)
 
     def as_one(i: int) -> np.ndarray:
         return np.ones((int(np.prod(calls[i].output.shape[2:-1])), 1))
 
-    variable_layer = variable_layer or ("columns" if terms else None)
+    if variable_layer is None and any(call.layer.name == _MTEX_LAYER for call in calls):
+        variable_layer = _MTEX_LAYER
     apart = _named(calls, variable_layer) if variable_layer else _last_convolution(calls, keeps_apart)
     joint = _named(calls, time_layer) if time_layer else None
-    if joint is None and not terms:
+    if joint is None:
         joint = _last_convolution(calls, lambda i: isinstance(fields[i], Field))
     joint = apart if joint is None else joint
     if joint is None:
@@ -79,7 +102,7 @@ def choose_views(
     views = {"time_map": view(joint, lambda _: as_one(joint))}
     if apart is None:
         return views
-    if len(as_one(apart)) == len(terms):
+    if holds_terms(apart):
         views["variable_map"] = view(apart, lambda _: membership(terms, variables), variables)
         views["term_map"] = view(apart, lambda _: sparse.eye_array(len(terms)), len(terms))
     elif keeps_apart(apart) or not isinstance(fields[apart], Field):
@@ -106,7 +129,7 @@ def _named(calls: list[Call], name: str) -> int:
 
 def _last_convolution(calls: list[Call], suits: Callable[[int], bool]) -> int | None:
     """The last suitable convolution, or the activation that follows it. One map is a poor source."""
-    found = [i for i, call in enumerate(calls) if hasattr(call.layer, "kernel_size") and suits(i)]
+    found = [i for i, call in enumerate(calls) if _convolves(call.layer) and suits(i)]
     if not found:
         return None
     last = max(found, key=lambda i: (calls[i].output.shape[-1] > 1, i))
@@ -114,6 +137,10 @@ def _last_convolution(calls: list[Call], suits: Callable[[int], bool]) -> int | 
         if isinstance(calls[i].layer, _FOLLOW_A_CONVOLUTION) and calls[i].inputs[0] is calls[last].output:
             last = i
     return last
+
+
+def _convolves(layer: Any) -> bool:
+    return hasattr(layer, "kernel_size") or isinstance(layer, FilterBank)
 
 
 def _check_logits(calls: list[Call]) -> None:

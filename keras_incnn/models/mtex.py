@@ -5,19 +5,21 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import layers
+from keras import initializers, layers
 
 from keras_incnn.layers import Scaling
+
+_SHORT = 64
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
 class MTEXCNN(keras.Model):
     """A classifier whose two stages give a variable × time map and a time map.
 
-    k × 1 convolutions see one variable at a time; the last is named "variable_features". A 1 × 1
-    convolution leaves one value for each step and variable, and the 1-D convolution "time_features"
-    runs across all variables. The model takes raw units once its "scaling" layer is adapted, and
-    gives probabilities. `MTEXCNN(input_shape, num_classes, **MTEXCNN.PUBLISHED)` has the sizes in
+    k × 1 convolutions see one variable at a time, a 1 × 1 convolution leaves one value for each step and
+    variable, and a 1-D convolution runs across all variables. The maps are read from the layers
+    "variable_features" and "time_features". The model takes raw units once its "scaling" layer is adapted,
+    and gives probabilities. `MTEXCNN(input_shape, num_classes, **MTEXCNN.PUBLISHED)` has the sizes in
     public use.
 
     Args:
@@ -25,11 +27,14 @@ class MTEXCNN(keras.Model):
         num_classes: The number of classes.
         filters: One count for each k × 1 convolution, then one for the 1-D convolution.
         kernel_sizes: Their lengths in time.
-        strides: Their strides in time.
+        strides: Their strides in time. By default 2 in the first beyond 64 steps, in the second beyond
+            256, in the third beyond 1,024, and otherwise 1.
         dropout: The rate after each of them.
         dense_units: The width of the hidden dense layer.
         l2: The penalty on that layer's weights.
         pooling: "mixed" gives that layer each filter's mean and maximum over time; None gives it every cell.
+        two_sided: Standardize the one map, and pass on how far it lies above and below its mean as two
+            channels. Otherwise a pattern that lowers the map is invisible to the activation maps.
         seed: Fixes the initial weights and the dropout.
 
     >>> MTEXCNN((78, 9), num_classes=3).output_shape
@@ -44,6 +49,7 @@ class MTEXCNN(keras.Model):
         dense_units=128,
         l2=0.2,
         pooling=None,
+        two_sided=False,
     )
 
     def __init__(
@@ -51,18 +57,21 @@ class MTEXCNN(keras.Model):
         input_shape: Sequence[int],
         num_classes: int,
         filters: Sequence[int] = (16, 16, 64),
-        kernel_sizes: Sequence[int] = (7, 5, 5),
-        strides: Sequence[int] = (2, 1, 1),
-        dropout: float = 0.0,
+        kernel_sizes: Sequence[int] = (5, 3, 7),
+        strides: Sequence[int] | None = None,
+        dropout: float = 0.1,
         dense_units: int = 64,
         l2: float = 1e-3,
         pooling: str | None = "mixed",
+        two_sided: bool = True,
         seed: int | None = None,
         **kwargs: Any,
     ) -> None:
+        _check_task(input_shape, num_classes)
+        strides = _strides(input_shape[0], np.size(filters)) if strides is None else strides
         sizes = {"filters": filters, "kernel_sizes": kernel_sizes, "strides": strides}
-        _check(input_shape, num_classes, sizes, pooling)
-        arguments = {
+        _check_design(sizes, pooling)
+        arguments: dict[str, Any] = {
             "input_shape": [int(size) for size in input_shape],
             "num_classes": int(num_classes),
             **{name: [int(value) for value in values] for name, values in sizes.items()},
@@ -70,6 +79,7 @@ class MTEXCNN(keras.Model):
             "dense_units": int(dense_units),
             "l2": float(l2),
             "pooling": pooling,
+            "two_sided": bool(two_sided),
             "seed": None if seed is None else int(seed),
         }
         super().__init__(*_graph(**arguments), **kwargs)
@@ -79,49 +89,71 @@ class MTEXCNN(keras.Model):
         return {"name": self.name, "trainable": self.trainable, **self._arguments}
 
 
-def _graph(input_shape, num_classes, filters, kernel_sizes, strides, dropout, dense_units, l2, pooling, seed):  # type: ignore
+def _graph(
+    input_shape: list[int],
+    num_classes: int,
+    filters: list[int],
+    kernel_sizes: list[int],
+    strides: list[int],
+    dropout: float,
+    dense_units: int,
+    l2: float,
+    pooling: str | None,
+    two_sided: bool,
+    seed: int | None,
+) -> tuple[Any, Any]:
+    # Stored models are rebuilt from this graph: its layers and their order are part of the file format.
     generator = np.random.default_rng(seed)
 
     def draw() -> int:
         return int(generator.integers(2**31 - 1))
 
     def options(name: str) -> dict[str, Any]:
-        return {
-            "activation": "relu",
-            "kernel_initializer": keras.initializers.HeUniform(draw()),
-            "name": name,
-        }
+        return {"activation": "relu", "kernel_initializer": initializers.HeUniform(draw()), "name": name}
 
     inputs = keras.Input(tuple(input_shape), name="series")
     x = layers.Reshape((*input_shape, 1), name="apart")(Scaling(name="scaling")(inputs))
     *first_stage, last = zip(filters, kernel_sizes, strides, strict=True)
     for depth, (count, size, stride) in enumerate(first_stage, 1):
-        name = "variable_features" if depth == len(first_stage) else f"conv_{depth}"
+        name = "variable_features" if depth == len(first_stage) and not two_sided else f"conv_{depth}"
         x = layers.Conv2D(count, (size, 1), (stride, 1), "same", **options(name))(x)
         x = layers.Dropout(dropout, seed=draw(), name=f"dropout_{depth}")(x)
-    x = layers.Conv2D(1, 1, kernel_initializer=keras.initializers.Constant(1 / x.shape[-1]), name="one_map")(
-        x
-    )
-    x = layers.Reshape(x.shape[1:3], name="together")(x)
+    # Linear, because a ReLU on a single unit can die and take the whole network with it.
+    x = layers.Conv2D(1, 1, kernel_initializer=initializers.Constant(1 / x.shape[-1]), name="one_map")(x)
+    x = _two_sides(x) if two_sided else x
+    x = layers.Reshape((x.shape[1], x.shape[2] * x.shape[3]), name="together")(x)
     x = layers.Conv1D(*last, "same", **options("time_features"))(x)
-    x = layers.Dropout(dropout, seed=draw(), name="dropout")(x)
     if pooling:
         pooled = [layers.GlobalAveragePooling1D(name="mean")(x), layers.GlobalMaxPooling1D(name="max")(x)]
         x = layers.Concatenate(name="pooled")(pooled)
     else:
         x = layers.Flatten(name="flat")(x)
+    x = layers.Dropout(dropout, seed=draw(), name="dropout")(x)
     x = layers.Dense(dense_units, kernel_regularizer=keras.regularizers.L2(l2), **options("features"))(x)
-    x = layers.Dense(num_classes, kernel_initializer=keras.initializers.GlorotUniform(draw()), name="logits")(
-        x
-    )
+    x = layers.Dense(num_classes, kernel_initializer=initializers.GlorotUniform(draw()), name="logits")(x)
     return inputs, layers.Softmax(name="probabilities")(x)
 
 
-def _check(input_shape: Sequence[int], num_classes: int, sizes: dict[str, Any], pooling: str | None) -> None:
+def _two_sides(x: Any) -> Any:
+    # A brief pattern barely moves the map from its mean. Unless standardized, training can stall at chance.
+    x = layers.BatchNormalization(axis=2, momentum=0.9, center=False, scale=False, name="standardized")(x)
+    sides = layers.Concatenate(name="sides")([x, layers.Rescaling(-1, name="negated")(x)])
+    return layers.ReLU(name="variable_features")(sides)
+
+
+def _strides(steps: int, convolutions: int) -> list[int]:
+    """Halve the series in each convolution that finds it long. Short ones keep every step."""
+    return [2 if steps > _SHORT * 4**depth else 1 for depth in range(convolutions)]
+
+
+def _check_task(input_shape: Sequence[int], num_classes: int) -> None:
     if len(input_shape) != 2 or not all(size and size > 0 for size in input_shape):
         raise ValueError(f"`input_shape` must be (time, variables), both positive. Received: {input_shape}")
     if num_classes < 2:
         raise ValueError(f"`num_classes` must be at least 2. Received: {num_classes}")
+
+
+def _check_design(sizes: dict[str, Any], pooling: str | None) -> None:
     shapes = {np.shape(values) for values in sizes.values()}
     if len(shapes) > 1 or shapes.pop() < (2,):
         raise ValueError(
