@@ -11,7 +11,6 @@ from keras import ops
 
 from keras_incnn.layers.scaling import Scaling
 
-_HIDDEN = 96
 # At the textbook weight of 1, the VAE gives up on variation that looks like noise, which may decide a class.
 _KL_WEIGHT = 0.25
 _LEAST_VARIANCE = 0.01
@@ -21,8 +20,9 @@ _LEAST_VARIANCE = 0.01
 class TimeSeriesVAE(keras.Model):
     """Condenses series of `input_shape`, `(time, variables)`, into `latent_dim` numbers, and back.
 
-    Encoder and decoder are each a linear map plus a small network, so any length works. The model brings
-    its own loss. Call `vae.scaling.adapt(X)` first unless the variables are in standard units already.
+    Encoder and decoder are each a linear map plus two layers of `hidden_units`, so any length works. The
+    model brings its own loss. Call `vae.scaling.adapt(X)` first unless the variables are in standard
+    units already.
 
     >>> X = np.sin(np.arange(8 * 16) / 3).reshape(8, 16, 1)
     >>> vae = TimeSeriesVAE((16, 1), latent_dim=2, seed=0)
@@ -33,23 +33,30 @@ class TimeSeriesVAE(keras.Model):
     """
 
     def __init__(
-        self, input_shape: Sequence[int], latent_dim: int = 2, seed: int | None = None, **kwargs: Any
+        self,
+        input_shape: Sequence[int],
+        latent_dim: int = 2,
+        hidden_units: int = 96,
+        seed: int | None = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if np.shape(input_shape) != (2,) or not all(isinstance(n, Integral) and n > 0 for n in input_shape):
             raise ValueError(
                 f"`input_shape` must be (time, variables), both at least 1. Received {input_shape!r}."
             )
-        if not isinstance(latent_dim, Integral) or latent_dim < 1:
-            raise ValueError(f"`latent_dim` must be a whole number of at least 1. Received {latent_dim!r}.")
+        for name, size in (("latent_dim", latent_dim), ("hidden_units", hidden_units)):
+            if not isinstance(size, Integral) or size < 1:
+                raise ValueError(f"`{name}` must be a whole number of at least 1. Received {size!r}.")
         self.series_shape = (int(input_shape[0]), int(input_shape[1]))
-        self.latent_dim, self.seed = int(latent_dim), seed
+        self.latent_dim, self.hidden_units = int(latent_dim), int(hidden_units)
+        self.seed = None if seed is None else int(seed)
         cells, rng = math.prod(self.series_shape), np.random.default_rng(seed)
         self.scaling = Scaling(name="scaling")
         self.scaling.build((None, *self.series_shape))
-        self.encoder = _network(cells, 2 * self.latent_dim, _random_start(rng), rng, "encoder")
+        self.encoder = self._network(cells, 2 * self.latent_dim, _random_start(rng), rng, "encoder")
         # Whatever was left of a random start here would be noise in every decoded series.
-        self.decoder = _network(self.latent_dim, cells, "zeros", rng, "decoder")
+        self.decoder = self._network(self.latent_dim, cells, "zeros", rng, "decoder")
         self.noise = keras.random.SeedGenerator(int(rng.integers(2**31)))
         self.built = True
 
@@ -92,8 +99,8 @@ class TimeSeriesVAE(keras.Model):
         return ops.mean(losses if sample_weight is None else losses * ops.cast(sample_weight, losses.dtype))
 
     def get_config(self) -> dict[str, Any]:
-        own = {"input_shape": self.series_shape, "latent_dim": self.latent_dim, "seed": self.seed}
-        return {"name": self.name, "trainable": self.trainable, **own}
+        own = ("name", "trainable", "latent_dim", "hidden_units", "seed")
+        return {"input_shape": self.series_shape} | {name: getattr(self, name) for name in own}
 
     def _scaled(self, X: Any) -> Any:
         X = ops.convert_to_tensor(X, self.compute_dtype)
@@ -107,17 +114,23 @@ class TimeSeriesVAE(keras.Model):
 
     def _posterior(self, scaled: Any) -> tuple[Any, Any]:
         # Shrinking a long series keeps one step of Adam from throwing its code far away.
+        # Stored models depend on both constants.
         mean, logit = ops.split(self.encoder(scaled * min(1.0, 8 / math.sqrt(scaled.shape[1]))), 2, axis=1)
         return mean, ops.log_sigmoid(logit - 2)
 
-
-def _network(inputs: int, outputs: int, start: Any, rng: np.random.Generator, name: str) -> keras.Model:
-    """Two hidden layers, then an output layer, initialized by `start`, that also sees the input."""
-    hidden = x = keras.Input((inputs,))
-    for _ in range(2):
-        hidden = keras.layers.Dense(_HIDDEN, "silu", kernel_initializer=_random_start(rng))(hidden)
-    output = keras.layers.Dense(outputs, kernel_initializer=start)(keras.layers.Concatenate()([x, hidden]))
-    return keras.Model(x, output, name=name)
+    def _network(
+        self, inputs: int, outputs: int, start: Any, rng: np.random.Generator, name: str
+    ) -> keras.Model:
+        """Two hidden layers, then an output layer, initialized by `start`, that also sees the input."""
+        hidden = x = keras.Input((inputs,))
+        for _ in range(2):
+            hidden = keras.layers.Dense(self.hidden_units, "silu", kernel_initializer=_random_start(rng))(
+                hidden
+            )
+        output = keras.layers.Dense(outputs, kernel_initializer=start)(
+            keras.layers.Concatenate()([x, hidden])
+        )
+        return keras.Model(x, output, name=name)
 
 
 def _random_start(rng: np.random.Generator) -> keras.Initializer:

@@ -86,7 +86,7 @@ class LASTS:
         vae = self.vae or train_vae(
             sample, labels, self.latent_dim or choose_latent_dim(sample, labels, black_box, seed), seed
         )
-        space = LatentSpace.describe(vae, sample, labels)
+        space = LatentSpace.describe(vae, sample, labels, seed)
         self._adopt(black_box, space, as_names(given_names, series.shape[2]), seed)
         some = slice(None, None, -(-len(sample) // 1000))
         self.agreement_ = self._agreement(sample[some], labels[some])

@@ -1,59 +1,83 @@
 """All that LASTS keeps of the background: a VAE, where the classes lie in it, and each variable's range."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cached_property, partial
+from typing import Any
 
 import keras
 import numpy as np
+from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from keras_incnn.data.splits import split
 from keras_incnn.explainers.lasts.black_box import BlackBox
 from keras_incnn.models.vae import TimeSeriesVAE
+from keras_incnn.training.inference import BatchRunner
 from keras_incnn.training.loop import train
 
 _LATENT_SIZES = (2, 4, 8, 16, 32, 64)
 _EPOCHS, _FEWEST_STEPS, _BATCH = 60, 12, 64
+_GROUPS, _SMALLEST_GROUP = 48, 3
+_USUAL = (0.2, 0.8)
+
+
+def roughness(X: np.ndarray) -> np.ndarray:
+    """The length of each variable's changes from step to step, as `(samples, variables)`."""
+    return np.linalg.norm(np.diff(X.astype(float), axis=1), axis=1)
 
 
 @dataclass(frozen=True)
 class LatentSpace:
-    """Each class of the black box is a Gaussian among the codes: `means[c] + noise @ factors[c]`.
+    """The background as groups of similar series of one class, each a Gaussian among the codes.
 
-    The classes have no names here, so that a stored space serves any black box.
+    A group's codes are `means[g] + noise @ factors[g]`. `roughness` is `(2, groups, variables)`: the least
+    and the most that is usual in each. Groups have no labels, so a stored space serves any black box.
     """
 
     vae: TimeSeriesVAE
     means: np.ndarray
     factors: np.ndarray
+    roughness: np.ndarray
     spread: np.ndarray
     low: np.ndarray
     high: np.ndarray
 
     @classmethod
-    def describe(cls, vae: TimeSeriesVAE, X: np.ndarray, labels: np.ndarray) -> "LatentSpace":
-        codes = keras.ops.convert_to_numpy(vae.encode(X)).astype(float)
-        groups = [codes[labels == label] for label in np.unique(labels)]
-        # A class with few series borrows some spread from all, so its draws are never copies of them.
+    def describe(cls, vae: TimeSeriesVAE, X: np.ndarray, labels: np.ndarray, seed: int) -> "LatentSpace":
+        codes, spread = keras.ops.convert_to_numpy(vae.encode(X)).astype(float), _spread(X)
+        groups, rough = list(_groups(X / spread, labels, seed)), roughness(X)
+        # A small group borrows some spread from all, so its draws are never copies of its series.
         shared = np.diag(0.01 * codes.var(axis=0) + 1e-6)
-        factors = [np.linalg.cholesky(np.cov(group.T, bias=True) + shared).T for group in groups]
-        means = np.array([group.mean(axis=0) for group in groups])
-        return cls(vae, means, np.array(factors), _spread(X), X.min(axis=(0, 1)), X.max(axis=(0, 1)))
+        factors = [np.linalg.cholesky(np.cov(codes[rows].T, bias=True) + shared).T for rows in groups]
+        means = np.array([codes[rows].mean(axis=0) for rows in groups])
+        usual = np.stack([np.quantile(rough[rows], _USUAL, axis=0) for rows in groups], axis=1)
+        return cls(
+            vae, means, np.array(factors, "float32"), usual, spread, X.min(axis=(0, 1)), X.max(axis=(0, 1))
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "vae"}
 
     def encode(self, X: np.ndarray) -> np.ndarray:
-        return keras.ops.convert_to_numpy(self.vae.encode(X))
+        return self._runners[0](X)
 
     def decode(self, codes: np.ndarray) -> np.ndarray:
-        return keras.ops.convert_to_numpy(self.vae.decode(codes))
+        return self._runners[1](codes)
 
-    def draw(self, count: int, rng: np.random.Generator, width: float = 1.0) -> np.ndarray:
-        """Codes from every class in turn, `width` times as scattered as the background's."""
-        classes = np.resize(rng.permutation(len(self.means)), count)
-        noise = width * rng.standard_normal((count, self.means.shape[1]))
-        return self.means[classes] + np.einsum("ni,nij->nj", noise, self.factors[classes])
+    def scatter(self, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """For each of `groups`, a random offset of a code from the group's mean."""
+        noise = rng.standard_normal((len(groups), self.vae.latent_dim))
+        return np.einsum("ni,nij->nj", noise, self.factors[groups])
+
+    @cached_property
+    def _runners(self) -> tuple[BatchRunner, BatchRunner]:
+        vae = self.vae
+        return BatchRunner(vae.encode, vae.series_shape), BatchRunner(vae.decode, (vae.latent_dim,))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Traced graphs cannot be pickled.
+        return type(self), (self.vae, *self.arrays().values())
 
 
 def choose_latent_dim(X: np.ndarray, labels: np.ndarray, black_box: BlackBox, seed: int) -> int:
@@ -92,6 +116,21 @@ def train_vae(X: np.ndarray, labels: np.ndarray, latent_dim: int, seed: int) -> 
     run(_epoch(X[kept]), epochs=_EPOCHS, learning_rate=3e-3, validation_data=(X[held],), callbacks=[stop])
     run(_epoch(X), epochs=2, learning_rate=5e-4)
     return vae
+
+
+def _groups(X: np.ndarray, labels: np.ndarray, seed: int) -> Iterator[np.ndarray]:
+    """Each class's rows, in clusters. One Gaussian for a whole class would blur shapes that shift in time."""
+    classes = np.unique(labels)
+    for rows in (np.flatnonzero(labels == label) for label in classes):
+        flat = X[rows].reshape(len(rows), -1)
+        count = min(len(set(map(bytes, flat))) // _SMALLEST_GROUP, _GROUPS // max(len(classes), 4))
+        if count < 2:
+            yield rows
+            continue
+        clusters = KMeans(count, n_init=1, max_iter=30, random_state=seed).fit(flat)
+        large = np.bincount(clusters.labels_, minlength=count) >= _SMALLEST_GROUP
+        nearest = clusters.transform(flat)[:, large].argmin(axis=1)
+        yield from (rows[nearest == cluster] for cluster in np.unique(nearest))
 
 
 def _epoch(X: np.ndarray) -> np.ndarray:

@@ -34,5 +34,9 @@ def draw_distant(vicinity: Vicinity, count: int, rng: np.random.Generator) -> np
     """
     space, steps = vicinity.space, len(vicinity.x)
     shifted = vicinity.detail[(np.arange(steps) + rng.integers(steps, size=(count, 1))) % steps]
-    series = space.decode(space.draw(count, rng)) + rng.uniform(0.5, 1.25, (count, 1, 1)) * shifted
+    groups = np.resize(rng.permutation(len(space.means)), count)
+    series = (
+        space.decode(space.means[groups] + space.scatter(groups, rng))
+        + rng.uniform(0.5, 1.25, (count, 1, 1)) * shifted
+    )
     return series.clip(space.low, space.high).astype(vicinity.x.dtype)
