@@ -1,6 +1,8 @@
 """The commands and their options. Each imports its work when it runs, so that --help answers at once."""
 
+import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Any
 
@@ -198,6 +200,8 @@ def _columns(settings: dict[str, Any]) -> dict[str, Any]:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A mistake is one line on standard error."""
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name must not fail a job that is done.
     try:
         return cli.main(argv, "keras-incnn", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:

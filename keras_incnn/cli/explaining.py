@@ -7,7 +7,7 @@ from typing import Any
 import keras_incnn as ki
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.findings import score_labelled, show_importances
-from keras_incnn.cli.models import Source, open_classifier, read_for
+from keras_incnn.cli.models import Input, Source, open_classifier, read_for
 from keras_incnn.data.windows import Windows
 
 
@@ -20,7 +20,7 @@ def explain(
     seed: int,
     as_json: bool,
 ) -> None:
-    classifier, console = open_classifier(model), Console(as_json)
+    classifier, console = open_classifier(model, source), Console(as_json)
     data = read_for(classifier, model, source)
     console.say(*indented(data.account))
     windows, lasts = data.windows, classifier.lasts_
@@ -34,8 +34,7 @@ def explain(
     accuracy = score_labelled(classifier, windows, classifier.predict(windows), console)
     result = show_importances(classifier.importances(), console)
     title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
-    page = {"title": title, "notes": data.account, "starts": data.times, "random_state": seed}
-    write_page(out, classifier, windows, lasts, counterfactuals, console, **page)
+    write_page(out, classifier, data, lasts, counterfactuals, console, title=title, random_state=seed)
     console.finish(
         {"read": data.account, "windows": len(windows), "accuracy": accuracy, "report": out} | result
     )
@@ -51,18 +50,9 @@ def train_lasts(classifier: Any, background: Windows, seed: int, console: Consol
 
 
 def write_page(
-    path: Path,
-    classifier: Any,
-    windows: Windows,
-    lasts: Any,
-    counterfactuals: int,
-    console: Console,
-    **page: Any,
+    path: Path, classifier: Any, data: Input, lasts: Any, counterfactuals: int, console: Console, **more: Any
 ) -> None:
-    from keras_incnn.report import write_report
-
     console.remark("Writing the report")
-    write_report(
-        path, classifier, windows, lasts=lasts, counterfactuals=counterfactuals if lasts else 0, **page
-    )
+    more |= {"lasts": lasts, "counterfactuals": counterfactuals if lasts else 0}
+    ki.write_report(path, classifier, data.windows, starts=data.times, notes=data.account, **more)
     console.say("", f"Wrote the report to {path}")

@@ -108,7 +108,7 @@ def show_importances(importances: Importances, console: Console) -> dict[str, An
     if left_out := importances.left_out:
         lines = [
             f"Pairs left out of the model ({len(left_out):,}): {listing([*map(term_label, left_out)], 15)}",
-            "Training keeps a pair only if it passes screening and helps on held-out folds.",
+            "Screening and training drop the pairs that seem to add nothing. They may still interact.",
         ]
         console.say(*indented(lines))
     terms = [

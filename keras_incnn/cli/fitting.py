@@ -10,6 +10,7 @@ import keras_incnn as ki
 from keras_incnn.cli.console import Console, indented, start_tensorflow
 from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_accuracy, show_importances, show_interactions
+from keras_incnn.cli.models import Input
 from keras_incnn.data import Windows, independent_units, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.readers.account import quote
 from keras_incnn.data.readers.recordings import Recordings
@@ -39,7 +40,7 @@ class Job:
 def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job) -> None:
     recordings = read_with(data, roles)
     windows = _samples(recordings, window, step)
-    account = recordings.describe(windows)
+    samples = Input(windows, recordings.start_times(windows), recordings.describe(windows))
     reading = {
         "label": roles.label,
         "time": roles.time,
@@ -48,7 +49,7 @@ def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job
         "interval": recordings.interval,
     }
     summary = {
-        "read": account,
+        "read": samples.account,
         "recordings": len(set(recordings.names)),
         "variables": windows.variable_names,
         "classes": np.unique(np.asarray(windows.y)),
@@ -56,7 +57,7 @@ def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job
         "window": windows.window,
         "step": windows.step,
     }
-    Console(job.as_json).finish(summary | _run(data.resolve().name, account, windows, reading, job))
+    Console(job.as_json).finish(summary | _run(data.resolve().name, samples, reading, job))
 
 
 def demo(job: Job) -> None:
@@ -70,7 +71,7 @@ def demo(job: Job) -> None:
         f"A high {_DEMO_VARIABLES[_DEMO_SINGLE]} adds a little, and the rest is noise. "
         "The model is told none of this.",
     ]
-    result = _run("keras-incnn demo", story, windows, {}, job)
+    result = _run("keras-incnn demo", Input(windows, None, story), {}, job)
     found = [each["term"] for each in result["significant_interactions"]]
     console.say(f"The planted pair, {term_label(pair)}, was {'found' if pair in found else 'not found'}.")
     console.finish({"planted_pair": pair} | result)
@@ -96,7 +97,8 @@ def _samples(recordings: Recordings, window: int | None, step: int | None) -> Wi
     return windows
 
 
-def _run(title: str, notes: list[str], windows: Windows, reading: dict[str, Any], job: Job) -> dict[str, Any]:
+def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[str, Any]:
+    windows, times, notes = samples
     console, units = Console(job.as_json), independent_units(windows)
     if (copies := len(set(windows.groups)) - units.max() - 1) > 0:
         notes = [*notes, f"Recordings that repeat another's rows, kept on its side of the split: {copies:,}"]
@@ -141,9 +143,8 @@ def _run(title: str, notes: list[str], windows: Windows, reading: dict[str, Any]
             classifier.save(job.out, lasts)
         console.say("", f"Saved the model to {job.out}")
     if job.report:
-        page = {"train": train, "interactions": interactions, "title": title, "notes": notes}
-        shown = test if len(test) else train
-        write_page(
-            job.report, classifier, shown, lasts, job.counterfactuals, console, random_state=job.seed, **page
-        )
+        shown = held if len(held) else kept
+        page = Input(take(windows, shown), None if times is None else times[shown], notes)
+        more = {"train": train, "interactions": interactions, "title": title, "random_state": job.seed}
+        write_page(job.report, classifier, page, lasts, job.counterfactuals, console, **more)
     return result | {"model": job.out, "report": job.report}

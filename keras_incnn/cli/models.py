@@ -31,16 +31,20 @@ class Source:
 
 
 class Input(NamedTuple):
+    """Samples, the time at which each starts, and what there is to say of them."""
+
     windows: Windows
     times: np.ndarray | None
     account: list[str]
 
 
-def open_classifier(model: str) -> Any:
+def open_classifier(model: str, source: Source | None = None) -> Any:
     """The classifier in a file, a folder with a card, or the zoo."""
     path = Path(model)
     if path.suffix == ".keras" and not path.exists():
         raise FileNotFoundError(f"There is no model file {model!r}.")
+    if path.suffix == ".keras" and source is not None and source.data is None:
+        raise ValueError("Name the data after the model. Only a zoo model can do without.")
     if path.suffix != ".keras" and model not in zoo.names():
         if path.is_file():
             raise ValueError(f"{model!r} is not a .keras file. The model comes first, then the data.")
@@ -55,8 +59,6 @@ def open_classifier(model: str) -> Any:
 def read_for(classifier: Any, model: str, source: Source) -> Input:
     """The windows of `source`. A column that had a role in training keeps it, unless another is named."""
     if source.data is None:
-        if Path(model).suffix == ".keras":
-            raise ValueError("Name the data after the model. Only a zoo model can do without.")
         return Input(zoo.generated_input(model), None, [GENERATED])
     trained = classifier.reading_
     given = {role: getattr(source, role) for role in ("label", "time", "recording")}

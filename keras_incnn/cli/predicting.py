@@ -1,5 +1,6 @@
 """The table of predictions."""
 
+import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.results.base import printable
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
 
 def predict(model: str, source: Source, out: Path | None, as_json: bool) -> None:
-    classifier, console = open_classifier(model), Console(as_json)
+    classifier, console = open_classifier(model, source), Console(as_json)
     data = read_for(classifier, model, source)
     console.remark(*indented(data.account))
     probabilities = classifier.predict_proba(data.windows)
@@ -58,7 +61,7 @@ def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
     for name in {"recording", "label", "given_label"} & set(table.columns):
         codes, values = pd.factorize(table[name])
         table[name] = np.array([*map(_as_text, values), ""], object)[codes]
-    table = table.rename(columns=printable)
+    table = table.rename(columns=_as_text)
     if out is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
@@ -68,5 +71,5 @@ def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
 
 def _as_text(value: Any) -> str:
     """`value` such that neither a spreadsheet nor a terminal acts on it."""
-    text = printable(value)
+    text = _CONTROL.sub(lambda match: printable(match[0]), str(value))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text) else text

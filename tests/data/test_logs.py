@@ -203,7 +203,7 @@ def test_a_file_that_lacks_a_column_is_named(folder):
     with pytest.raises(DataFileError, match=r"z\.csv has no column of numbers called 'valve'"):
         read(folder)
     assert read(folder, ignore=["valve"]).variable_names == VARIABLES[:2]
-    with pytest.raises(DataFileError, match="no column 'valv'. Did you mean 'valve'"):
+    with pytest.raises(DataFileError, match=r"no column 'valv'\. Did you mean 'valve'"):
         read(folder, ignore=["valv"])
 
 

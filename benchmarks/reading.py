@@ -1,0 +1,67 @@
+"""Time and peak memory of reading a long table into windows, beside `pandas.read_csv` alone.
+
+The tables are generated into the folder given, and used again if they are there.
+"""
+
+import argparse
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from keras_incnn.data import read
+
+VARIABLES = 6
+READERS = {
+    "`read` and `windows`": lambda path: read(path, label="state").windows(20),
+    "`pandas.read_csv`": lambda path: pd.read_csv(path, parse_dates=["timestamp"]),
+    '`pandas.read_csv(engine="pyarrow")`': lambda path: pd.read_csv(path, engine="pyarrow"),
+}
+
+
+def write_table(path: Path, rows: int) -> None:
+    """A time, the variables, and a state that changes every 5,000 rows and shows in the first of them."""
+    rng, row = np.random.default_rng(0), np.arange(rows)
+    state = row // 5000 % 3
+    columns = {
+        "timestamp": np.datetime64("2024-01-01", "ms") + 50 * row,
+        **{f"s{i + 1}": (rng.normal(size=rows) + state * (i == 0)).round(3) for i in range(VARIABLES)},
+        "state": pa.array(["idle", "running", "fault"]).take(state),
+    }
+    pyarrow.csv.write_csv(pa.table(columns), path, pyarrow.csv.WriteOptions(quoting_style="none"))
+
+
+def measure(reader: str, path: Path) -> tuple[float, float]:
+    """Seconds, and the process's peak in MB (Linux counts it in kB)."""
+    start = time.perf_counter()
+    READERS[reader](path)
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    print("| Rows | Reader | Seconds, median (range) | Peak MB |\n| --- | --- | --- | --- |")
+    # A new process for each job, so that each has a peak of its own.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for rows in options.rows:
+            if not (path := options.folder / f"table-{rows}.csv").exists():
+                pool.submit(write_table, path, rows).result()
+            for reader in READERS:
+                runs = [pool.submit(measure, reader, path).result() for _ in range(options.repeats)]
+                seconds, peaks = np.transpose(runs)
+                spread = f"{np.median(seconds):.2f} ({seconds.min():.2f}–{seconds.max():.2f})"
+                print(f"| {rows:,} | {reader} | {spread} | {peaks.max():,.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""Help and mistakes, which need no TensorFlow."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from keras_incnn.cli import fitting, models
+from keras_incnn.cli.commands import cli
+
+FIT = "fit log.csv --label state --window 8"
+
+
+def test_help_imports_no_numerical_library():
+    code = "import sys; from keras_incnn.cli import main; main(['fit', '--help']); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "--window" in loaded and not {"tensorflow", "keras", "numpy", "pandas"} & set(loaded)
+
+
+@pytest.mark.parametrize("name", ["demo", "fit", "predict", "explain", "export", "zoo"])
+def test_each_command_has_examples_with_real_options(run, name):
+    known = {flag for option in cli.commands[name].params for flag in option.opts}
+    for text in (run("--help").out, run(f"{name} --help").out):
+        examples = [
+            line.split() for line in text.splitlines() if line.strip().startswith(f"keras-incnn {name}")
+        ]
+        assert examples and {word for line in examples for word in line if word[0] == "-"} <= known
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("fit absent.csv", "'absent.csv' does not exist"),
+        ("fit log.csv --window 8", "has no labels. Name their column with --label"),
+        ("fit log.csv --label stat", "Did you mean 'state'"),
+        ("fit log.csv --label state", "Cut it into windows with --window"),
+        ("fit log.csv --label state --step 3", "--step needs --window"),
+        ("fit log.csv --label state --window 0", "--window"),
+        ("fit log.csv --label state --window 50", "changes or is missing within every window"),
+        ("fit log.csv --label state --window 500", "can give 480 at most"),
+        ("fit log.csv --label comment --window 8", "one class only, 'fine'"),
+        (f"{FIT} --ignore state", "two roles"),
+        (f"{FIT} --ignore noise,flow --ignore Drück", "has no variables"),
+        (f"{FIT} --time \x1b[31m", r"no column '\x1b[31m'"),
+        (f"{FIT} --out mine.keras", "mine.keras exists"),
+        (f"{FIT} --report mine.html", "mine.html exists"),
+        (f"{FIT} --out m.h5", "must end in .keras"),
+        (f"{FIT} --out absent/m.keras", "there is no folder absent"),
+        (f"{FIT} --windw 3", "--window"),
+        ("predict absent.keras log.csv", "no model file 'absent.keras'"),
+        ("predict log.csv mine.keras", "The model comes first"),
+        ("predict mine.keras", "Name the data"),
+        ("predict mine.keras log.csv --out log.csv", "log.csv exists"),
+        ("explain mine.keras log.csv --out mine.html", "mine.html exists"),
+        ("export mine.keras .", "is not empty"),
+    ],
+)
+def test_a_mistake_is_one_line_before_tensorflow_starts(run, plant, monkeypatch, line, message):
+    for module in (fitting, models):
+        monkeypatch.setattr(module, "start_tensorflow", pytest.fail)
+    plant.to_csv("log.csv")
+    for name in ("mine.keras", "mine.html"):
+        Path(name).write_text("mine")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = run(line)
+    assert outcome.status != 0 and outcome.out == ""
+    assert outcome.err.startswith("Error: ") and outcome.err.count("\n") == 1 and message in outcome.err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_damaged_model_is_one_line(run, plant):
+    plant.to_csv("log.csv")
+    Path("m.keras").write_text("no model")
+    outcome = run("predict m.keras log.csv")
+    assert outcome.status == 1 and outcome.err.count("\n") == 1 and "m.keras" in outcome.err

@@ -1,0 +1,94 @@
+"""`predict`, `explain`, `export` and `zoo`."""
+
+import io
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_incnn as ki
+
+
+@pytest.fixture
+def model(trained):
+    Path("m.keras").symlink_to(trained[0] / "m.keras")
+    return "m.keras"
+
+
+def test_predict_matches_columns_by_name_in_a_new_and_quiet_process(model, plant):
+    new = plant[["flow", "stamp", "Drück", "noise"]].assign(extra=plant["flow"] * 2)
+    new.rename(columns=str.upper).sample(frac=1, random_state=0).to_csv("new.csv", sep=";", decimal=",")
+    code = "import sys; from keras_incnn.cli import main; sys.exit(main())"
+    environment = {name: value for name, value in os.environ.items() if name != "TF_CPP_MIN_LOG_LEVEL"}
+    command = [sys.executable, "-c", code, "predict", model, "new.csv"]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    heading, *account = done.stderr.splitlines()
+    assert heading.startswith("Read new.csv") and all(line.startswith("  ") for line in account)
+
+    table, starts = pd.read_csv(io.StringIO(done.stdout)), np.arange(0, 473, 4)
+    rows = plant[["noise", "Drück", "flow"]].to_numpy()
+    expected = ki.load(model).predict_proba(np.stack([rows[i : i + 8] for i in starts]))
+    assert table.columns[:4].tolist() == ["recording", "start", "time", "label"]
+    assert table["start"].tolist() == starts.tolist()
+    assert pd.to_datetime(table["time"]).tolist() == plant["stamp"][starts].tolist()
+    np.testing.assert_allclose(table.filter(like="probability_"), expected, atol=1e-6)
+    assert table["label"][[0, 10, 20]].tolist() == ["'=1+1", "01A", "Walking"]
+
+
+def test_predict_keeps_windows_whose_label_changes_and_scores_the_others(run, model, plant):
+    plant.to_csv("log.csv")
+    result = run(f"predict {model} log.csv --step 12 --json --out labels.csv").json
+    given = [row["given_label"] for row in result["predictions"]]
+    assert len(given) == 40 and given[:5] == ["=1+1"] * 3 + [None, "01A"]
+    assert result["accuracy"] > 0.95
+    assert pd.read_csv("labels.csv")["given_label"][0] == "'=1+1"
+
+
+def test_predict_remarks_on_another_sampling_rate(run, model, plant):
+    plant[::5].to_csv("slow.csv")
+    assert "10 apart in time, but were 2 apart in training" in run(f"predict {model} slow.csv").err
+
+
+def test_a_missing_column_is_named(run, model, plant):
+    plant.drop(columns="Drück").to_csv("new.csv")
+    outcome = run(f"predict {model} new.csv --out labels.csv")
+    assert outcome.status == 1 and "new.csv has no column 'Drück'" in outcome.err
+    assert not Path("labels.csv").exists()
+
+
+def test_explain_uses_the_stored_vae(run, model, plant):
+    plant[30:60].to_csv("new.csv")
+    outcome = run(f"explain {model} new.csv --counterfactuals 1 --json")
+    assert (outcome.json["windows"], outcome.json["report"]) == (6, "keras-incnn-report.html")
+    assert "VAE" not in outcome.err
+    assert "m.keras on new.csv" in Path("keras-incnn-report.html").read_text("utf-8")
+
+
+def test_explain_trains_a_vae_on_the_background(run, model, plant, monkeypatch):
+    seen, stored = [], ki.load(model).lasts_
+    monkeypatch.setattr(ki.explainers.LASTS, "fit", lambda self, X: seen.append(len(X)) or stored)
+    monkeypatch.setattr(ki, "write_report", lambda *_, lasts, **__: seen.append(lasts), raising=False)
+    plant[:8].to_csv("new.csv")
+    plant.to_csv("log.csv")
+    assert run(f"explain {model} new.csv --background log.csv").status == 0
+    assert seen == [119, stored]
+
+
+def test_export_writes_a_saved_model_once(run, model):
+    assert run(f"export {model} served --json").json["variables"] == ["noise", "Drück", "flow"]
+    assert Path("served/saved_model.pb").is_file()
+    assert "--force" in run(f"export {model} served").err
+
+
+def test_a_zoo_name_stands_for_a_model_file(run):
+    names = [card["name"] for card in run("zoo --json").json["models"]]
+    assert "incnn-arem" in names and all(name in run("zoo").out for name in names)
+    assert "avg_rss12" in run("zoo incnn-arem").out
+    outcome = run("predict incnn-arem")
+    assert "generated" in outcome.err and "probability_walking" in outcome.out
+    assert "Did you mean 'incnn-arem'" in run("predict incnn-arm").err
+    assert "not a classifier" in run("predict vae-arem").err
