@@ -8,6 +8,7 @@ import io
 import json
 import os
 import zipfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,28 +17,13 @@ from typing import Any
 import keras
 import numpy as np
 
-import keras_incnn.models  # noqa: F401  (registers our layers)
 from keras_incnn.data.atomic import atomic_write
+from keras_incnn.models.precision import float32_layers  # The import also registers our layers.
 
 FORMAT_VERSION = 1
 
 _FOLDER = "keras_incnn/"
 _MANIFEST = _FOLDER + "manifest.json"
-
-# Keras's safe mode can be switched off for a whole process, so what a file may name is checked here too.
-_KERAS_MODULES = (
-    "keras.layers",
-    "keras.initializers",
-    "keras.regularizers",
-    "keras.constraints",
-    "keras.src.models.functional",
-    "keras.src.ops.",
-)
-_PLAIN_CLASSES = {"__tuple__", "__keras_tensor__", "__slice__", "__ellipsis__", "DTypePolicy", "Sequential"}
-_REACHING_OUT = {
-    *("Lambda", "TFSMLayer", "TorchModuleWrapper", "JaxLayer", "FlaxLayer"),
-    *("StringLookup", "IntegerLookup", "TextVectorization"),
-}
 
 FilePath = str | os.PathLike[str]
 
@@ -113,15 +99,14 @@ def _load(file: io.BufferedIOBase, name: str) -> Saved:
         raise
     except zipfile.BadZipFile as error:
         raise ModelFileError(f"{name} is cut short, damaged, or not a model file: {error}.") from error
-    except (KeyError, TypeError, ValueError, OSError, EOFError, NotImplementedError, RuntimeError) as error:
-        raise ModelFileError(f"{name} is damaged: {str(error)[:200]}") from error
+    except Exception as error:  # zipfile, h5py and Keras each have several kinds for a bad file.
+        raise ModelFileError(f"{name} cannot be read, and may be damaged: {str(error)[:200]}") from error
 
 
 def _manifest(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
     if _MANIFEST not in archive.namelist():
-        hint = " Open a plain Keras model with keras.saving.load_model." * (
-            "config.json" in archive.namelist()
-        )
+        plain = "config.json" in archive.namelist()
+        hint = " Open a plain Keras model with keras.saving.load_model." if plain else ""
         raise ModelFileError(f"{name} was not saved by keras-incnn.{hint}")
     _check_size(archive, name)
     manifest = json.loads(archive.read(_MANIFEST))
@@ -143,8 +128,8 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _model_bytes(model: keras.Model) -> bytes:
-    if unsafe := _unsafe_classes(keras.saving.serialize_keras_object(model)):
-        raise ValueError(f"The model cannot be stored safely, because it holds {sorted(unsafe)}.")
+    if foreign := _foreign_classes(keras.saving.serialize_keras_object(model)):
+        raise ValueError(f"The model cannot be stored safely, because it holds {sorted(foreign)}.")
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.keras"))
         return path.read_bytes()
@@ -153,33 +138,29 @@ def _model_bytes(model: keras.Model) -> bytes:
 def _model_from(content: bytes, name: str) -> keras.Model:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_size(archive, name)
-        if unsafe := _unsafe_classes(json.loads(archive.read("config.json"))):
+        if foreign := _foreign_classes(json.loads(archive.read("config.json"))):
             raise ModelFileError(
-                f"{name} is refused: it holds {sorted(unsafe)}, which may run code or need a newer release."
+                f"{name} is refused: it holds {sorted(foreign)}, which may run code or need a newer release."
             )
     # Keras opens paths only. A private copy also keeps the checked bytes from changing under it.
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, float32_layers():
         (path := Path(folder, "model.keras")).write_bytes(content)
         return keras.saving.load_model(path, compile=False, safe_mode=True)
 
 
-def _unsafe_classes(config: Any) -> set[str]:
-    """The names in a Keras config that are neither plain layers nor registered in this process."""
+def _foreign_classes(config: Any) -> set[str]:
+    """The classes and functions in a Keras config that are not this package's.
+
+    Keras's safe mode is not enough: a process can switch it off, and it allows layers that read files.
+    """
     if isinstance(config, list | tuple):
-        return set().union(*map(_unsafe_classes, config))
+        return set().union(*map(_foreign_classes, config))
     if not isinstance(config, dict):
         return set()
-    found = _unsafe_classes([value for key, value in config.items() if key != "compile_config"])
-    name = config.get("class_name")
-    allowed = (
-        name is None
-        or name in _PLAIN_CLASSES
-        or str(config.get("module")).startswith(_KERAS_MODULES)
-        or config.get("registered_name") in keras.saving.get_custom_objects()
-    )
-    # Keras handles "function" and the names in underscores before it looks at the module.
-    special = name == "function" or (str(name).startswith("__") and name not in _PLAIN_CLASSES)
-    return found if allowed and not special and name not in _REACHING_OUT else found | {str(name)}
+    found = _foreign_classes([value for key, value in config.items() if key != "compile_config"])
+    name, registered = config.get("class_name"), config.get("registered_name")
+    ours = registered == f"keras_incnn>{name}" and keras.saving.get_registered_object(registered)
+    return found if ours or name in (None, "__tuple__", "DTypePolicy") else found | {str(name)}
 
 
 def _encode(value: Any, members: dict[str, bytes]) -> Any:
@@ -192,7 +173,7 @@ def _encode(value: Any, members: dict[str, bytes]) -> Any:
         return [_encode(item, members) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), members)}
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return {"dict": [_encode([key, item], members) for key, item in value.items()]}
     if isinstance(value, np.ndarray) and value.dtype == object:
         return {"objects": _encode(value.tolist(), members)}

@@ -114,7 +114,8 @@ def generated_input(name_or_path: NameOrPath, samples: int = 4, random_state: in
     mean, spread, memory, low, high = (
         np.array(facts["statistics"][name]) for name in ("mean", "spread", "autocorrelation", "low", "high")
     )
-    noise = np.random.default_rng(random_state).standard_normal((samples, *facts["input_shape"]))
+    # NumPy keeps this generator's numbers the same in every release, and the cards pin outputs for them.
+    noise = np.random.RandomState(random_state).standard_normal((samples, *facts["input_shape"]))
     for step in range(1, noise.shape[1]):
         noise[:, step] = memory * noise[:, step - 1] + np.sqrt(1 - memory**2) * noise[:, step]
     return sliding_windows(

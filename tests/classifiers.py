@@ -40,6 +40,18 @@ def fitted(kind, head="network"):
     return unfitted(kind, head=head).fit(windows())
 
 
+@keras.saving.register_keras_serializable("keras_incnn")
+class LinearNetwork(keras.Model):
+    def __init__(self, input_shape, num_classes):
+        series = keras.Input(input_shape)
+        features = keras.layers.Flatten(name="features")(ki.layers.Scaling(name="scaling")(series))
+        logits = keras.layers.Dense(num_classes, kernel_initializer="zeros", name="logits")(features)
+        super().__init__(series, keras.layers.Softmax(name="probabilities")(logits))
+
+    def get_config(self):
+        return {"input_shape": self.input_shape[1:], "num_classes": self.output_shape[1]}
+
+
 class Linear(SeriesClassifier):
     """The cheapest subclass, for testing what the base alone decides: its features are the input."""
 
@@ -50,11 +62,7 @@ class Linear(SeriesClassifier):
 
     def _fit_network(self, data):
         self.data_ = data
-        series = keras.Input(self.input_shape_)
-        features = keras.layers.Flatten(name="features")(
-            ki.layers.Scaling(name="scaling").adapt(data.X)(series)
-        )
-        logits = keras.layers.Dense(data.num_classes, name="logits")(features)
-        model = keras.Model(series, keras.layers.Softmax(name="probabilities")(logits))
+        model = LinearNetwork(self.input_shape_, data.num_classes)
+        model.get_layer("scaling").adapt(data.X)
         self._fit_output(model, data)
         return model

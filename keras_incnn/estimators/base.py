@@ -21,6 +21,7 @@ from keras_incnn.estimators.fine_tuning import fine_tuned
 from keras_incnn.estimators.fitted import FittedClassifier
 from keras_incnn.estimators.inputs import TrainingData, in_named_order, training_data
 from keras_incnn.explainers.fitting import fit_explanations
+from keras_incnn.models.precision import float32_layers
 
 
 class SeriesClassifier(FittedClassifier, ABC):
@@ -68,6 +69,7 @@ class SeriesClassifier(FittedClassifier, ABC):
         """Fit the layer "logits" alone, on the features as they are."""
         heads.attach(heads.make_head("logistic", data.seed, None, weighted=False), model, data)
 
+    @float32_layers()
     def _fit(
         self,
         fit_network: Callable[[TrainingData], keras.Model],

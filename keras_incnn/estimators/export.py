@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import keras
 import numpy as np
 import tensorflow as tf
 
@@ -17,9 +18,12 @@ from keras_incnn.training.inference import batch_size_of
 
 Outputs = dict[str, tf.Tensor]
 
+# A graph holds 2 GB at most, so the tables of a very large forest stay variables.
+_LARGEST_CONSTANT = 1 << 22
 
-def export(path: FilePath, classifier: Classifier, probabilities: Callable[[tf.Tensor], tf.Tensor]) -> None:
-    """Write the signatures `serving_default`, `explain` and `metadata`."""
+
+def export(path: FilePath, classifier: Classifier, model: keras.Model) -> None:
+    """Write the signatures `serving_default`, `explain` and `metadata`. `model` gives the probabilities."""
     target = _check_target(Path(path))
     labels, no_label = _labels(classifier.classes_)
     explain, names = _explanation(classifier)
@@ -28,7 +32,7 @@ def export(path: FilePath, classifier: Classifier, probabilities: Callable[[tf.T
     spec = tf.TensorSpec((None, *classifier.input_shape_), tf.float32, "series")
 
     def answer(series: tf.Tensor, explained: bool) -> Outputs:
-        outputs = {"probabilities": probabilities(series)}
+        outputs = {"probabilities": model(series) if explained else _with_constant_weights(model, series)}
         codes = tf.argmax(outputs["probabilities"], axis=1, output_type=tf.int32)
         if explained:
             outputs |= explain(series, codes)
@@ -54,6 +58,15 @@ def export(path: FilePath, classifier: Classifier, probabilities: Callable[[tf.T
         _replace_folder(target, draft, Path(folder, "old"))
 
 
+def _with_constant_weights(model: keras.Model, series: tf.Tensor) -> tf.Tensor:
+    """`model(series)` in a form whose work on the weights alone is done once, when a server loads it."""
+    small = [weight for weight in model.weights if np.prod(weight.shape) <= _LARGEST_CONSTANT]
+    with tf.init_scope():
+        values = [weight.numpy() for weight in small]
+    with keras.StatelessScope(list(zip(small, map(tf.constant, values), strict=True))):
+        return model(series)
+
+
 def _explanation(classifier: Classifier) -> tuple[Callable[[tf.Tensor, tf.Tensor], Outputs], dict[str, Any]]:
     """A graph from samples and class positions to their explanation, and the text that goes with it."""
     if not is_additive(classifier):
@@ -72,6 +85,8 @@ def _explanation(classifier: Classifier) -> tuple[Callable[[tf.Tensor, tf.Tensor
 def _check_target(path: Path) -> Path:
     """`path`, once it is certain that writing there destroys nothing but an earlier export."""
     path = path.resolve()
+    if path == Path.cwd():
+        raise ValueError("An export replaces its folder, so it cannot be the current one. Name a new folder.")
     own = {"saved_model.pb", "fingerprint.pb", "variables", "assets"}
     if path.exists():
         found = {entry.name for entry in path.iterdir()} if path.is_dir() else {path.name}

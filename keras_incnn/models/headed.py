@@ -7,7 +7,8 @@ import keras
 
 def feature_model(network: keras.Model) -> keras.Model:
     """The part of `network` from raw input to its layer "features". It shares the weights."""
-    return keras.Model(network.inputs[0], network.get_layer("features").output, name="feature_model")
+    features = network.get_layer("features").output
+    return keras.Model(network.inputs[0], features, name="feature_model", dtype=network.dtype_policy)
 
 
 @keras.saving.register_keras_serializable(package="keras_incnn")

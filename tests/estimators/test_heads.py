@@ -1,6 +1,7 @@
+import joblib
 import numpy as np
 import pytest
-from sklearn.ensemble import BaggingClassifier, ExtraTreesClassifier, RandomForestRegressor
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -52,9 +53,24 @@ def test_a_head_without_probabilities_still_predicts():
 
 
 def test_an_unseeded_head_follows_random_state_on_any_number_of_workers():
-    first, second = (Linear(BaggingClassifier(), n_jobs=jobs).fit(X, CODES) for jobs in (None, 2))
+    first, second = (Linear(ExtraTreesClassifier(8), n_jobs=jobs).fit(X, CODES) for jobs in (None, 2))
     np.testing.assert_array_equal(first.predict_proba(UNSEEN), second.predict_proba(UNSEEN))
-    assert Linear("forest", n_jobs=2).fit(X, CODES).head_.n_jobs == 2
+
+
+@pytest.mark.parametrize(
+    ("head", "n_jobs", "workers"),
+    [
+        ("forest", 2, 2),
+        ("forest", None, 3),
+        (ExtraTreesClassifier(4), 2, 2),
+        (ExtraTreesClassifier(4, n_jobs=4), 2, 4),
+    ],
+)
+def test_workers_come_from_the_head_or_n_jobs_or_else_joblib(head, n_jobs, workers, capsys):
+    head = heads.make_head(head, 0, n_jobs, weighted=False).set_params(n_estimators=4, verbose=1)
+    with joblib.parallel_config("threading", n_jobs=3):
+        head.fit(X[:, 0], CODES)
+    assert f"with {workers} concurrent workers" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("head", ["Forest", None, LogisticRegression, RandomForestRegressor()])

@@ -8,6 +8,7 @@ import pytest
 import tensorflow as tf
 
 import keras_incnn as ki
+from keras_incnn import storage
 from tests.classifiers import KINDS, LABELS, NAMES, Linear, fitted, levels, unfitted, windows
 
 X, CODES = levels()
@@ -31,11 +32,15 @@ def test_windows_bring_labels_names_window_and_step(kind):
         np.array([2**40, 5, -3])[CODES].astype(object),
         pd.Series(LABELS[CODES], index=np.arange(60)[::-1]),
         pd.Categorical(LABELS[CODES], categories=["unused", *LABELS[::-1]]),
+        LABELS.astype(np.dtypes.StringDType())[CODES],
+        pd.Series(CODES, dtype="Int64"),
     ],
-    ids=["list", "booleans", "whole floats", "objects", "series", "categorical"],
+    ids=["list", "booleans", "whole floats", "objects", "series", "categorical", "StringDType", "nullable"],
 )
-def test_labels_come_back_as_given(y):
-    predicted, given = Linear().fit(X, y).predict(X).tolist(), np.asarray(y).tolist()
+def test_labels_come_back_as_given_even_from_a_file(y, tmp_path):
+    Linear().fit(X, y).save(tmp_path / "m.keras")
+    clf = Linear._from_saved(storage.read(tmp_path / "m.keras"))
+    predicted, given = clf.predict(X).tolist(), np.asarray(y).tolist()
     assert predicted == given
     assert list(map(type, predicted)) == list(map(type, given))
 
@@ -112,6 +117,9 @@ def test_windows_are_matched_by_name(kind):
     np.testing.assert_array_equal(fitted(kind).predict_proba(named([2, 1, 0], NAMES[::-1])), expected)
     with pytest.raises(ValueError, match=r"lack the variables \['=flow'\]"):
         fitted(kind).predict(named([0, 1, 2], [*NAMES[:2], "other"]))
+    with pytest.raises(ValueError, match=r"np\.asarray\(windows\)"):
+        fitted(kind).predict(named([0, 1, 2], ["a", "b", "c"]))
+    np.testing.assert_array_equal(fitted(kind).predict_proba(named([0, 1, 2], None)), expected)
 
 
 def test_samples_of_weight_zero_are_absent():
@@ -156,9 +164,21 @@ def test_a_dataset_gives_what_its_arrays_give(batch, samples):
     np.testing.assert_array_equal(streamed.predict_proba(stream(samples)), expected.predict_proba(samples))
 
 
-def test_an_endless_dataset_is_refused():
-    with pytest.raises(ValueError, match="never ends"):
-        Linear().fit(tf.data.Dataset.from_tensor_slices((X, CODES)).repeat())
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda dataset: dataset.repeat(), "never ends"),
+        (lambda dataset: dataset.take(0), "is empty"),
+        (lambda dataset: dataset.map(lambda x, y: {"x": x}), "must yield x"),
+        (
+            lambda dataset: dataset.map(lambda x, y: (tf.numpy_function(np.abs, [x], x.dtype), y)),
+            "ensure_shape",
+        ),
+    ],
+)
+def test_an_unusable_dataset_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        Linear().fit(change(tf.data.Dataset.from_tensor_slices((X, CODES))))
 
 
 @pytest.mark.parametrize("kind", KINDS)
