@@ -70,7 +70,7 @@ class Planted:
 
 @dataclass(frozen=True)
 class Recorded:
-    """Overlapping windows of recordings, each with its own levels and its own correlation of one pair.
+    """Windows, one every `step`, of recordings, each with its own levels and correlation of one pair.
 
     The class shifts two variables' levels. It sets the sign of that correlation only if there is a `truth`.
     """
@@ -78,9 +78,10 @@ class Recorded:
     recordings: int
     grouped: bool = True
     truth: tuple[int, ...] | None = None
+    step: int = 3
 
     def __call__(self, seed: int | list[int], samples: int = SAMPLES, variables: int = VARIABLES) -> Draw:
-        rng, step, count = np.random.default_rng(seed), 3, self.recordings
+        rng, step, count = np.random.default_rng(seed), self.step, self.recordings
         rows = smooth_noise(rng, (count, STEPS + step * (samples // count - 1), variables))
         labels = np.arange(count) % 2
         correlation = rng.uniform(-0.4, 0.4, (count, 1)) + (labels[:, None] - 0.5 if self.truth else 0)
@@ -105,11 +106,15 @@ def _counted_sum(a: np.ndarray, b: np.ndarray, *_: np.ndarray) -> np.ndarray:
     return level(a[:, 1:] * a[:, :-1] < 0) + unit(np.ptp(b, axis=1)) + unit(b.argmax(axis=1))
 
 
+def _is_rough(series: np.ndarray) -> np.ndarray:
+    largest_jump = abs(np.diff(series)).max(axis=1)
+    return largest_jump > np.median(largest_jump)
+
+
 def _trend(series: np.ndarray) -> np.ndarray:
     return series[:, STEPS // 2 :].mean(axis=1) - series[:, : STEPS // 2].mean(axis=1)
 
 
-# Tasks marked * were first run when the method was final.
 TASKS: dict[str, Callable[..., Draw]] = {
     "product": Planted(lambda a, b, *_: level(a * b), PAIR),
     "lagged product": Planted(lambda a, b, *_: level(a[:, 3:] * b[:, :-3]), PAIR),
@@ -124,20 +129,22 @@ TASKS: dict[str, Callable[..., Draw]] = {
     "distance": Planted(lambda a, b, *_: level(abs(a - b)), PAIR),
     "larger of the two": Planted(lambda a, b, *_: level(np.maximum(a, b)), PAIR),
     "both high at once": Planted(lambda a, b, *_: np.minimum(a, b).max(axis=1), PAIR),
-    "gate*": Planted(lambda a, b, *_: level(a * (b > 0.5)), PAIR),
-    "ring*": Planted(lambda a, b, *_: level(abs(np.hypot(a, b) - 1.2) < 0.4), PAIR),
-    "peaks close in time*": Planted(lambda a, b, *_: abs(a.argmax(axis=1) - b.argmax(axis=1)), PAIR),
-    "trends agree*": Planted(lambda a, b, *_: _trend(a) * _trend(b) > 0, PAIR),
+    "gate": Planted(lambda a, b, *_: level(a * (b > 0.5)), PAIR),
+    "ring": Planted(lambda a, b, *_: level(abs(np.hypot(a, b) - 1.2) < 0.4), PAIR),
+    "peaks close in time": Planted(lambda a, b, *_: abs(a.argmax(axis=1) - b.argmax(axis=1)), PAIR),
+    "trends agree": Planted(lambda a, b, *_: _trend(a) * _trend(b) > 0, PAIR),
+    "one is rough, not both": Planted(lambda a, b, *_: _is_rough(a) ^ _is_rough(b), PAIR),
     "correlation, 60 recordings": Recorded(60, truth=PAIR),
     "triple product": Planted(lambda a, b, c, *_: level(a * b * c), TRIPLE),
     "pure noise": Planted(lambda a, *_: level(a), flips=0.5),
     "linear sum": Planted(lambda a, b, *_: level(a) + level(b)),
     "linear sum, 10% wrong labels": Planted(lambda a, b, *_: level(a) + level(b), noise=0, flips=0.1),
     "non-linear sum": Planted(_curved_sum),
-    "linear sum, correlated*": Planted(lambda a, b, *_: level(a) + level(b), links=((0, 1, 0.8),)),
+    "linear sum, correlated": Planted(lambda a, b, *_: level(a) + level(b), links=((0, 1, 0.8),)),
     "non-linear sum, correlated, 4 classes": Planted(_curved_sum, links=((0, 1, 0.8),), classes=4),
     "knotty sum, correlation 0.95": Planted(_knotty_sum, links=((0, 1, 0.95),), noise=0.3),
-    "sum of counts, correlated*": Planted(_counted_sum, links=((0, 1, -0.8),), noise=0.3),
+    "sum of counts, correlated": Planted(_counted_sum, links=((0, 1, -0.8),), noise=0.3),
     "8 recordings, no groups": Recorded(8, grouped=False),
+    "12 recordings, no overlap, no groups": Recorded(12, grouped=False, step=STEPS),
     "25 recordings": Recorded(25),
 }

@@ -1,6 +1,6 @@
 """The model that a term must beat: additive, but for the terms that are already accepted."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -34,9 +34,9 @@ class Baseline:
     even_flips: bool = True
 
     @classmethod
-    def additive(cls, sample: Sample) -> Self:
-        """The best sum of functions of single variables."""
-        pool: dict[Columns, np.ndarray] = {(i,): variable.pool for i, variable in enumerate(sample.variables)}
+    def additive(cls, sample: Sample, features: Iterable[np.ndarray]) -> Self:
+        """The best sum of functions of single variables, given each variable's `features`."""
+        pool: dict[Columns, np.ndarray] = {(i,): block for i, block in enumerate(features)}
         counts = np.log(np.bincount(sample.y))
         intercept = np.full((1, len(sample.y)), 10 * FREE)
         coefficients = (counts - counts.mean())[:, None] / (10 * FREE)

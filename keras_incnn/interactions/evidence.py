@@ -41,32 +41,34 @@ def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     fixed, prior = term_features(variables)
     learned = _learn_filters(term, baseline)
     core = _MODEST * whitened(np.concatenate([v.core for v in variables]), 1e-3)
-    given = Projection(
-        np.concatenate([baseline.nuisance, core, *(_FAINT * v.detail for v in variables)]), fit
-    )
+    details = [_FAINT * v.detail for v in variables]
+    given = Projection(np.concatenate([baseline.nuisance, core, *details], dtype=np.float32), fit)
 
     features = np.concatenate([fixed, *(each.features for each in learned)])
     pure, slack = given.remove(features)
     extra = len(learned[0].features)
     prior = np.append(prior, np.full(extra, 0.2 / max(extra, 1)))
-    heads = np.zeros((len(sample.folds), len(fit.logits), len(features)))
+    heads = np.zeros((len(sample.folds), len(fit.logits), len(features)), np.float32)
     for k, residuals in enumerate(baseline.training_residuals):
         rows = np.r_[: len(fixed), len(fixed) + extra * k + np.arange(extra)]
         luck = np.append(np.zeros(len(fixed)), learned[k].luck)
         heads[k][:, rows] = _fit_head(pure[rows], slack[rows], prior, luck, residuals, baseline)
 
-    scores = heads @ pure
+    # A score's size is set later, and a faint one would underflow in single precision.
+    sizes = abs(heads).max(axis=(1, 2), keepdims=True).clip(1e-30)
+    heads /= sizes
+    scores = np.tensordot(heads, pure, 1)
     z = _z_score(scores, None, baseline)
     # The steps below are dear and guard against false findings, so a hopeless term needs none of them.
     if _adjusted(z, candidates) < 1:
         given = _with_controls(given, scores, term, learned, baseline)
-        raw = heads @ features
-        fits = np.array([given.solve(fit.weigh(score) @ given.design.T) for score in raw])
-        scores = raw - fits @ given.design
+        raw = np.tensordot(heads, features, 1)
+        fits = given.solve(given.sums(fit.weigh(raw)))
+        scores = raw - given.values(fits)
         z = _z_score(scores, fits, baseline)
-    best = standardized((heads[-1] @ features).astype(np.float32))
+    best = standardized(heads[-1] @ features)
     accepted = np.concatenate([fixed, learned[-1].features, best])
-    return Evidence(z, _adjusted(z, candidates), _effect(scores, baseline), accepted)
+    return Evidence(z, _adjusted(z, candidates), _effect(sizes * scores, baseline), accepted)
 
 
 def _learn_filters(term: Columns, baseline: Baseline) -> list[Learned]:
@@ -87,10 +89,10 @@ def _fit_head(
 ) -> np.ndarray:
     """Weights, `(classes, features)`: a ridge in which a feature is as free as it is likely to matter."""
     fit = baseline.likelihood
-    residuals = fit.contrasts @ residuals
+    residuals = (fit.contrasts @ residuals).astype(np.float32)
     contrasts, count = residuals.shape
     features, starts = features[:, :count], baseline.sample.starts
-    weights = fit.contrast_weights[:, :count]
+    weights = fit.contrast_weights[:, :count].astype(np.float32)
     sums = features @ residuals.T
     information = features**2 @ weights.T + slack[:, None] + 1e-3
     variances = np.maximum(information, unit_variance(features, residuals, starts[starts < count]))

@@ -11,6 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.fft import irfft, rfft
 
 from keras_incnn.training.screening import lags, normal_scores
 
@@ -31,6 +32,7 @@ class Variable:
     Attributes:
         responses: `(6, time, samples)`: the value, its size, two thresholds, its change and that one's size.
         summaries: `(7, samples)`: level, spread, size of the level, roughness, extremes and trend.
+        motifs: `(up to 12, samples)`: how lopsided and how large its slopes and bends are, at three scales.
         core: the features that may have large effects, which every test removes fully.
         detail: finer ones, which every test removes as far as the samples allow.
         pool: those two, followed by many more, for the additive model to choose from.
@@ -46,6 +48,7 @@ class Variable:
             [_orthonormal(score, abs(score), beyond, abs(beyond)), _orthonormal(change, abs(change))]
         )
         self.summaries = _summaries(score)
+        self.motifs = _motifs(score)
         core = [raw.mean(0), (raw**2).mean(0), (score**2).mean(0), *self.responses.mean(1), *self.summaries]
         detail = [
             pair_features(self, self).features,
@@ -53,23 +56,31 @@ class Variable:
             _hinges(self.summaries[:2]),
             segments(self.responses[:2], _SEGMENTS),
             _summaries(raw),
+            self.motifs,
         ]
         coarse = standardized(segments(score, _SEGMENTS))
         first, second = np.triu_indices(len(coarse), 1)
         extra = [
             _hinges(self.summaries[2:]),
+            self.motifs**2,
             _hinges(coarse),
             coarse[first] * coarse[second],
             segments(np.stack([raw, score**2, abs(score), *_hinges(score)]), 3),
             segments(np.stack([raw, score, score**2]), 2),
             segments(raw, 4 * _SEGMENTS),
             segments(np.sort(raw, axis=0), _SEGMENTS),
-            segments(abs(np.fft.rfft(score, axis=0)), 2 * _SEGMENTS),
+            segments(abs(rfft(score, axis=0)), 2 * _SEGMENTS),
             (raw**3).mean(0),
         ]
         core_rows, detail_rows = _rows(core), _rows(detail)
         self.pool = standardized(np.concatenate([core_rows, detail_rows, _rows(extra)]))
         self.core, self.detail = np.split(self.pool, np.cumsum([len(core_rows), len(detail_rows)]))[:2]
+
+
+def outline(series: np.ndarray) -> np.ndarray:
+    """A few features of one variable's series, `(samples, time)`: cheap enough for any number of them."""
+    score = normal_scores(series[:, :, None])[:, :, 0].T
+    return np.concatenate([_summaries(score), _motifs(score), standardized(segments(score, 4))])
 
 
 def mimic_features(a: Variable, b: Variable) -> np.ndarray:
@@ -85,6 +96,7 @@ def mimic_features(a: Variable, b: Variable) -> np.ndarray:
     guess = copy(b)
     guess.responses = _regress(b.responses.reshape(count, -1), known).reshape(count, steps, samples)
     guess.summaries = _regress(b.summaries, a.core)
+    guess.motifs = _regress(b.motifs, np.concatenate([a.core, a.motifs]))
     return pair_features(a, guess).features
 
 
@@ -94,7 +106,7 @@ def term_features(variables: Sequence[Variable]) -> Products:
 
 
 def pair_features(a: Variable, b: Variable) -> Products:
-    """Products at the same step, at lags, in parts of the window and of summaries; and the two's gap."""
+    """Products at the same step, at lags, in parts of the window, of summaries and of motifs; gaps; synchrony."""
     steps = a.responses.shape[1]
     first, second = a.responses[:2], b.responses[:2]
     lagged = [_pooled(first[:, lag:], second[:, : steps - lag]) for lag in lags(steps)[1:]]
@@ -109,9 +121,11 @@ def pair_features(a: Variable, b: Variable) -> Products:
         a.summaries[:, None] * b.summaries,
         segments(both, 3),
         segments(both, _SEGMENTS),
-        _gaps(first[0], second[0]),
+        np.concatenate([_gaps(first[0], second[0]), _synchrony(first[0], second[0])]),
     ]
-    return _families(*families, *([np.stack(lagged, axis=2)] if lagged else []))
+    if lagged:
+        families += [np.stack(lagged, axis=2), a.motifs[:, None] * b.motifs]
+    return _families(*families)
 
 
 def _triple_features(a: Variable, b: Variable, c: Variable) -> Products:
@@ -174,6 +188,16 @@ def _summaries(series: np.ndarray) -> np.ndarray:
     )
 
 
+def _motifs(series: np.ndarray) -> np.ndarray:
+    steps = len(series)
+    motifs = [np.zeros_like(series[:0])]
+    for count in np.unique(np.geomspace(min(6, steps), steps, 2 if steps < 24 else 3).round())[::-1]:
+        coarse = segments(series, int(count))
+        responses = [np.diff(coarse, order, axis=0) for order in (1, 2) if order < count]
+        motifs += [np.stack([r.max(0) + r.min(0), np.sqrt((r**2).mean(0))]) for r in responses]
+    return standardized(np.concatenate(motifs))
+
+
 def _shifted(series: np.ndarray, shift: int) -> np.ndarray:
     steps = series.shape[-2]
     return np.roll(series, shift, axis=-2) * np.isin(np.arange(steps) - shift, np.arange(steps))[:, None]
@@ -189,6 +213,15 @@ def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     gap = a - np.copysign(1, (a * b).sum()) * b
     gap /= gap.std() + 1e-3
     return np.stack([abs(gap).mean(0), abs(gap.mean(0)), gap.std(0)])
+
+
+def _synchrony(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Correlation within the window; its size, whatever the sign; and its peak, whatever the lag."""
+    a, b = (standardized(series.T).T for series in (a, b))
+    steps = len(a)
+    spectra = rfft(a, 2 * steps, axis=0) * rfft(b, 2 * steps, axis=0).conj()
+    by_lag = irfft(spectra, axis=0) / steps
+    return np.stack([by_lag[0], abs(by_lag[0]), by_lag.max(0), by_lag.min(0)])
 
 
 def _hinges(values: np.ndarray) -> np.ndarray:

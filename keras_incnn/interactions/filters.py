@@ -34,16 +34,17 @@ class Learned(NamedTuple):
 
 
 class PairFilters:
-    """One short sliding filter at each time scale, and one that spans the whole window."""
+    """One short sliding filter at each time scale, one that spans the window, and one on its summaries."""
 
     def __init__(self, a: Variable, b: Variable) -> None:
-        self.patches = list(zip(_patches(a.responses[0]), _patches(b.responses[0]), strict=True))
+        self.patches = list(zip(_patches(a), _patches(b), strict=True))
+        self.products = [np.einsum("atn,btn->abn", *both) for both in self.patches]
 
     def fit(self, residuals: np.ndarray) -> Learned:
         """Fit to `residuals`, `(classes, samples)`, which belong to the leading samples."""
         features, luck, mimics = [], [], []
-        for a, b in self.patches:
-            kernel_a, kernel_b = _kernels(a, b, residuals)
+        for (a, b), products in zip(self.patches, self.products, strict=True):
+            kernel_a, kernel_b = _kernels(products, residuals)
             half_a, half_b = np.tensordot(kernel_a, a, 1), np.tensordot(kernel_b, b, 1)
             shapes_a, shapes_b = _shapes(half_a), _shapes(half_b)
             features.append(_products(shapes_a, shapes_b))
@@ -58,20 +59,20 @@ class PairFilters:
         )
 
 
-def _patches(series: np.ndarray) -> Iterator[np.ndarray]:
+def _patches(variable: Variable) -> Iterator[np.ndarray]:
     """Nearly white patches, `(kernel, positions, samples)`, at ever coarser scales."""
+    yield whitened(np.concatenate([variable.summaries, variable.motifs])[:, None], _SHRINKAGE)
+    series = variable.responses[0]
     yield whitened(segments(series, _WHOLE_KERNEL_SIZE)[:, None], _SHRINKAGE)
     while len(series) > _KERNEL_SIZE:
         yield whitened(sliding_window_view(series, _KERNEL_SIZE, axis=0).transpose(2, 0, 1), _SHRINKAGE)
         series = segments(series, len(series) // 4)
 
 
-def _kernels(a: np.ndarray, b: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _kernels(products: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The two kernels whose responses' product covaries most with the residuals of all classes."""
-    count = residuals.shape[1]
-    products = np.einsum("atn,btn->abn", a[:, :, :count], b[:, :, :count])
-    covariances = products @ residuals.T.astype(np.float32)
-    kernel_a = np.linalg.svd(covariances.reshape(len(a), -1), full_matrices=False)[0][:, 0]
+    covariances = products[:, :, : residuals.shape[1]] @ residuals.T.astype(np.float32)
+    kernel_a = np.linalg.svd(covariances.reshape(len(products), -1), full_matrices=False)[0][:, 0]
     return kernel_a, np.linalg.svd(np.tensordot(kernel_a, covariances, 1), full_matrices=False)[0][:, 0]
 
 

@@ -14,6 +14,7 @@ _MAX_FLIPS = 0.6
 _CLEAN_LABELS = 10
 _NEWTON_STEPS = 15
 _GRADIENT_STEPS = 40
+_TINY = 1e-300
 
 
 class Likelihood:
@@ -88,8 +89,9 @@ class Projection:
     """Ridge regression on a design, weighted by a likelihood's information."""
 
     def __init__(self, design: np.ndarray, likelihood: Likelihood) -> None:
-        self.design, self.likelihood = design.astype(np.float64, copy=False), likelihood
-        rooted = self.design * np.sqrt(likelihood.weights)
+        # Only the factor needs double precision. The products with the design take most of the time.
+        self.design, self.likelihood = design.astype(np.float32, copy=False), likelihood
+        rooted = self.design * np.sqrt(likelihood.weights, dtype=np.float64)
         self._factor = cho_factor(rooted @ rooted.T + np.eye(len(design)), check_finite=False)
 
     def remove(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -97,30 +99,43 @@ class Projection:
 
         The latter is the variance that the design's unknown effects add to a feature's score.
         """
-        coefficients = self._invert(self.design @ (features * self.likelihood.weights).T).T
-        return features - coefficients @ self.design, (coefficients**2).sum(axis=1)
+        coefficients = self._invert(self.sums(features * self.likelihood.weights.astype(np.float32)))
+        return features - self.values(coefficients), (coefficients**2).sum(axis=1)
 
-    def solve(self, gradient: np.ndarray, tolerance: float = 1e-4) -> np.ndarray:
-        """The Newton step for `gradient`, `(classes, features)`, by conjugate gradients.
+    def values(self, coefficients: np.ndarray) -> np.ndarray:
+        """The design's rows, mixed by the last axis of `coefficients`."""
+        return np.tensordot(coefficients.astype(np.float32), self.design, 1)
+
+    def sums(self, scores: np.ndarray) -> np.ndarray:
+        """The sums over the samples of `scores` times each row of the design."""
+        return np.tensordot(scores.astype(np.float32, copy=False), self.design.T, 1).astype(np.float64)
+
+    def solve(self, gradient: np.ndarray, tolerance: float = 1e-3) -> np.ndarray:
+        """The Newton step for `gradient`, `(..., classes, features)`, by conjugate gradients.
 
         With two classes the preconditioner is exact, and one step is all it takes.
         """
         solution, rest = np.zeros_like(gradient), gradient
-        direction = self._invert(rest.T).T
-        size = start = np.vdot(rest, direction)
+        direction = self._invert(rest)
+        size = start = _dot(rest, direction)
         for _ in range(_GRADIENT_STEPS):
-            if size <= tolerance**2 * start:
+            if (size <= tolerance**2 * start).all():
                 break
-            curved = self.likelihood.weigh(direction @ self.design) @ self.design.T + direction
-            step = size / np.vdot(direction, curved)
+            curved = self.sums(self.likelihood.weigh(self.values(direction))) + direction
+            step = size / (_dot(direction, curved) + _TINY)
             solution, rest = solution + step * direction, rest - step * curved
-            preconditioned = self._invert(rest.T).T
-            size, before = np.vdot(rest, preconditioned), size
-            direction = preconditioned + size / before * direction
+            preconditioned = self._invert(rest)
+            size, before = _dot(rest, preconditioned), size
+            direction = preconditioned + size / (before + _TINY) * direction
         return solution
 
-    def _invert(self, columns: np.ndarray) -> np.ndarray:
-        return cho_solve(self._factor, columns, check_finite=False)
+    def _invert(self, rows: np.ndarray) -> np.ndarray:
+        flat = rows.reshape(-1, rows.shape[-1])
+        return cho_solve(self._factor, flat.T, check_finite=False).T.reshape(rows.shape)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (a * b).sum(axis=(-2, -1), keepdims=True)
 
 
 def fit_coefficients(

@@ -1,6 +1,7 @@
 """The samples that are tested, in the order in which they are learned from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Self
 
@@ -10,8 +11,12 @@ import pandas as pd
 from keras_incnn.data.validation import Series
 from keras_incnn.interactions.features import Variable
 
-_MAX_SAMPLES = 20_000
-_MAX_SERIES = 400_000
+MAX_VARIABLES = 64
+"""Of more variables than this, only the most promising get all their features."""
+
+_SAMPLES = (1000, 20_000)
+_MAX_STEPS = 40_000_000  # About 1 GB of features.
+_FIXED_STEPS = 90  # A series' pool of features takes as much memory as this many more steps would.
 _FOLD_BOUNDS = (0.15, 0.3, 0.45, 0.62, 0.8, 1.0)
 
 
@@ -27,12 +32,16 @@ class Sample:
     y: np.ndarray
     starts: np.ndarray
     folds: list[slice]
-    variables: list[Variable]
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        return [Variable(self.X[:, :, i]) for i in range(self.X.shape[2])]
 
     @classmethod
     def draw(cls, X: Series, y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> Self:
         """All samples, or a random part where there are very many."""
-        rows = _thinned(y, int(np.clip(_MAX_SERIES // X.shape[2], _MAX_SAMPLES // 5, _MAX_SAMPLES)), rng)
+        size = min(X.shape[2], MAX_VARIABLES) * (X.shape[1] + _FIXED_STEPS)
+        rows = _thinned(y, int(np.clip(_MAX_STEPS // size, *_SAMPLES)), rng)
         table = pd.DataFrame({"unit": units[rows], "label": y[rows]})
         labels = table.groupby("unit")["label"].first().sample(frac=1, random_state=rng)
         classes = labels.groupby(labels)
@@ -40,9 +49,7 @@ class Sample:
         rows = rows[np.argsort(turn[units[rows]].to_numpy(), kind="stable")]
         starts = np.flatnonzero(np.diff(units[rows], prepend=-1))
         bounds = np.append(starts, len(rows))[np.round(np.multiply(_FOLD_BOUNDS, len(starts))).astype(int)]
-        drawn = np.asarray(X[rows])
-        variables = [Variable(drawn[:, :, i]) for i in range(X.shape[2])]
-        return cls(drawn, y[rows], starts, [slice(a, b) for a, b in pairwise(bounds)], variables)
+        return cls(np.asarray(X[rows]), y[rows], starts, [slice(a, b) for a, b in pairwise(bounds)])
 
 
 def _thinned(y: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:

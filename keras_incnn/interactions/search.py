@@ -1,25 +1,22 @@
 """Find the pairs and triples of variables that act together."""
 
-from itertools import combinations
+from dataclasses import replace
 from math import comb
 from typing import Any
 
 import numpy as np
 
-from keras_incnn.data.splits import independent_units
 from keras_incnn.data.terms import Columns, name_terms
 from keras_incnn.data.validation import as_names, as_series
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators.inputs import training_data
 from keras_incnn.interactions.baseline import Baseline
+from keras_incnn.interactions.candidates import promising_terms, promising_variables
 from keras_incnn.interactions.evidence import Evidence, weigh_term
 from keras_incnn.interactions.sample import Sample
+from keras_incnn.interactions.units import find_units
 from keras_incnn.results.interactions import Interactions
-from keras_incnn.training.screening import rank_pairs, rank_triples
 
-_MIN_UNITS = 20
-_MIN_UNITS_A_CLASS = 3
-_TESTED_OF_AN_ORDER = 45
 _MAX_VARIABLES = {2: 1000, 3: 200}
 _PASSES = 3
 
@@ -42,7 +39,8 @@ def find_interactions(
         X: `(samples, time, variables)`, or `Windows`, which bring their labels, groups and names.
         y: one label a sample, of any number of classes.
         groups: each sample's recording. Recordings are then the independent units. Without it, samples
-            that share rows count as one recording. With fewer than 20 units, nothing is declared.
+            that share rows count as one recording, and so does a run of one label if neighbouring samples
+            are alike. With fewer than 20 units, nothing is declared.
         alpha: the accepted chance that any term is declared falsely.
         max_order: 2 for pairs, 3 for triples as well.
         random_state: seeds the order in which samples are learned from and tested.
@@ -68,18 +66,24 @@ def find_interactions(
             f"but X has {len(names)}. Pass fewer variables."
         )
     data, _ = training_data(X, y, groups, None, 0)
-    units = independent_units(X, data.groups)
+    units, note = find_units(X, data.y, data.groups)
     candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
-    if note := _obstacle(data.y, units, candidates):
+    if note := note if candidates else "One variable has no pairs.":
         return Interactions({}, {}, alpha, names, candidates, int(units.max()) + 1, note)
 
     rng = np.random.default_rng(random_state)
     sample = Sample.draw(X, data.y, units, rng)
-    found = _search(Baseline.additive(sample), max_order, candidates, alpha, int(rng.integers(2**31)))
+    seed = int(rng.integers(2**31))
+    kept = promising_variables(sample, max_order, seed)
+    sample = replace(sample, X=sample.X[:, :, kept])
+    additive = Baseline.additive(sample, (variable.pool for variable in sample.variables))
+    found = _search(additive, max_order, candidates, alpha, seed)
     terms = sorted(
         found, key=lambda t: (0, -found[t].effect) if found[t].p_value <= alpha else (1, -found[t].z)
     )
-    named = dict(zip(name_terms(terms, names), (found[term] for term in terms), strict=True))
+    named = dict(
+        zip(name_terms(terms, [names[i] for i in kept]), (found[term] for term in terms), strict=True)
+    )
     return Interactions(
         effects={term: evidence.effect for term, evidence in named.items()},
         p_values={term: evidence.p_value for term, evidence in named.items()},
@@ -88,25 +92,6 @@ def find_interactions(
         candidates=candidates,
         units=len(sample.starts),
     )
-
-
-def _obstacle(y: np.ndarray, units: np.ndarray, candidates: int) -> str:
-    """Why no test can be made, if so."""
-    count = units.max() + 1
-    kind = "samples" if count == len(y) else "recordings"
-    if not candidates:
-        return "One variable has no pairs."
-    if count < _MIN_UNITS:
-        return f"Too few independent {kind}: there are {count}, and the test needs {_MIN_UNITS}." + (
-            " Windows of one recording are not independent." if count < len(y) else ""
-        )
-    units_a_class = np.bincount(np.unique(y.astype(np.int64) * count + units) // count)
-    if np.sort(units_a_class)[-2] < _MIN_UNITS_A_CLASS:
-        return (
-            f"Too few independent {kind}: at least two classes must each have {_MIN_UNITS_A_CLASS}, "
-            f"or a class cannot be told from the chance traits of its {kind}."
-        )
-    return ""
 
 
 def _search(
@@ -120,7 +105,7 @@ def _search(
     found: dict[Columns, Evidence] = {}
     accepted: list[Columns] = []
     for _ in range(_PASSES):
-        terms = [term for term in _screen(baseline, max_order, seed) if term not in accepted]
+        terms = [term for term in promising_terms(baseline, max_order, seed) if term not in accepted]
         for term in terms:
             found[term] = weigh_term(term, baseline, candidates)
         first = baseline
@@ -146,17 +131,3 @@ def _search(
         if found[term].p_value > alpha:
             baseline = others
     return found
-
-
-def _screen(baseline: Baseline, max_order: int, seed: int) -> list[Columns]:
-    """The terms worth a test. P-values are adjusted for the others too, so this choice biases nothing."""
-    X = baseline.sample.X
-    terms: list[Columns] = []
-    for order, rank in [(2, rank_pairs), (3, rank_triples)][: max_order - 1]:
-        if comb(X.shape[2], order) <= _TESTED_OF_AN_ORDER:
-            terms += combinations(range(X.shape[2]), order)
-        else:
-            terms += map(
-                tuple, rank(X, baseline.likelihood.residuals.T, seed)[0][:_TESTED_OF_AN_ORDER].tolist()
-            )
-    return terms

@@ -33,14 +33,9 @@ def select(
     The bar lets in a few features by chance: one too many costs little, and one too few biases a test.
     """
     sums, variances = residuals.T.astype(np.float32), expected.T.astype(np.float32)
-    marginal = np.concatenate(
-        [
-            _strength((block @ sums) ** 2 / (block**2 @ variances + 1e-3), len(starts))
-            for block in pool.values()
-        ]
-    )
+    alone = np.concatenate([(block @ sums) ** 2 / (block**2 @ variances + 1e-3) for block in pool.values()])
     places = [(term, row) for term, block in pool.items() for row in range(len(block))]
-    shortlist = [places[place] for place in np.argsort(-marginal)[:_SHORTLIST]]
+    shortlist = [places[place] for place in np.argsort(-_strength(alone, len(starts)))[:_SHORTLIST]]
     features, slack = given.remove(np.array([pool[term][row] for term, row in shortlist]))
     weights = given.likelihood.weights
     # No squared z-score can exceed the number of units, so with few of them the bar must come down.

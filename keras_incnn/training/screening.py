@@ -1,6 +1,6 @@
 """Rank all pairs or triples cheaply, so that only the promising ones need filters of their own."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,9 +16,9 @@ def rank_pairs(
     """All pairs of variables, best first, by how well they explain an additive model's `residuals`.
 
     `X` is `(samples, time, variables)` and `residuals` is `(samples, classes)`. Returns the pairs,
-    `(pairs, 2)`, and their scores: the largest squared z-score among lagged products of the values and
-    their sizes, products of whole-window summaries, and the gap between the two variables. Noise scores
-    about 10 to 25. `seed` picks the samples that are used when there are very many.
+    `(pairs, 2)`, and their scores: the largest squared z-score among products of the values and their
+    sizes, lagged products, products of whole-window summaries, and the gap between the two variables.
+    Noise scores about 5 to 25. `seed` picks the samples that are used when there are very many.
 
     >>> X = np.random.default_rng(0).normal(size=(300, 8, 5))
     >>> sign = np.sign((X[:, :, 1] * X[:, :, 3]).sum(axis=1))
@@ -29,16 +29,14 @@ def rank_pairs(
     steps, variables = values.shape[1:]
     within = values - values.mean(axis=1, keepdims=True)
     shapes = _side_by_side(values, np.abs(values))
-    levels = values.mean(axis=1, keepdims=True)
-    summaries = _side_by_side(levels, np.abs(levels), within.std(axis=1, keepdims=True))
-    views = [(shapes[:, lag:], shapes[:, : steps - lag]) for lag in lags(steps)]
-    best = np.zeros((variables, variables))
-    for left, right in [*views, (summaries, summaries), (within, within)]:
-        scores = np.concatenate([scorer(block) for _, block in _products(left, right)])
-        bases = len(scores) // variables
-        best = np.maximum(best, scores.reshape(bases, variables, bases, variables).max(axis=(0, 2)))
-    for series in (values, within):
-        best = np.maximum(best, np.concatenate([scorer(block) for block in _gaps(series)]))
+    lagged = [(values[:, lag:], values[:, : steps - lag]) for lag in lags(steps)[1:]]
+    tables = [
+        scorer.of_products(_summaries(values, within)),
+        *(scorer.of_blocks(_products(*view)) for view in [(shapes, shapes), (within, within), *lagged]),
+        *(scorer.of_blocks(_gaps(series)) for series in (values, within)),
+    ]
+    by_pair = [table.reshape(-1, variables, len(table) // variables, variables) for table in tables]
+    best = np.max([table.max(axis=(0, 2)) for table in by_pair], axis=0)
     pairs = np.stack(np.triu_indices(variables, 1), axis=1)
     return _best_first(pairs, np.maximum(best, best.T)[pairs[:, 0], pairs[:, 1]])
 
@@ -54,7 +52,7 @@ def rank_triples(
         for series in (values, values.mean(axis=1, keepdims=True)):
             later = series[:, :, first + 1 :]
             blocks = _products(later * series[:, :, first, None], later)
-            best = np.maximum(best, np.concatenate([scorer(block) for _, block in blocks]))
+            best = np.maximum(best, scorer.of_blocks(blocks))
         second, third = np.triu_indices(len(best), 1)
         triples.append(np.stack([np.full_like(second, -1), second, third], axis=1) + first + 1)
         scores.append(best[second, third])
@@ -93,7 +91,19 @@ class _Scorer:
         self.squares = self.residuals**2
         self.mean = np.full(len(kept), 1 / len(kept), np.float32)
 
-    def __call__(self, statistics: np.ndarray) -> np.ndarray:
+    def of_blocks(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
+        """The scores of statistics that come as `(samples, rows, columns)`, a few rows at a time."""
+        return np.concatenate([self._of_block(block) for block in blocks])
+
+    def of_products(self, columns: np.ndarray) -> np.ndarray:
+        """The scores of all products of two of the centred `columns`, without forming the products."""
+        total = np.zeros((columns.shape[1],) * 2, np.float32)
+        for residuals in self.residuals[:, :, None]:
+            squares = columns**2 * residuals
+            total += (((columns * residuals).T @ columns) ** 2 / (squares.T @ squares + 1e-6)) ** 2
+        return np.sqrt(total)
+
+    def _of_block(self, statistics: np.ndarray) -> np.ndarray:
         flat = statistics.reshape(len(statistics), -1)
         flat -= self.mean @ flat
         sums = self.residuals @ flat
@@ -111,23 +121,35 @@ def _prepare(X: np.ndarray, residuals: np.ndarray, seed: int | None) -> tuple[np
 
 
 def _side_by_side(*bases: np.ndarray) -> np.ndarray:
-    joined = np.concatenate(bases, axis=2)
+    joined = np.concatenate(bases, axis=-1)
     return joined - joined.mean(axis=0)
 
 
-def _products(left: np.ndarray, right: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+def _summaries(values: np.ndarray, within: np.ndarray) -> np.ndarray:
+    """Every variable's level, its size, spread, trend, roughness, and the lean of its peaks and bends."""
+    level = values.mean(axis=1)
+    summaries = [level, np.abs(level), within.std(axis=1), within.max(axis=1) + within.min(axis=1)]
+    if values.shape[1] > 2:
+        bends = np.diff(values, 2, axis=1)
+        trend = np.linspace(-1, 1, values.shape[1], dtype=np.float32) @ values
+        summaries += [trend, bends.std(axis=1), bends.max(axis=1) + bends.min(axis=1)]
+    return _side_by_side(*summaries)
+
+
+def _products(left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
     """Each sample's sums over time of `left` × `right` columns, a few `left` columns at a time."""
     size = max(8, _BLOCK_VALUES // (len(right) * right.shape[2]))
     for start in range(0, left.shape[2], size):
-        rows = slice(start, start + size)
-        block = left[:, :, rows].transpose(0, 2, 1)
-        yield rows, block * right if left.shape[1] == 1 else block @ right
+        block = left[:, :, start : start + size].transpose(0, 2, 1)
+        yield block * right if left.shape[1] == 1 else block @ right
 
 
 def _gaps(series: np.ndarray) -> Iterator[np.ndarray]:
     """Distances between two variables. Products hide these when the two move closely together."""
     energy = np.square(series).sum(axis=1)
-    for rows, products in _products(series, series):
+    done = 0
+    for products in _products(series, series):
+        rows = slice(done, done := done + products.shape[1])
         products *= -2 * np.sign(products.sum(axis=0))
         products += energy[:, rows, None]
         products += energy[:, None, :]

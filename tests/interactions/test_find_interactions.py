@@ -52,6 +52,23 @@ def test_learned_filters_find_what_no_fixed_feature_holds():
     assert result.effects["x1", "x2"] > 0.1
 
 
+def test_shapes_that_occur_at_unrelated_times_are_found():
+    rng = np.random.default_rng(0)
+    X, signs = smooth_noise(rng, (600, 12, 2)), rng.choice([-1, 1], (600, 2))
+    for sample, variable in np.ndindex(signs.shape):
+        X[sample, rng.integers(9) + np.arange(3), variable] += (
+            signs[sample, variable] * np.r_[-1, 1, -1] * 1.5
+        )
+    assert find_interactions(X, signs.prod(axis=1)).significant == [("x1", "x2")]
+
+
+def test_coupling_of_either_sign_is_found():
+    def coupling(a, b):
+        return abs(np.array([np.corrcoef(u, v)[0, 1] for u, v in zip(a, b, strict=True)]))
+
+    check(Planted(coupling, PAIR), 500, 2)
+
+
 def test_a_tight_relation_that_loosens_is_found():
     check(Planted(lambda a, b, *_: level(abs(a - b)), PAIR, links=((0, 1, 0.99),)), 600, 3)
 
@@ -122,6 +139,33 @@ def test_screened_pairs_are_adjusted_for_all_pairs():
     result = check(TASKS["lagged product"], 400, 16)
     assert len(result.p_values) < result.candidates == 120
     assert "screening" in result.title()
+
+
+def test_of_very_many_variables_the_pair_keeps_its_names_beside_a_main_effect():
+    X = smooth_noise(np.random.default_rng(0), (300, 3, 70))
+    result = find_interactions(X, level(X[:, :, 41] * X[:, :, 69]) + level(X[:, :, 66]) > 0)
+    assert (result.significant, result.candidates) == ([("x42", "x70")], 2415)
+
+
+def test_windows_cut_without_overlap_from_few_recordings_are_too_few():
+    X, y, groups, _ = Recorded(8, step=12)(0, 800, 3)
+    result = find_interactions(X, y)
+    assert (result.significant, result.units) == ([], 8)
+    assert "Pass `groups`" in result.note
+    assert find_interactions(X[:200], y[:200], np.arange(200)).units == 200
+
+
+def test_independent_samples_sorted_by_class_stay_independent(product):
+    order = np.argsort(product.y, kind="stable")
+    result = find_interactions(product.X[order], product.y[order])
+    assert (declared(result), result.units) == ([product.truth], 400)
+
+
+def test_a_slow_log_whose_label_changes_often_is_tested():
+    X = smooth_noise(np.random.default_rng(0), (1, 4000, 2), 0.9).reshape(500, 8, 2)
+    result = find_interactions(X, (X[:, :, 0] * X[:, :, 1]).mean(axis=1) > 0)
+    assert result.significant == [("x1", "x2")]
+    assert 100 < result.units < 500
 
 
 @pytest.mark.parametrize("grouped", [True, False])

@@ -38,7 +38,9 @@ def test_the_newton_step_equals_a_dense_solve(likelihood):
     hessian = np.einsum("nab,fn,gn->afbg", literal_information(likelihood), design, design).reshape(12, 12)
     gradient = likelihood.residuals @ design.T
     expected = np.linalg.solve(hessian + np.eye(12), gradient.ravel())
-    np.testing.assert_allclose(Projection(design, likelihood).solve(gradient).ravel(), expected, atol=1e-4)
+    steps = Projection(design, likelihood).solve(np.stack([gradient, 1e-6 * gradient, 0 * gradient]), 1e-5)
+    np.testing.assert_allclose([steps[0].ravel(), 1e6 * steps[1].ravel()], [expected] * 2, atol=1e-4)
+    assert not steps[2].any()
 
 
 def fitted(design, y, classes):

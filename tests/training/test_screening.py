@@ -9,6 +9,7 @@ SHAPES = {
     "lagged the other way": lambda a, b: (a[:, :-2] * b[:, 2:]).sum(1),
     "even in both": lambda a, b: ((a**2 - 1) * (b**2 - 1)).sum(1),
     "level and spread": lambda a, b: a.mean(1) * (b.std(1) - b.std(1).mean()),
+    "trends": lambda a, b: (a[:, -4:] - a[:, :4]).sum(1) * (b[:, -4:] - b[:, :4]).sum(1),
 }
 
 
@@ -29,6 +30,14 @@ def test_a_pair_without_main_effects_ranks_first(X, shape, classes):
     assert pairs[0].tolist() == [2, 9]
     assert len({tuple(pair) for pair in pairs}) == 66
     assert (np.diff(scores) <= 0).all()
+
+
+def test_a_pair_without_main_effects_ranks_first_among_200_variables():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 20, 200), dtype="float32")
+    score = SHAPES["lagged product"](X[:, :, 17], X[:, :, 160])
+    noisy = score + 2 * score.std() * rng.normal(size=len(X))
+    assert rank_pairs(X, residuals_of(noisy))[0][0].tolist() == [17, 160]
 
 
 @pytest.mark.parametrize("sign", [1, -1])

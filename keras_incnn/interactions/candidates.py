@@ -1,0 +1,46 @@
+"""Which variables and terms are worth a test.
+
+P-values are adjusted for all possible terms, also those left out here, so these choices cost power at most.
+"""
+
+from itertools import chain, combinations, zip_longest
+from math import comb
+
+from keras_incnn.data.terms import Columns
+from keras_incnn.interactions.baseline import Baseline
+from keras_incnn.interactions.features import outline
+from keras_incnn.interactions.sample import MAX_VARIABLES, Sample
+from keras_incnn.training.screening import rank_pairs, rank_triples
+
+_TESTED_OF_AN_ORDER = 45
+
+
+def promising_variables(sample: Sample, max_order: int, seed: int) -> list[int]:
+    """All variables or, of very many, those with the clearest effects alone and in the best terms."""
+    count = sample.X.shape[2]
+    if count <= MAX_VARIABLES:
+        return list(range(count))
+    rough = Baseline.additive(sample, (outline(sample.X[:, :, i]) for i in range(count)))
+    rankings = [list(dict.fromkeys(rough.owners[1:])), *_rankings(rough, max_order, seed)]
+    kept: set[int] = set()
+    for term in chain(*zip_longest(*rankings, fillvalue=())):
+        if len(kept.union(term)) <= MAX_VARIABLES:
+            kept.update(term)
+    return sorted(kept)
+
+
+def promising_terms(baseline: Baseline, max_order: int, seed: int) -> list[Columns]:
+    """All terms or, of many, those that best explain what `baseline` leaves."""
+    return list(chain(*_rankings(baseline, max_order, seed)))
+
+
+def _rankings(baseline: Baseline, max_order: int, seed: int) -> list[list[Columns]]:
+    X = baseline.sample.X
+    rankings: list[list[Columns]] = []
+    for order, rank in [(2, rank_pairs), (3, rank_triples)][: max_order - 1]:
+        if comb(X.shape[2], order) <= _TESTED_OF_AN_ORDER:
+            rankings.append(list(combinations(range(X.shape[2]), order)))
+        else:
+            terms = rank(X, baseline.likelihood.residuals.T, seed)[0]
+            rankings.append(list(map(tuple, terms[:_TESTED_OF_AN_ORDER].tolist())))
+    return rankings
