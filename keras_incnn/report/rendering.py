@@ -22,7 +22,7 @@ def render(facts: dict[str, Any]) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"percent": percent, "counted": counted, "term": term_label}
+    environment.filters |= {"percent": percent, "counted": counted, "term": term_label, "short": short}
     return environment.get_template("page.html").render(
         facts,
         plotly=Markup(get_plotlyjs()),
@@ -40,6 +40,16 @@ def percent(share: float, decimals: int = 1) -> str:
     if 0 < share < step:
         return f"<{step:.{decimals}%}"
     return f">{1 - step:.{decimals}%}" if 1 - step < share < 1 else f"{share:.{decimals}%}"
+
+
+def short(name: object) -> str:
+    """A name cut in the middle to fit a table's edge, since names often differ only at their ends.
+
+    >>> short("outlet temperature of reactor 12")
+    'outlet temp…reactor 12'
+    """
+    text = str(name)
+    return text if len(text) <= 22 else f"{text[:11]}…{text[-10:]}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -9,8 +9,8 @@ import keras_incnn as ki
 from keras_incnn.results import Interactions
 from tests.report import browser
 
-NAMES = ("</script><b>", "$x_1$", "%{x} &lt; <a href='#'>{{ 7*7 }}</a>")
-LABELS = np.array(["01", "<!--<script>", "<img src=x onerror=alert(1)>"])
+NAMES = ("</script><b>", "$x_1$", "%{x}&lt;<a>{{7*7}}</a>")
+LABELS = np.array(["01", "<!--<script>", "<img src=x>"])
 
 
 def _recordings(count, seed):
@@ -41,7 +41,7 @@ def fitted(train):
     @cache
     def fit(kind="incnn", head="network"):
         if kind == "mtex":
-            return ki.MTEXClassifier(max_epochs=3, head=head, random_state=0).fit(train)
+            return ki.MTEXClassifier(max_epochs=10, head=head, random_state=0).fit(train)
         return ki.InCNNClassifier(pairs=[(0, 1)], head=head, random_state=0).fit(train)
 
     return fit

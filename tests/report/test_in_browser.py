@@ -42,7 +42,10 @@ class Reader:
         Select(self.find(f"#{control}")).select_by_value(str(value))
 
     def rows(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(r => [...r.cells].map(c => c.textContent.trim()))"
+        script = """
+        const cells = (row) => [...row.cells].map(cell => cell.textContent.trim());
+        return [...document.querySelectorAll(arguments[0])].map(cells)
+        """
         return self.driver.execute_script(script, f"{selector} tr")
 
     def numbers(self, chart):
@@ -74,9 +77,8 @@ def reader(driver):
     events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
     requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
     ours = [request for request in requests if request["documentURL"].startswith("file:")]
-    assert {request["type"] for request in ours if not request["request"]["url"].startswith("data:")} == {
-        "Document"
-    }
+    fetched = {request["type"] for request in ours if not request["request"]["url"].startswith("data:")}
+    assert fetched == {"Document"}
     assert driver.get_log("browser") == []
 
 
@@ -119,7 +121,8 @@ def test_a_chosen_sample_has_pythons_numbers(reader, whole):
 
     parts = ki.explainers.Contributions(clf).explain(x)
     shown = {name: number(value) for name, value in reader.numbers("parts")[1:]}
-    np.testing.assert_allclose([shown[" × ".join(term)] for term in parts.terms], parts.by_term[0], atol=1e-3)
+    by_term = [shown[" × ".join(term)] for term in parts.terms]
+    np.testing.assert_allclose(by_term, parts.by_term[0], atol=1e-3)
     assert f"{abs(parts.logit[0]):.2f}" in reader.find("#sum").text
     table = numbers(reader.numbers("maps")[1:])
     np.testing.assert_allclose(table[:, 1], parts.time_map[0], atol=1e-3)
@@ -148,7 +151,11 @@ def test_names_stay_text(reader, whole):
     assert reader.texts("#pairs tfoot th") == names
     assert reader.texts("#confusion tbody th") == classes
     assert set(reader.texts("#probabilities th")) == set(classes)
-    assert reader.texts("#maps .annotation-text") == ["Time map", *names]
+    assert reader.texts("#maps .annotation-text") == [
+        "Time map",
+        *names,
+        "Contribution: against the class, for it",
+    ]
     assert set(names[:2]) <= set(reader.texts("#importances .ytick")) & set(reader.texts("#parts .ytick"))
     assert reader.hover("importances", 0.1, 0, 0)[0] == names[0]
     assert reader.texts("img, u, i, svg a, main script") == []
@@ -205,8 +212,8 @@ def test_the_keyboard_reaches_everything(reader, whole):
 
 def test_it_fits_a_phone_also_after_turning(reader, whole):
     overflow = """
-    const outside = (e) => e.getBoundingClientRect().right > arguments[0] || e.getBoundingClientRect().left < 0;
-    return [...document.querySelectorAll(".card, select, .chart svg, .chart text")].filter(outside).length
+    const parts = [...document.querySelectorAll(".card, select, .chart svg, .chart text")];
+    return parts.map(e => e.getBoundingClientRect()).filter(b => b.left < 0 || b.right > arguments[0]).length
     """
     reader.open(whole.path, width=740)
     browser.resize(reader.driver, 340)

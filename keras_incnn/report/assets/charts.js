@@ -130,7 +130,7 @@ function drawStrips(chart, strips, { scale, key, above }) {
       showscale: Boolean(key),
       colorbar: {
         orientation: "h", yref: "container", y: 0, yanchor: "bottom", ypad: 6, len: Math.min(1, 340 / width), thickness: 9,
-        outlinewidth: 0, nticks: 5, tickfont: { size: 11 }, title: { text: key, side: "top", font: { size: 12 } },
+        outlinewidth: 0, nticks: 5, tickfont: { size: 11 },
       },
     };
     const traces = [heatMap, ...placed.flatMap((strip) => strip.traces)];
@@ -149,7 +149,7 @@ function drawStrips(chart, strips, { scale, key, above }) {
         range: [bottom, 0], fixedrange: true, showgrid: false, zeroline: false, tickfont: { size: 11, color: COLOURS.muted },
         tickvals: ticks.map((tick) => tick.y), ticktext: ticks.map((tick) => tick.text),
       },
-      annotations: titles,
+      annotations: key ? [...titles, note(key, { x: 0.5, y: 0, yref: "paper", yanchor: "top", yshift: -46 })] : titles,
     };
     return { traces, layout };
   });
