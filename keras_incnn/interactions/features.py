@@ -106,7 +106,7 @@ def term_features(variables: Sequence[Variable]) -> Products:
 
 
 def pair_features(a: Variable, b: Variable) -> Products:
-    """Products at the same step, at lags, in parts of the window, of summaries and of motifs; gaps; synchrony."""
+    """Products at one step, at lags, in parts of the window, of summaries and motifs; gap and synchrony."""
     steps = a.responses.shape[1]
     first, second = a.responses[:2], b.responses[:2]
     lagged = [_pooled(first[:, lag:], second[:, : steps - lag]) for lag in lags(steps)[1:]]

@@ -148,7 +148,7 @@ def test_of_very_many_variables_the_pair_keeps_its_names_beside_a_main_effect():
 
 
 def test_windows_cut_without_overlap_from_few_recordings_are_too_few():
-    X, y, groups, _ = Recorded(8, step=12)(0, 800, 3)
+    X, y, _, _ = Recorded(8, step=12)(0, 800, 3)
     result = find_interactions(X, y)
     assert (result.significant, result.units) == ([], 8)
     assert "Pass `groups`" in result.note
