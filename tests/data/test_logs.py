@@ -94,6 +94,14 @@ def test_a_clock_of_unknown_name_that_is_out_of_order_is_not_guessed_at():
     assert rows_of(read(table, recording="unit", time="t").windows(30)) == runs((0, 30), (30, 60))
 
 
+@pytest.mark.parametrize(
+    "ticks", [np.arange(300) // 3, np.random.default_rng(0).uniform(0.1, 2, 300).cumsum()]
+)
+def test_a_coarse_or_uneven_clock_is_no_variable_and_shows_its_gap(ticks):
+    recordings = read(timed(ticks + 60 * (np.arange(300) >= 120)).rename(columns={"time": "ts"}))
+    assert recordings.variable_names == ("x",) and recordings.breaks.tolist() == [0, 120]
+
+
 def test_measurements_are_not_mistaken_for_counters():
     rng = np.random.default_rng(0)
     for rows in (20, 50, 500):
@@ -102,7 +110,7 @@ def test_measurements_are_not_mistaken_for_counters():
                 "walk": rng.normal(size=rows).cumsum(),
                 "uniform": rng.random(rows),
                 "counts": rng.integers(0, 2 * rows, rows),
-                "rain": rng.exponential(size=rows).cumsum(),
+                "wear": np.arange(rows) // 15 * 0.1,
                 "sine": np.sin(np.arange(rows)),
                 "stuck": 3.0,
                 "open": rng.random(rows) < 0.5,
@@ -118,12 +126,14 @@ def test_every_column_is_accounted_for():
     reasons = {
         "valve": "as asked",
         "comment": "text",
-        "n": "it counts",
         "sensor_id": "an index",
         "spare": "empty",
     }
     for name, reason in reasons.items():
         assert f"Column {name!r} left out: {reason}" in account
+    assert all(
+        f"Column {name!r} is no variable: it runs like a counter" in account for name in ("n", "meter")
+    )
     assert read(table, variables=["meter"]).rows[-1].tolist() == [29.5]
 
 

@@ -155,7 +155,8 @@ def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
     for log in logs:
         own = {name_key(name): name for name in log.ordered.columns.variables}
         for key in [key for key in own if key in counters - noted]:
-            account.note(f"Column {quote(own[key])} left out: it counts rows or time")
+            reason = "it runs like a counter or a clock (--variables can keep it)"
+            account.note(f"Column {quote(own[key])} is no variable: {reason}")
             noted.add(key)
         for name, line in log.ordered.disordered.items():
             if name_key(name) in counters:

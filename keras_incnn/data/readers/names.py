@@ -12,6 +12,7 @@ _TIME = re.compile(
     r"((unix|epoch|elapsed|utc|local) ?)?(date ?time|time ?stamp|time|date|zeit|datum)"
     r"( (s|sec|seconds|ms|us|ns|min|h|utc|local))?|elapsed|epoch"
 )
+_MAYBE_TIME = re.compile(r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|.*time.*")
 _IDENTIFIER = re.compile(
     r"|unnamed \d+|index level \d+|level \d+ index|index|idx|row|(.+ )?id|"
     r"(row|line|sample)( ?(number|no|nr|num|index))|recording|session|subject|trial"
@@ -28,6 +29,11 @@ def name_key(name: str) -> str:
 
 def is_time_name(name: str) -> bool:
     return _TIME.fullmatch(name_key(name)) is not None
+
+
+def may_name_time(name: str) -> bool:
+    """Whether a column of this name is the time if it runs like a clock. `T` is as often a temperature."""
+    return _MAYBE_TIME.fullmatch(name_key(name)) is not None
 
 
 def is_recording_name(name: str) -> bool:

@@ -8,12 +8,13 @@ import pandas as pd
 from keras_incnn.data.readers.account import Account, DataFileError, NoTableError, quote
 from keras_incnn.data.readers.batches import Table
 from keras_incnn.data.readers.columns import Columns
+from keras_incnn.data.readers.counters import is_evenly_spaced, is_index, runs_like_a_clock
 from keras_incnn.data.readers.labels import NO_LABEL
+from keras_incnn.data.readers.names import may_name_time
 
 GAP_STEPS = 3.5
 _FEW_TIES = 0.05
 _STEADY = 0.8
-_FEWEST_ROWS_TO_TELL, _ROWS_TO_TELL = 8, 100_000
 
 
 @dataclass
@@ -32,26 +33,29 @@ class Ordered:
 
 def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
     """Sort `columns` in place."""
-    counters = {name for name, values in columns.variables.items() if _is_index(values)}
+    counters = {name for name, values in columns.variables.items() if is_index(values)}
     if columns.recordings is not None:
         _drop(table, columns, columns.recordings == NO_LABEL, "Rows without a recording, left out", account)
     if columns.recordings is not None and (np.diff(columns.recordings) < 0).any():
         _select(columns, np.argsort(columns.recordings, kind="stable"))
-    gaps = np.zeros(len(columns.lines), bool)
     if columns.times is not None:
         _drop(table, columns, np.isnan(columns.times), "Rows without a time, left out", account)
         was_sorted = _sort(table, columns, counters, account)
         _settle_ties(table, columns, was_sorted, counters, account)
-        gaps = _gaps(table, columns, account)
     begins = _begins(columns)
-    counters |= {name for name, values in columns.variables.items() if _ticks(values, begins)}
+    counters |= {name for name, values in columns.variables.items() if runs_like_a_clock(values, begins)}
     disordered = {}
     end = np.r_[np.flatnonzero(begins), len(begins)][1]
     for name, values in columns.variables.items():
-        if _is_evenly_spaced(values[:end]):
+        if is_evenly_spaced(values[:end]):
             counters.add(name)
             if columns.times is None and (back := np.diff(values[:end]) < 0).any():
                 disordered[name] = columns.lines[back.argmax() + 1]
+    clocks = [name for name in columns.variables if name in counters and may_name_time(name)]
+    if columns.times is None and clocks:
+        columns.times = columns.variables[clocks[0]]
+        account.note(f"Time: column {quote(clocks[0])}")
+    gaps = np.zeros(len(begins), bool) if columns.times is None else _gaps(table, columns, account)
     return Ordered(columns, begins, gaps, counters, disordered)
 
 
@@ -157,33 +161,3 @@ def _gaps(table: Table, columns: Columns, account: Account) -> np.ndarray:
             f"{what}, which no window crosses", rows.sum(), table.place(columns.lines[rows.argmax()])
         )
     return long | back
-
-
-def _is_evenly_spaced(values: np.ndarray) -> bool:
-    """Whether `values`, once sorted, run like a clock."""
-    if len(values) < 2 * _FEWEST_ROWS_TO_TELL or len(np.unique(values[:200])) < len(values[:200]):
-        return False
-    if not abs(2 * values.mean() - values.min() - values.max()) < 0.1 * np.ptp(values) < values.std() / 2:
-        return False  # Spares most columns the sorting.
-    steps = np.diff(np.sort(values))
-    usual = np.median(steps)
-    return bool((np.abs(steps - usual) < 0.25 * usual).mean() > 0.9)
-
-
-def _is_index(values: np.ndarray) -> bool:
-    """Whether `values` number the rows, in any order."""
-    if len(values) < _FEWEST_ROWS_TO_TELL or (values[:100] % 1).any() or not np.ptp(values) < 2 * len(values):
-        return False
-    return bool((np.diff(np.sort(values)) >= 1).all())
-
-
-def _ticks(values: np.ndarray, begins: np.ndarray) -> bool:
-    """Whether `values` run like a clock in every recording, or count by ones and now and then start again."""
-    steps = np.diff(values[:_ROWS_TO_TELL])[~begins[1:_ROWS_TO_TELL]]
-    if len(steps) < _FEWEST_ROWS_TO_TELL or not (steps > 0).mean() >= 0.8:
-        return False
-    steps = steps[~np.isnan(steps)]
-    if (steps == 1).mean() >= 0.8 and not (values[:100] % 1 > 0).any():
-        return True
-    usual = np.median(steps)
-    return bool((steps >= 0).all() and (np.abs(steps - usual) <= 0.75 * usual).mean() >= 0.8)
