@@ -11,7 +11,6 @@ from keras_incnn.explainers.protocol import Classifier
 from keras_incnn.explainers.purification import PurifiedTerms
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.contributions import ContributionMaps
-from keras_incnn.training.inference import BatchRunner
 
 _PREDICTED = -1
 
@@ -30,13 +29,11 @@ class Contributions:
 
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
-        self._connect()
+        require_additive(classifier, "Contributions")
 
     def explain(self, X: Any, target: Any = None) -> ContributionMaps:
         """Explain each sample for its predicted class, or for `target`: one label, or one a sample."""
         clf = self.classifier
-        if clf.model_ is not self._model:
-            self._connect()
         X = clf.check_input(X)
         codes = np.asarray(_PREDICTED) if target is None else clf.class_index(target)
         if codes.shape not in ((), (len(X),)):
@@ -44,15 +41,11 @@ class Contributions:
                 f"`target` must be one label, or one for each of the {len(X)} samples. "
                 f"Received shape {codes.shape}."
             )
-        parts = self._runner(X, np.broadcast_to(codes, len(X)).astype("int32"))
+        runner = clf.runner("contributions", lambda: contribution_graph(clf))
+        parts = runner(X, np.broadcast_to(codes, len(X)).astype("int32"))
         parts["target"] = clf.classes_[parts["target"]]
-        terms = tuple(name_terms(self._model.terms, clf.variable_names_))
+        terms = tuple(name_terms(clf.model_.terms, clf.variable_names_))
         return ContributionMaps(terms=terms, series=np.array(X[:]), **parts)
-
-    def _connect(self) -> None:
-        graph = contribution_graph(self.classifier)
-        self._model = self.classifier.model_
-        self._runner = BatchRunner(graph, self.classifier.input_shape_)
 
 
 def contribution_graph(clf: Classifier) -> Callable[..., dict[str, Any]]:
@@ -67,12 +60,13 @@ def contribution_graph(clf: Classifier) -> Callable[..., dict[str, Any]]:
     head = model.get_layer("logits")
 
     def explain(x: Any, target: Any = _PREDICTED) -> dict[str, Any]:
-        logits = head(ops.reshape(model.column_features(x), (-1, head.kernel.shape[0])))
+        maps = model.column_maps(x)
+        logits = head(model.get_layer("features")(maps))
         target = ops.where(target == _PREDICTED, ops.argmax(logits, axis=1), target)
         chosen = ops.one_hot(target, logits.shape[1])
         centred = chosen - 1 / logits.shape[1]
         return {
-            "term_map": terms.maps(x, target) - ops.take(mean_maps, target, axis=0),
+            "term_map": terms.cells(x, target, maps) - ops.take(mean_maps, target, axis=0),
             "target": target,
             "probability": ops.sum(chosen * ops.softmax(logits), axis=1),
             "logit": ops.sum(centred * logits, axis=1),

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from keras_incnn import data
+from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.explainers.protocol import Classifier
@@ -18,7 +19,8 @@ from keras_incnn.training.inference import BatchRunner
 MOST_SAMPLES = 2048
 _MOST_VALUES = 1 << 23
 _FEWEST_A_CLASS = 8
-_MAP_SAMPLES = 128
+_DRAWS_A_CLASS = 24
+_MEAN_MAPS = 1024
 
 
 class Subsample(NamedTuple):
@@ -36,23 +38,19 @@ def fit_explanations(
     if not is_additive(clf):
         # A draw costs a prediction for each variable: spend about four passes over the samples.
         draws = max(4 * len(X), 100_000 // X.shape[1]) // (X.shape[2] + 1)
-        draws = int(np.clip(draws, 64, MOST_SAMPLES // 2))
+        draws = min(max(draws, 64, _DRAWS_A_CLASS * len(clf.classes_)), MOST_SAMPLES // 2)
         return shapley_shares(clf, subsample(X, y, groups, draws, seed), draws, seed)._asdict()
     samples = subsample(X, y, groups, MOST_SAMPLES, seed)
-    stored = fit_projection(clf.model_, samples.X)
+    stored, scores = fit_projection(clf.model_, samples.X)
     terms = PurifiedTerms(clf.model_, stored)
-    scores = BatchRunner(terms.scores, clf.input_shape_)(samples.X)
     stored["mean_maps"] = _mean_maps(terms, samples, scores.mean(axis=0, dtype=float), seed)
     return stored | purified_shares(scores, stored, samples, seed)._asdict()
 
 
 def subsample(X: Series, y: np.ndarray, groups: Any, size: int, seed: int) -> Subsample:
-    """About `size` samples at most, in their order, with the classes in proportion and none missing."""
+    """About `size` samples at most, in their order, with no class missing."""
     size = min(size, max(_MOST_VALUES // (X.shape[1] * X.shape[2]), 128))
-    generator = np.random.default_rng(seed)
-    by_class = [generator.permutation(np.flatnonzero(y == code)) for code in np.unique(y)]
-    chosen = [rows[: max(len(rows) * size // len(y), _FEWEST_A_CLASS)] for rows in by_class]
-    index = np.sort(np.concatenate(chosen))
+    index = sample_classes(y, size, seed, least=_FEWEST_A_CLASS)
     units = data.independent_units(data.take(X, index), None if groups is None else np.asarray(groups)[index])
     return Subsample(np.asarray(X[index], dtype=np.float32), y[index], units)
 
@@ -74,11 +72,14 @@ def shapley_shares(clf: Classifier, samples: Subsample, draws: int, seed: int) -
 
 def _mean_maps(terms: PurifiedTerms, samples: Subsample, mean_scores: np.ndarray, seed: int) -> np.ndarray:
     """`(classes, time, terms)`: the mean of the samples' maps, which sums over time to `mean_scores`."""
-    X = samples.X[np.random.default_rng(seed).permutation(len(samples.X))[:_MAP_SAMPLES]]
-    runner = BatchRunner(terms.maps, X.shape[1:])
+    classes = len(mean_scores)
+    X = samples.X[sample_classes(samples.y, np.clip(_MEAN_MAPS // classes, 32, 256), seed)]
+    runner = BatchRunner(terms.cells, X.shape[1:], terms.model)
     means = []
-    for code, wanted in enumerate(mean_scores):
-        maps = runner(X, np.full(len(X), code, "int32"))
-        mean, spread = maps.mean(axis=0, dtype=float), maps.std(axis=0, dtype=float) + 1e-30
+    for code, wanted in enumerate(mean_scores[:-1]):
+        cells = runner(X, np.full(len(X), code, "int32"))
+        mean, spread = cells.mean(axis=0, dtype=float), cells.std(axis=0, dtype=float) + 1e-30
+        # What these few samples miss of the mean goes to the steps that vary.
         means.append(mean + (wanted - mean.sum(axis=0)) * spread / spread.sum(axis=0))
-    return np.array(means, "float32")
+    # Centred logits sum to zero, which gives the last class.
+    return np.array([*means, -np.sum(means, axis=0)], "float32")

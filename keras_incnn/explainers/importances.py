@@ -13,7 +13,6 @@ from keras_incnn.explainers.shares import Shares, shares_by_class, shares_of_tre
 from keras_incnn.explainers.swapping import permutation_effects
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.importances import Importances
-from keras_incnn.training.inference import BatchRunner
 
 _METHODS = ("purified", "shapley", "permutation", "mdi")
 _SEED = 0
@@ -86,7 +85,7 @@ def _samples(clf: Classifier, X: Any, y: Any, groups: Any) -> fitting.Subsample:
 
 def _measure(clf: Classifier, method: str, samples: fitting.Subsample) -> Shares:
     if method == "purified":
-        scores = BatchRunner(PurifiedTerms(clf.model_, clf.explanations_).scores, clf.input_shape_)
+        scores = clf.runner("purified", lambda: PurifiedTerms(clf.model_, clf.explanations_).scores)
         return fitting.purified_shares(scores(samples.X), clf.explanations_, samples, _SEED)
     if method == "shapley":
         return fitting.shapley_shares(clf, samples, fitting.MOST_SAMPLES, _SEED)

@@ -1,11 +1,13 @@
 """What the explainers know of a classifier."""
 
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import keras
 import numpy as np
 
 from keras_incnn.data.validation import Series
+from keras_incnn.training.inference import BatchRunner
 
 
 @runtime_checkable
@@ -34,6 +36,9 @@ class Classifier(Protocol):
 
     def class_index(self, labels: Any) -> np.ndarray:
         """The position in `classes_` of one label, or of each of many."""
+
+    def runner(self, name: str, build: Callable[[], Callable[..., Any]]) -> BatchRunner:
+        """The graph of the function that `build()` gives, made once for each `name` and fit."""
 
     def predict(self, X: Any) -> np.ndarray: ...
 

@@ -87,20 +87,24 @@ class BankPooling(keras.layers.Layer):
         _, steps, columns, channels = maps.shape
         last, pooled = slice(-columns, None), self.pool(maps)
         total = ops.sum(weights * self.finish(pooled), axis=-1)
-        mean, *waves, blends = ops.split(
-            weights * self.scale[last], channels + (channels - LEVEL_CHANNELS) * np.arange(WAVES), axis=-1
-        )
+        blends = weights[:, :, -self.blends :] * self.scale[last, -self.blends :]
         half = self._angles(pooled) / 2
         half = ops.where(ops.abs(half) < 1e-6, 1e-6, half)
         slope = -ops.sin(half + self._phases) * ops.sin(half) / half
         through = ops.matmul(blends * slope, ops.transpose(self.frequencies)) * self.blend_gain[last]
-        mean += ops.matmul(through, np.eye(channels, dtype="float32")[BLENDED])
-        waves = [ops.pad(wave, [(0, 0), (0, 0), (LEVEL_CHANNELS, 0)]) for wave in waves]
-        by_step = ops.matmul(
-            self._profiles.T, ops.reshape(ops.stack([mean, *waves], 1), (-1, WAVES, columns * channels))
-        )
-        cells = ops.sum(ops.reshape(by_step, (-1, steps, columns, channels)) * maps, axis=-1)
+        by_step = self.step_weights(weights, ops.matmul(through, np.eye(channels, dtype="float32")[BLENDED]))
+        cells = ops.sum(by_step * maps, axis=-1)
         return cells + (total - ops.sum(cells, axis=1))[:, None] / steps
+
+    def step_weights(self, weights: Any, added_to_mean: Any = 0) -> Any:
+        """`(samples, time, columns, channels)`: what the `weights` of all but the blends put on the maps."""
+        columns, shapes = weights.shape[1], (self.width - LEVEL_CHANNELS - self.blends) // WAVES
+        channels = LEVEL_CHANNELS + shapes
+        mean, *waves, _ = ops.split(weights * self.scale[-columns:], channels + shapes * np.arange(WAVES), -1)
+        waves = [ops.pad(wave, [(0, 0), (0, 0), (LEVEL_CHANNELS, 0)]) for wave in waves]
+        by_wave = ops.reshape(ops.stack([mean + added_to_mean, *waves], 1), (-1, WAVES, columns * channels))
+        by_step = ops.matmul(self._profiles.T, by_wave)
+        return ops.reshape(by_step, (-1, self._profiles.shape[1], columns, channels))
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], input_shape[2] * self.width)

@@ -120,17 +120,25 @@ class InCNN(keras.Model):
         kernel = self.get_layer("logits").kernel
         return ops.reshape(kernel, (len(self.terms), -1, kernel.shape[1]))
 
-    def column_features(self, x: Any, only: int | None = None) -> Any:
-        """`(samples, columns, features)` for the raw batch `x`.
+    def column_maps(self, x: Any, only: int | None = None) -> Any:
+        """`(samples, time, columns, channels)` for the raw batch `x`, before pooling.
 
         With `only`, the pair columns alone, seeing only their first (0) or second (1) variable: the
         other is held at its centre.
         """
-        return self.get_layer("features").by_column(self._maps(x, only))
+        scaling, first, *later = self.layers[1:-3]
+        x = first.call(scaling(x), only=only)
+        for layer in later:
+            x = layer(x)
+        return x if only is None or isinstance(first, FilterBank) else x[:, :, self.input_shape[2] :]
 
-    def spread_over_time(self, x: Any, weights: Any, only: int | None = None) -> Any:
-        """Split `sum(weights * column_features(x, only), axis=-1)` into `(samples, time, columns)`."""
-        cells = self.get_layer("features").spread(self._maps(x, only), weights)
+    def column_features(self, x: Any) -> Any:
+        """`(samples, columns, features)` for the raw batch `x`."""
+        return self.get_layer("features").by_column(self.column_maps(x))
+
+    def spread_over_time(self, maps: Any, weights: Any) -> Any:
+        """Split `sum(weights * features, axis=-1)` of these `column_maps` into `(samples, time, columns)`."""
+        cells = self.get_layer("features").spread(maps, weights)
         steps = self.input_shape[1]
         if (field := steps - cells.shape[1] + 1) == 1:
             return cells
@@ -141,13 +149,6 @@ class InCNN(keras.Model):
     def get_config(self) -> dict[str, Any]:
         pairs = [list(term) for term in self.terms if len(term) == 2]
         return {"name": self.name, "trainable": self.trainable, **self._arguments, "pairs": pairs}
-
-    def _maps(self, x: Any, only: int | None) -> Any:
-        scaling, first, *later = self.layers[1:-3]
-        x = first.call(scaling(x), only=only)
-        for layer in later:
-            x = layer(x)
-        return x if only is None or isinstance(first, FilterBank) else x[:, :, self.input_shape[2] :]
 
 
 def _bank_sizes(steps: int, columns: int) -> tuple[int, int]:
