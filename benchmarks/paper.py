@@ -59,26 +59,27 @@ def features(model: keras.Model, X: np.ndarray) -> np.ndarray:
 
 
 def simulation(seed: int) -> Iterator[dict[str, Any]]:
-    for number, pair in enumerate(TABLE_2):
-        run = len(TABLE_2) * seed + number
-        X, y = ki.data.make_paper_simulation(pair, random_state=run)
-        cut = len(y) * 7 // 10
-        for phases, epochs in {"two": (45, 45), "one": (0, 90)}.items():
-            model = ki.InCNN((5, 5), 5, (3,), (3,), "distance", pooling=None, seed=run).adapt(X[:cut])
-            ki.fit_two_phase(model, X[:cut], y[:cut], *epochs, learning_rate=RATE, seed=run)
-            forest = RandomForestClassifier(100, max_depth=10, n_jobs=-1, random_state=run)
-            forest.fit(features(model, X[:cut]), y[:cut])
-            shares = forest.feature_importances_.reshape(len(model.terms), -1).sum(axis=1)
-            share = shares[model.terms.index(pair)]
-            yield {
-                "cause": number,
-                "phases": phases,
-                "top pair": share == shares[5:].max(),
-                "top term": share == shares.max(),
-                "share": share,
-                "accuracy": forest.score(features(model, X[cut:]), y[cut:]),
-                "network": np.mean(np.argmax(model(X[cut:]), axis=1) == y[cut:]),
-            }
+    """The ten causes take turns, and each seed gives data and weights of its own."""
+    number = seed % len(TABLE_2)
+    pair = list(TABLE_2)[number]
+    X, y = ki.data.make_paper_simulation(pair, random_state=seed)
+    cut = len(y) * 7 // 10
+    for phases, epochs in {"two": (45, 45), "one": (0, 90)}.items():
+        model = ki.InCNN((5, 5), 5, (3,), (3,), "distance", pooling=None, seed=seed).adapt(X[:cut])
+        ki.fit_two_phase(model, X[:cut], y[:cut], *epochs, learning_rate=RATE, seed=seed)
+        forest = RandomForestClassifier(100, max_depth=10, n_jobs=-1, random_state=seed)
+        forest.fit(features(model, X[:cut]), y[:cut])
+        shares = forest.feature_importances_.reshape(len(model.terms), -1).sum(axis=1)
+        share = shares[model.terms.index(pair)]
+        yield {
+            "cause": number,
+            "phases": phases,
+            "top pair": share == shares[5:].max(),
+            "top term": share == shares.max(),
+            "share": share,
+            "accuracy": forest.score(features(model, X[cut:]), y[cut:]),
+            "network": np.mean(np.argmax(model(X[cut:]), axis=1) == y[cut:]),
+        }
 
 
 def one_dimensional_cnn(X: np.ndarray, classes: int, seed: int) -> keras.Model:
@@ -159,7 +160,7 @@ def show_simulation(runs: pd.DataFrame) -> None:
     table[["paper's share", "paper's accuracy"]] = list(TABLE_2.values())
     show(table.rename(index=dict(enumerate(f"x{i + 1} × x{j + 1}" for i, j in TABLE_2))))
     show(runs.groupby("phases").agg(summary))
-    shares = runs.pivot(index=["seed", "cause"], columns="phases", values="share")
+    shares = runs.pivot(index="seed", columns="phases", values="share")
     gain = shares["two"] - shares["one"]
     print(f"Two phases give the true pair the larger share in {count(gain > 0)} runs.")
     print(f"Mean gain {gain.mean():.3f}, standard error {gain.sem():.3f}.\n")
@@ -181,13 +182,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds arem/")
     parser.add_argument("--only", nargs="+", choices=experiments, default=list(experiments))
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=10, help="for each data set")
     parser.add_argument("--runs", type=Path, help="a folder that keeps single runs, which are not run again")
     arguments = parser.parse_args()
     for name in arguments.only:
         file = arguments.runs and arguments.runs / f"{name}.csv"
         runs = pd.read_csv(file) if file and file.exists() else None
-        for seed in range(0 if runs is None else runs["seed"].max() + 1, arguments.seeds):
+        seeds = arguments.seeds * (len(TABLE_2) if name == "simulation" else 1)
+        for seed in range(0 if runs is None else runs["seed"].max() + 1, seeds):
             runs = pd.concat([runs, pd.DataFrame(experiments[name](arguments.data, seed)).assign(seed=seed)])
             if file:
                 file.parent.mkdir(parents=True, exist_ok=True)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import keras
 import numpy as np
+import tensorflow as tf
 from tqdm.auto import tqdm
 
 from keras_incnn.training.batches import Batches, digest
@@ -126,6 +127,7 @@ class _Run:
         self.model.stop_training = False
         self.callbacks.on_train_begin()
         self.progress = (self.file and self.file.restore()) or self.progress
+        self._check_workers(phases)
         history = next(c for c in self.callbacks.callbacks if isinstance(c, keras.callbacks.History))
         history.history, history.epoch = self.progress.history, list(range(sum(self.progress.epochs)))
         self.bar.update(len(history.epoch))
@@ -137,6 +139,26 @@ class _Run:
                     self._finish(phases[number].epochs)
         self.callbacks.on_train_end(self.logs)
         return history
+
+    def _check_workers(self, phases: Sequence[Phase]) -> None:
+        """Workers that start apart would each train another model, or wait for one another for ever."""
+        strategy = self.model.distribute_strategy
+        if strategy.num_replicas_in_sync == 1:
+            return
+        marks = {
+            "data or `batch_size`": digest([np.array([self.data.fingerprint(), self.data.steps])]),
+            "epochs": digest([np.array([phase.epochs for phase in phases])]),
+            "checkpoints": sum(self.progress.epochs),
+            "weights": digest(self.model.get_weights()),
+            "seeds": self.progress.seed % 2**63,
+        }
+        everyone = strategy.gather(strategy.run(lambda: tf.constant([list(marks.values())], tf.int64)), 0)
+        for name, differs in zip(marks, np.ptp(everyone, axis=0), strict=True):
+            if differs:
+                raise ValueError(
+                    f"The workers have different {name}. Give each all of the data, the same arguments, "
+                    "the same checkpoint and a model made with the same `seed`."
+                )
 
     def _begin(self, phase: Phase) -> None:
         if phase.epochs and phase.prepare:

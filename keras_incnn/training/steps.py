@@ -1,18 +1,14 @@
 """A block of training or validation steps as one call of compiled code."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_incnn.training import xla
 from keras_incnn.training.batches import Block
 from keras_incnn.training.objective import Objective
-
-# XLA takes about a second to compile, and on a CPU wins only the cost of starting each operation.
-_FEWEST_XLA_STEPS = 1000
-_LARGEST_XLA_TENSOR = 1 << 17
 
 
 class Steps:
@@ -27,7 +23,7 @@ class Steps:
         self._model, self._objective, self._optimizer, self._planned = model, objective, optimizer, planned
         self._strategy = tf.distribute.get_strategy()
         self._step = tf.function(self._step_on_all_replicas, autograph=False)
-        self._loop: Any = None
+        self._loop: Callable[[Block], tf.Tensor] | None = None
 
     def run(self, blocks: Iterable[Block], callbacks: keras.callbacks.CallbackList) -> dict[str, float]:
         """One pass over `blocks`. Batch callbacks are called once a block, as with `steps_per_execution`."""
@@ -57,7 +53,7 @@ class Steps:
             logs["accuracy"] = float(means[1])
         return logs | {"loss": float(means[0])}
 
-    def _compile(self, block: Block) -> Any:
+    def _compile(self, block: Block) -> Callable[[Block], tf.Tensor]:
         def specs(*leading: None) -> Block:
             return Block(
                 *(a if a is None else tf.TensorSpec((*leading, *a.shape[1:]), a.dtype) for a in block)
@@ -67,7 +63,7 @@ class Steps:
             def body(i: tf.Tensor, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
                 return i + 1, totals + self._step(Block(*(a if a is None else a[i] for a in block)))
 
-            steps = tf.shape(block.counts)[0]
+            steps = tf.math.count_nonzero(block.counts, dtype=tf.int32)
             return tf.while_loop(lambda i, _: i < steps, body, (0, tf.zeros(2)), parallel_iterations=1)[1]
 
         if self._objective.has_metrics:
@@ -75,20 +71,18 @@ class Steps:
             with keras.StatelessScope():
                 x, y = (a if a is None else tf.constant(a[0]) for a in block[:2])
                 self._model.compute_metrics(x, y, self._model(x))
-        jit = self._suits_xla(self._step.get_concrete_function(specs()).graph)
-        return tf.function(loop, autograph=False, jit_compile=jit).get_concrete_function(specs(None))
+        step = self._step.get_concrete_function(specs()).graph
+        jit = self._allows_xla() and xla.pays(step, self._planned)
+        traced = tf.function(loop, autograph=False, jit_compile=jit).get_concrete_function(specs(None))
+        if not jit:
+            return traced
+        compiled = xla.shared(traced, step)
+        return lambda block: compiled(_rounded_up(block))
 
-    def _suits_xla(self, graph: tf.Graph) -> bool:
-        if self._planned < _FEWEST_XLA_STEPS or self._objective.has_metrics or tf.distribute.has_strategy():
+    def _allows_xla(self) -> bool:
+        if self._objective.has_metrics or tf.distribute.has_strategy():
             return False
-        operations = graph.get_operations()
-        sizes = (output.shape.num_elements() or 0 for op in operations for output in op.outputs)
-        return (
-            all(layer.supports_jit for layer in all_layers(self._model))
-            # XLA's convolutions are several times slower on a CPU than TensorFlow's own.
-            and not any("Conv2D" in op.type or "PyFunc" in op.type for op in operations)
-            and max(sizes) <= _LARGEST_XLA_TENSOR
-        )
+        return all(layer.supports_jit for layer in all_layers(self._model))
 
     def _step_on_all_replicas(self, batch: Block) -> tf.Tensor:
         return self._strategy.reduce("sum", self._strategy.run(self._step_on_replica, (batch,)), axis=None)
@@ -117,6 +111,12 @@ class Steps:
             given = weights * tf.cast(count / batch.x.shape[0], weights.dtype)
             self._model.compute_metrics(*(a if a is None else a[real] for a in (x, y, outputs, given)))
         return tf.stack([tf.cast(loss, tf.float32) * tf.cast(count, tf.float32), hits])
+
+
+def _rounded_up(block: Block) -> Block:
+    """`block` with empty steps up to a power of two, because XLA compiles anew for each length."""
+    missing = (1 << (len(block.counts) - 1).bit_length()) - len(block.counts)
+    return Block(*(a if a is None else np.pad(a, [(0, missing)] + [(0, 0)] * (a.ndim - 1)) for a in block))
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:

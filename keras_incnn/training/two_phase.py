@@ -29,8 +29,8 @@ def fit_two_phase(
 ) -> keras.callbacks.History:
     """Train `model` on its single variables, and then on its pairs too.
 
-    In the first phase the pair filters are frozen, are not computed and add nothing to the score. The
-    second starts from that same score and trains everything, with a new optimizer. Either may have 0 epochs.
+    In the first phase the pair filters are frozen and add nothing to the score. The second starts from
+    that same score and trains everything, with a new optimizer. Either may have 0 epochs.
 
     Callbacks see one run. One that stops the first phase starts the second, with its patience restored.
 

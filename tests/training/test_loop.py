@@ -1,3 +1,4 @@
+import gc
 import random
 import tracemalloc
 
@@ -7,7 +8,7 @@ import pytest
 import tensorflow as tf
 
 from keras_incnn.data import sliding_windows
-from keras_incnn.training import batches, steps, train
+from keras_incnn.training import batches, train, xla
 from tests.training.tasks import SHAPE, dense, flat, incnn, task
 
 X, y = task()
@@ -26,10 +27,10 @@ def assert_same_run(model, history, reference, expected):
         np.testing.assert_allclose(history.history[name], values, rtol=1e-4, err_msg=name)
 
 
-@pytest.mark.parametrize("xla", [False, True])
-def test_the_loop_does_what_keras_fit_does(xla, monkeypatch):
+@pytest.mark.parametrize("jit", [False, True])
+def test_the_loop_does_what_keras_fit_does(jit, monkeypatch):
     """With weights, a regularizer, a constraint, several blocks and a short last batch."""
-    monkeypatch.setattr(steps, "_FEWEST_XLA_STEPS", 0 if xla else 10**9)
+    monkeypatch.setattr(xla, "_FEWEST_STEPS", 0 if jit else 10**9)
     monkeypatch.setattr(batches, "_BLOCK_VALUES", 32 * 18)
     model, reference = (dense(kernel_regularizer="l2", kernel_constraint="unit_norm") for _ in range(2))
     reference.compile(keras.optimizers.Adam(0.02), ENTROPY, metrics=["accuracy"])
@@ -40,6 +41,25 @@ def test_the_loop_does_what_keras_fit_does(xla, monkeypatch):
     expected = reference.fit(data, epochs=3, validation_data=held, shuffle=False, verbose=0)
     assert_same_run(model, history, reference, expected)
     assert not model.compiled
+
+
+def test_models_of_one_design_share_what_xla_compiled_and_nothing_else(monkeypatch):
+    """XLA keeps its code for ever, so without this each fit would leak."""
+
+    def run(seed, penalty):
+        model = dense(kernel_regularizer=keras.regularizers.L2(penalty))
+        model.layers[-1].bias.assign([seed, 0, 0])
+        train(model, *task(40 + 9 * seed, seed), epochs=2, batch_size=8, learning_rate=0.1 / (1 + seed))
+        gc.collect()
+        return flat(model)
+
+    cases = [(0, 0.1), (1, 0.1), (1, 0.5)]
+    expected = [run(*case) for case in cases]
+    monkeypatch.setattr(xla, "_FEWEST_STEPS", 0)
+    monkeypatch.setattr(xla, "_loops", {})
+    for case, weights, designs in zip(cases, expected, [1, 1, 2], strict=True):
+        np.testing.assert_allclose(run(*case), weights, atol=1e-5)
+        assert len(xla._loops) == designs
 
 
 def test_a_compiled_model_keeps_its_loss_metrics_and_kind_of_optimizer():

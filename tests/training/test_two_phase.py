@@ -78,6 +78,16 @@ def test_only_the_second_phase_learns_a_product():
     assert max(accuracy[:10]) < 0.65 < 0.9 < accuracy[-1]
 
 
+def test_the_default_network_takes_its_pairs_in_the_second_phase_only():
+    model, seen = InCNN(SHAPE, 3, seed=0), []
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(np.array(model.head_weights)))
+
+    history = fit_two_phase(model, X, y, 2, 2, callbacks=[watch])
+
+    assert [bool(weights[SHAPE[1] :].any()) for weights in seen] == [False, False, True, True]
+    assert np.all(np.diff(history.history["loss"]) < 0)
+
+
 def test_what_the_user_froze_stays_frozen():
     model = incnn()
     fit_two_phase(model, X, y, 0, 1)
