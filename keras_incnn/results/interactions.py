@@ -79,23 +79,40 @@ class Interactions(Result):
         terms = self.significant
         linked = {name for term in terms for name in term}
         few = len(self.variable_names) <= _ALL_NODES_UP_TO
-        names = [name for name in self.variable_names if few or name in linked]
+        names = list(self.variable_names) if few else _partners_together(terms)
+        crowded = len(names) > _ALL_NODES_UP_TO
         places = _draw_nodes(ax, names, linked)
-        largest = max((self.effects[term] for term in terms), default=0) or 1
-        for term in terms:
-            corners = np.array([places[name] for name in term])
-            _draw_term(ax, corners, self.effects[term], largest, labelled=len(terms) <= _LABELLED_EDGES)
+        effects = np.array([self.effects[term] for term in terms])
+        paths = [_path(np.array([places[name] for name in term]), bent=crowded) for term in terms]
+        for term, path, share in zip(terms, paths, effects / (effects.max(initial=0) or 1), strict=True):
+            colour = _PAIR_COLOUR if len(term) == 2 else _TRIPLE_COLOUR
+            ax.plot(*path.T, color=colour, linewidth=1 + (3 if crowded else 5) * share, alpha=0.75)
+        if len(terms) <= _LABELLED_EDGES and not crowded:
+            _label_paths(ax, paths, effects)
         if not terms:
             message = "Not tested:\ntoo little data" if self.note else "No significant\ninteraction"
             ax.text(0, 0, message, ha="center", va="center", color="dimgray")
         hidden = len(self.variable_names) - len(names)
         key = "\nwidth: share of the log loss removed" + (f"; {hidden} variables have none" if hidden else "")
+        key += "\nblue: a pair; orange: a triple" if any(len(term) > 2 for term in terms) else ""
         title = f"Significant interactions (alpha = {self.alpha:g}){key if terms else ''}"
         ax.set_title(title, fontsize="medium")
-        reach = 1.25 if len(names) <= _ALL_NODES_UP_TO else 2.1
+        reach = 2.2 if crowded else 1.25
         ax.set(xlim=(-2.1, 2.1), ylim=(-reach, reach), aspect="equal")
         ax.set_axis_off()
         return ax
+
+
+def _partners_together(terms: list[tuple[str, ...]]) -> list[str]:
+    """The terms' variables in an order that keeps the lines of a circle short."""
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import reverse_cuthill_mckee
+
+    names = list(dict.fromkeys(name for term in terms for name in term))
+    if len(names) <= _ALL_NODES_UP_TO:
+        return names
+    members = np.array([[name in term for name in names] for term in terms], int)
+    return [names[i] for i in reverse_cuthill_mckee(csr_array(members.T @ members), symmetric_mode=True)]
 
 
 def _draw_nodes(ax: "Axes", names: list[str], linked: set[str]) -> dict[str, np.ndarray]:
@@ -112,7 +129,7 @@ def _draw_nodes(ax: "Axes", names: list[str], linked: set[str]) -> dict[str, np.
         ax.text(
             1.08 * place[0],
             1.08 * place[1],
-            plain(name, 24),
+            plain(name, 24 if crowded else 28),
             ha="right" if left else "left",
             va="center",
             rotation=np.degrees(angle) + 180 * left if crowded else 0,
@@ -123,16 +140,20 @@ def _draw_nodes(ax: "Axes", names: list[str], linked: set[str]) -> dict[str, np.
     return places
 
 
-def _draw_term(ax: "Axes", corners: np.ndarray, effect: float, largest: float, labelled: bool) -> None:
-    style = {"linewidth": 1 + 5 * effect / largest, "alpha": 0.75, "solid_capstyle": "round"}
+def _path(corners: np.ndarray, bent: bool) -> np.ndarray:
+    """Points along a pair's line, or along a triple's spokes and back. Bent ones leave the rim."""
+    along = np.linspace(0, 1, 21)[:, None]
+    hub = corners.mean(axis=0) * (0.6 if bent else 1)
     if len(corners) == 2:
-        ax.plot(*corners.T, color=_PAIR_COLOUR, **style)  # type: ignore[arg-type]
-        # Off the middle, where opposite pairs' lines cross.
-        spot = 0.62 * corners[0] + 0.38 * corners[1]
-    else:
-        spot = corners.mean(axis=0)
-        spokes = np.array([corners[0], spot, corners[1], spot, corners[2]])
-        ax.plot(*spokes.T, color=_TRIPLE_COLOUR, **style)  # type: ignore[arg-type]
-    if labelled:
-        box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
-        ax.text(spot[0], spot[1], f"{effect:.1%}", ha="center", va="center", fontsize="small", bbox=box)
+        return (1 - along) ** 2 * corners[0] + 2 * along * (1 - along) * hub + along**2 * corners[1]
+    return np.concatenate([hub + (1 - abs(2 * along - 1)) * (corner - hub) for corner in corners])
+
+
+def _label_paths(ax: "Axes", paths: list[np.ndarray], effects: np.ndarray) -> None:
+    """Write each effect on its line, where the other lines and the nodes are farthest."""
+    box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
+    for own, effect in zip(paths, effects, strict=True):
+        nodes = own[np.linalg.norm(own, axis=1) > 0.9999]
+        others = np.concatenate([nodes, *(path for path in paths if path is not own)])
+        x, y = own[np.linalg.norm(own[:, None] - others, axis=2).min(axis=1).argmax()]
+        ax.text(x, y, f"{effect:.1%}", ha="center", va="center", fontsize="small", bbox=box)
