@@ -1,7 +1,9 @@
 """Reading an InCNN's class-centred logits column by column, in `keras.ops`."""
 
+from collections.abc import Callable
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -59,3 +61,13 @@ class Columns:
     def _centred_weights(self) -> Any:
         weights = self.model.head_weights
         return weights - ops.mean(weights, axis=-1, keepdims=True)
+
+
+def reading_once(model: InCNN, function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function` with each weight read once, so that its graph shares the work that its passes repeat."""
+
+    def shared(*inputs: Any) -> Any:
+        with keras.StatelessScope([(weight, ops.copy(weight)) for weight in model.weights]):
+            return function(*inputs)
+
+    return shared

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import name_terms
+from keras_incnn.explainers.columns import reading_once
 from keras_incnn.explainers.protocol import Classifier
 from keras_incnn.explainers.purification import PurifiedTerms
 from keras_incnn.models.incnn import InCNN
@@ -73,7 +74,7 @@ def contribution_graph(clf: Classifier) -> Callable[..., dict[str, Any]]:
             "baseline": ops.sum(centred * head.bias + chosen * mean_scores, axis=1),
         }
 
-    return explain
+    return reading_once(model, explain)
 
 
 def is_additive(clf: Classifier) -> bool:

@@ -67,9 +67,12 @@ class PurifiedTerms:
         if not len(self._columns.sides):
             return cells
         by_wave = ops.take(self._stored["ramp_weights"], target, axis=0)
-        by_step = ops.einsum("nwsk,wt->ntsk", by_wave, time_profiles(x.shape[1], by_wave.shape[1]))
+        _, waves, sides, knots = by_wave.shape
+        profiles = time_profiles(x.shape[1], waves)
+        by_step = ops.matmul(profiles.T, ops.reshape(by_wave, (-1, waves, sides * knots)))
         ramps = ops.take(_ramps(x, self._stored["knots"]), self._columns.sides, axis=2)
-        return self._move(cells, self._columns.side_cells(x, weights), ops.sum(ramps * by_step, axis=-1))
+        ramps *= ops.reshape(by_step, (-1, *ramps.shape[1:]))
+        return self._move(cells, self._columns.side_cells(x, weights), ops.sum(ramps, axis=-1))
 
     def _move(self, terms: Any, sides: Any, ramps: Any) -> Any:
         side_gains, own_gains = self._stored["gains"]
