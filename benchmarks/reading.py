@@ -1,4 +1,4 @@
-"""Time and peak memory of reading a long table into windows, beside `pandas.read_csv` alone.
+"""Time and peak memory of reading tables into windows, beside `pandas.read_csv` alone.
 
 The tables are generated into the folder given, and used again if they are there.
 """
@@ -18,11 +18,24 @@ import pyarrow.csv
 from keras_incnn.data import read
 
 VARIABLES = 6
+SIZES = {"table": (10**6, 1), "large": (10**7, 1), "folder": (150_000, 300)}
 READERS = {
     "`read` and `windows`": lambda path: read(path, label="state").windows(20),
-    "`pandas.read_csv`": lambda path: pd.read_csv(path, parse_dates=["timestamp"]),
-    '`pandas.read_csv(engine="pyarrow")`': lambda path: pd.read_csv(path, engine="pyarrow"),
+    "`pandas.read_csv`": lambda path: with_pandas(path, parse_dates=["timestamp"]),
+    '`pandas.read_csv(engine="pyarrow")`': lambda path: with_pandas(path, engine="pyarrow"),
 }
+
+
+def with_pandas(path: Path, **options: object) -> list[pd.DataFrame]:
+    return [pd.read_csv(file, **options) for file in (path.iterdir() if path.is_dir() else [path])]
+
+
+def write_data(path: Path, rows: int, files: int) -> None:
+    if files == 1:
+        return write_table(path, rows)
+    path.mkdir()
+    for number in range(files):
+        write_table(path / f"{number}.csv", rows // files)
 
 
 def write_table(path: Path, rows: int) -> None:
@@ -47,20 +60,20 @@ def measure(reader: str, path: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
+    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=list(SIZES))
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    print("| Rows | Reader | Seconds, median (range) | Peak MB |\n| --- | --- | --- | --- |")
+    print("| Rows | Files | Reader | Seconds, median (range) | Peak MB |\n| --- | --- | --- | --- | --- |")
     # A new process for each job, so that each has a peak of its own.
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for rows in options.rows:
-            if not (path := options.folder / f"table-{rows}.csv").exists():
-                pool.submit(write_table, path, rows).result()
+        for rows, files in map(SIZES.get, options.sizes):
+            if not (path := options.folder / (f"table-{rows}.csv" if files == 1 else "folder")).exists():
+                pool.submit(write_data, path, rows, files).result()
             for reader in READERS:
                 runs = [pool.submit(measure, reader, path).result() for _ in range(options.repeats)]
                 seconds, peaks = np.transpose(runs)
                 spread = f"{np.median(seconds):.2f} ({seconds.min():.2f}–{seconds.max():.2f})"
-                print(f"| {rows:,} | {reader} | {spread} | {peaks.max():,.0f} |", flush=True)
+                print(f"| {rows:,} | {files} | {reader} | {spread} | {peaks.max():,.0f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Reads the columns of a table that have a role."""
 
 from dataclasses import dataclass, field
+from functools import reduce
 from itertools import chain
 
 import numpy as np
@@ -16,12 +17,13 @@ from keras_incnn.data.readers.account import (
 )
 from keras_incnn.data.readers.batches import Batch, Table
 from keras_incnn.data.readers.labels import Categories
-from keras_incnn.data.readers.names import Names
+from keras_incnn.data.readers.names import Names, may_name_time
 from keras_incnn.data.readers.numbers import decimal_mark, is_text, parse_numbers
 from keras_incnn.data.readers.roles import Roles, assign
 from keras_incnn.data.readers.times import TimeColumn
 
 _SAMPLE_ROWS = 2_000
+_EXACT_IN_FLOAT32 = 2**24
 # Below this share of numbers, a column is words with the odd number, not numbers with the odd mistake.
 _NUMERIC_SHARE = 0.1
 
@@ -52,7 +54,11 @@ class _NumberColumn:
 
     def add(self, lines: np.ndarray, cells: pa.Array) -> None:
         values, text = parse_numbers(cells, self.mark)
-        text = np.r_[text, np.flatnonzero(np.abs(values) > np.finfo(np.float32).max)]
+        size = np.abs(values)
+        if (size > _EXACT_IN_FLOAT32).any() or may_name_time(self.name):
+            text = np.r_[text, np.flatnonzero(size > np.finfo(np.float32).max)]
+        else:
+            values = values.astype(np.float32)  # Only a counter or a clock needs more.
         if len(text) and self.first_text is None:
             self.first_text = lines[text.min()], str(cells[text.min()])
         self.parts.append(values)
@@ -95,7 +101,7 @@ def read_columns(table: Table, roles: Roles, classes: Categories, account: Accou
             np.concatenate(recording_parts), numbers=True
         )
     if clocks:
-        columns.times = np.sum([clock.values(columns.lines, account) for clock in clocks.values()], axis=0)
+        columns.times = reduce(np.add, [clock.values(columns.lines, account) for clock in clocks.values()])
         columns.time_name = clocks[times[0]].name
         columns.is_dated = any(clock.kind == "date" for clock in clocks.values())
         if not recording and len(times) == 1:

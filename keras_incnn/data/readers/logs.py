@@ -128,7 +128,8 @@ def _join(
     if all(table.times is not None for table in tables):
         times = np.concatenate([table.times for table in tables])
         if all(table.is_dated for table in tables):
-            times = np.rint(times * 1e6).astype("datetime64[us]")
+            times *= 1e6
+            times = np.rint(times, out=times).astype("datetime64[us]")
     return Recordings(
         source=source,
         rows=rows,

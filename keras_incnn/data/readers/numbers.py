@@ -72,4 +72,4 @@ def _with_point(cells: pa.Array) -> pa.Array:
 
 
 def _floats(cells: pa.Array) -> np.ndarray:
-    return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False, writable=True)
+    return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)

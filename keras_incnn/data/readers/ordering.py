@@ -77,14 +77,15 @@ def _drop(table: Table, columns: Columns, unwanted: np.ndarray, what: str, accou
 
 def _begins(columns: Columns) -> np.ndarray:
     if columns.recordings is None:
-        return np.arange(len(columns.lines)) == 0
+        return np.r_[True, np.zeros(len(columns.lines) - 1, bool)]
     return np.r_[True, np.diff(columns.recordings) != 0]
 
 
 def _steps(columns: Columns) -> np.ndarray:
     """Each row's time since the row before, NaN for a recording's first."""
     assert columns.times is not None
-    steps = np.diff(columns.times, prepend=np.nan)
+    steps = np.empty_like(columns.times)
+    np.subtract(columns.times[1:], columns.times[:-1], out=steps[1:])
     steps[_begins(columns)] = np.nan
     return steps
 
@@ -149,7 +150,7 @@ def _gaps(table: Table, columns: Columns, account: Account) -> np.ndarray:
     back = steps < 0
     steps[steps <= 0] = np.nan
     if columns.recordings is None:
-        usual = np.inf if np.isnan(steps).all() else np.nanmedian(steps)
+        usual = np.median(steps[steps > 0], overwrite_input=True) if (steps > 0).any() else np.inf
     else:
         usual = pd.Series(steps).groupby(columns.recordings).transform("median").to_numpy()
     long = steps > GAP_STEPS * usual

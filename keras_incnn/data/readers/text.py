@@ -25,7 +25,7 @@ from keras_incnn.data.readers.batches import HEAD_LINES, Batch, Table, rows_to_b
 from keras_incnn.data.readers.header import Header, Row, find_header
 from keras_incnn.data.readers.numbers import is_number
 
-_BLOCK_CHARACTERS = 1 << 23
+_BLOCK_CHARACTERS = 1 << 21
 
 
 @contextmanager
