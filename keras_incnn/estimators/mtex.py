@@ -15,7 +15,7 @@ from keras_incnn.training.loop import train
 
 _LEARNING_RATE = 5e-3
 _PATIENT_STEPS = 200
-_SETTLING_STEPS = 400
+_SETTLING_STEPS = 600
 _LEAST_GAIN = 0.01
 
 
@@ -75,7 +75,7 @@ class MTEXClassifier(SeriesClassifier):
         ).history
         losses = np.array(history.get("val_loss", history["loss"]))
         epochs = min(_settling_epochs(losses, data, batches), self.max_epochs)
-        with self._progress(None, "Training on all samples"):
+        with self._stage("Training on all samples"):
             train(
                 model,
                 data.X,

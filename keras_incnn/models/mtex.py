@@ -31,8 +31,9 @@ class MTEXCNN(keras.Model):
             256, in the third beyond 1,024, and otherwise 1.
         dropout: The rate after each of them.
         dense_units: The width of the hidden dense layer.
-        l2: The penalty on that layer's weights.
-        pooling: "mixed" gives that layer each filter's mean and maximum over time; None gives it every cell.
+        l1: The penalty on the 1-D convolution's weights. It silences variables that do not help.
+        l2: The penalty on the dense layer's weights.
+        pooling: "mixed" gives the dense layer each filter's mean and maximum over time; None gives it every cell.
         two_sided: Standardize the one map, and pass on how far it lies above and below its mean as two
             channels. Otherwise a pattern that lowers the map is invisible to the activation maps.
         seed: Fixes the initial weights and the dropout.
@@ -47,6 +48,7 @@ class MTEXCNN(keras.Model):
         strides=(2, 2, 2),
         dropout=0.4,
         dense_units=128,
+        l1=0.0,
         l2=0.2,
         pooling=None,
         two_sided=False,
@@ -61,6 +63,7 @@ class MTEXCNN(keras.Model):
         strides: Sequence[int] | None = None,
         dropout: float = 0.1,
         dense_units: int = 64,
+        l1: float = 1e-3,
         l2: float = 1e-3,
         pooling: str | None = "mixed",
         two_sided: bool = True,
@@ -77,6 +80,7 @@ class MTEXCNN(keras.Model):
             **{name: [int(value) for value in values] for name, values in sizes.items()},
             "dropout": float(dropout),
             "dense_units": int(dense_units),
+            "l1": float(l1),
             "l2": float(l2),
             "pooling": pooling,
             "two_sided": bool(two_sided),
@@ -97,6 +101,7 @@ def _graph(
     strides: list[int],
     dropout: float,
     dense_units: int,
+    l1: float,
     l2: float,
     pooling: str | None,
     two_sided: bool,
@@ -122,7 +127,9 @@ def _graph(
     x = layers.Conv2D(1, 1, kernel_initializer=initializers.Constant(1 / x.shape[-1]), name="one_map")(x)
     x = _two_sides(x) if two_sided else x
     x = layers.Reshape((x.shape[1], x.shape[2] * x.shape[3]), name="together")(x)
-    x = layers.Conv1D(*last, "same", **options("time_features"))(x)
+    x = layers.Conv1D(
+        *last, "same", kernel_regularizer=keras.regularizers.L1(l1), **options("time_features")
+    )(x)
     if pooling:
         pooled = [layers.GlobalAveragePooling1D(name="mean")(x), layers.GlobalMaxPooling1D(name="max")(x)]
         x = layers.Concatenate(name="pooled")(pooled)
