@@ -162,7 +162,7 @@ def _problem(data: TrainingData) -> tuple[solver.Problem, np.ndarray]:
 
 def _refine_head(model: InCNN, data: TrainingData, validation: TrainingData) -> None:
     """Stream all of `data` through the last layer, and keep the result if `validation` gains."""
-    probabilities = BatchRunner(model, data.X.shape[1:])
+    probabilities = BatchRunner(model, data.X.shape[1:], model)
     head, bank = model.get_layer("logits"), model.get_layer("columns")
 
     def loss() -> float:

@@ -5,98 +5,134 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
-from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
+
+from keras_incnn.training.calibration import calibrate
 
 Folds = list[tuple[np.ndarray, np.ndarray]]
 
 _STEPS = (1, 4, 12, 32, 80)
 _PENALTY_FACTOR = 6
 _PENALTIES = (0.003, 4000)  # Below this range a float32 Cholesky factor is not safe.
-_WORTHWHILE = 0.003  # Nats a sample.
+_PLENTY = 20  # Held-out samples in the typical class.
+WORTHWHILE = 0.003
+"""The least gain, in nats a held-out sample, that justifies a more complex model."""
 
 
-class Head(NamedTuple):
-    """Logits are `features @ kernel + bias`. `loss` and `residuals` are of held-out samples."""
+class Tuning(NamedTuple):
+    """Settings of a head. `loss` and `residuals` are what held-out samples show with them."""
 
-    kernel: np.ndarray
-    bias: np.ndarray
-    loss: float
-    residuals: np.ndarray
-
-
-class _Trial(NamedTuple):
     loss: float
     penalty: float
     steps: int
     temperature: float
     bias: np.ndarray
     residuals: np.ndarray
+    mixing: np.ndarray | None = None
 
 
-def fit_head(
-    features: np.ndarray, targets: np.ndarray, weight: np.ndarray, folds: Folds, penalty: float
-) -> Head:
-    """Fit centred `features`, of about unit length, to one-hot `targets`.
+class LinearHead:
+    """Fits centred features, of about unit length, to one-hot `targets`, by way of their Gram matrix.
 
     The first step is ridge regression. Each further step fits a ridge to the logistic residuals, so the
-    path leads from least squares to logistic regression. `folds` choose where to stop, the penalty (the
-    search starts at `penalty`), and the temperature that makes the probabilities honest.
+    path leads from least squares to logistic regression. `folds` choose where to stop, the penalty, and
+    the temperature that makes the probabilities honest.
     """
-    gram = features @ features.T + 1
-    if folds:
-        best = _search(gram, targets, weight, folds, penalty)
-    else:
-        # Nothing can be held out, so nothing justifies more confidence than the ridge's own.
-        best = _Trial(np.inf, penalty, 1, 1, _log_prior(targets, weight), np.zeros_like(targets))
-    dual = next(dual for steps, dual in _path(gram, targets, weight, best.penalty) if steps == best.steps)
-    dual = best.temperature * (dual - dual.mean(axis=1, keepdims=True))
-    bias = dual.sum(axis=0) + best.bias - best.bias.mean()
-    return Head(features.T @ dual, bias, best.loss, best.residuals)
 
+    def __init__(self, targets: np.ndarray, weight: np.ndarray, folds: Folds) -> None:
+        self._targets, self._weight, self._folds = targets, weight, folds
+        self._prior = _log_prior(targets, weight)
+        self._held = np.concatenate([np.empty(0, int), *(test for _, test in folds)])
+        counts = targets[self._held].sum(axis=0)
+        self._plenty = len(folds) > 1 and np.median(counts) >= _PLENTY and counts.min() >= 4
 
-def _search(
-    gram: np.ndarray, targets: np.ndarray, weight: np.ndarray, folds: Folds, penalty: float
-) -> _Trial:
-    best = _cross_validate(gram, targets, weight, folds, penalty)
-    for factor in (_PENALTY_FACTOR, 1 / _PENALTY_FACTOR):
-        while _PENALTIES[0] <= best.penalty * factor <= _PENALTIES[1]:
-            trial = _cross_validate(gram, targets, weight, folds, best.penalty * factor)
-            if trial.loss > best.loss - _WORTHWHILE:
+    def tune(self, gram: np.ndarray, penalty: float, search: bool = True) -> Tuning:
+        """The best settings at `penalty` or, with `search`, at the best penalty near it."""
+        if not self._folds:
+            # Nothing can be held out, so nothing justifies more confidence than the ridge's own.
+            return Tuning(np.inf, penalty, 1, 1, self._prior, np.zeros_like(self._targets))
+        best, ridge_scores = self._cross_validate(gram, penalty)
+        for factor in (_PENALTY_FACTOR, 1 / _PENALTY_FACTOR) if search else ():
+            while _PENALTIES[0] <= best.penalty * factor <= _PENALTIES[1]:
+                trial, _ = self._cross_validate(gram, best.penalty * factor)
+                if trial.loss > best.loss - WORTHWHILE:
+                    break
+                best = trial
+            if best.penalty != penalty:
                 break
-            best = trial
-        if best.penalty != penalty:
-            break
-    return best
+        if self._plenty and len(self._prior) > 2:
+            return min(best, self._discriminant(ridge_scores, penalty), key=lambda trial: trial.loss)
+        return best
 
+    def solve(self, features: np.ndarray, gram: np.ndarray, tuning: Tuning) -> list[np.ndarray]:
+        """The kernel and the bias of the logits, fitted to all samples."""
+        path = _path(gram.copy(), self._targets, self._weight, tuning.penalty)
+        dual = next(dual for steps, dual in path if steps == tuning.steps)
+        if tuning.mixing is not None:
+            dual = dual @ tuning.mixing
+        dual = tuning.temperature * (dual - dual.mean(axis=1, keepdims=True))
+        return [features.T @ dual, dual.sum(axis=0) + tuning.bias - tuning.bias.mean()]
 
-def _cross_validate(
-    gram: np.ndarray, targets: np.ndarray, weight: np.ndarray, folds: Folds, penalty: float
-) -> _Trial:
-    """The best stop on the path at one penalty."""
-    paths = [_path(gram[train][:, train], targets[train], weight[train], penalty) for train, _ in folds]
-    across = [gram[test][:, train] for train, test in folds]
-    held = np.concatenate([test for _, test in folds])
-    trials: list[_Trial] = []
-    for stops in zip(*paths, strict=True):
-        scores = np.concatenate([block @ dual for block, (_, dual) in zip(across, stops, strict=True)])
-        loss, temperature, bias = _calibrate(scores, targets[held], weight[held], _log_prior(targets, weight))
-        if trials and loss > trials[-1].loss - _WORTHWHILE:
-            break
-        residuals = np.zeros_like(targets)
-        residuals[held] = targets[held] - softmax(temperature * scores + bias, axis=1)
-        trials.append(_Trial(loss, penalty, stops[0][0], temperature, bias, residuals))
-    return trials[-1]
+    def _cross_validate(self, gram: np.ndarray, penalty: float) -> tuple[Tuning, np.ndarray]:
+        """The best stop on the path at one penalty, and the held-out scores of the first stop."""
+        paths = [_path(gram[a][:, a], self._targets[a], self._weight[a], penalty) for a, _ in self._folds]
+        across = [gram[test][:, train] + 1 for train, test in self._folds]
+        trials: list[Tuning] = []
+        scores = []
+        for stops in zip(*paths, strict=True):
+            scores.append(
+                np.concatenate([rows @ dual for rows, (_, dual) in zip(across, stops, strict=True)])
+            )
+            trial = self._judge(scores[-1], penalty, steps=stops[0][0])
+            if trials and trial.loss > trials[-1].loss - WORTHWHILE:
+                break
+            trials.append(trial)
+        return trials[-1], scores[0]
+
+    def _discriminant(self, scores: np.ndarray, penalty: float) -> Tuning:
+        """Linear discriminant analysis of held-out ridge `scores`: a flexible discriminant.
+
+        Ridge alone masks the middle ones of ordered classes. Pairs would fill that gap, and a plain sum
+        of two variables would pass for an interaction.
+        """
+        targets, weight = self._targets[self._held], self._weight[self._held]
+        fold = np.repeat(np.arange(len(self._folds)), [len(test) for _, test in self._folds])
+
+        def fit(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            members = targets[rows] * weight[rows, None]
+            means = members.T @ scores[rows] / (members.sum(axis=0)[:, None] + 1e-9)
+            within = np.cov((scores[rows] - targets[rows] @ means).T, aweights=weight[rows], ddof=0)
+            within += (np.trace(within) / rows.sum() + 1e-9) * np.eye(len(within))
+            mixing = np.linalg.solve(within, means.T)
+            return mixing, -np.sum(mixing * means.T, axis=0) / 2
+
+        fits = [fit(fold != k) for k in range(len(self._folds))]
+        mixed = np.concatenate([scores[fold == k] @ mixing + shift for k, (mixing, shift) in enumerate(fits)])
+        trial = self._judge(mixed, penalty, steps=1)
+        mixing, shift = fit(fold >= 0)
+        return trial._replace(bias=trial.bias + trial.temperature * shift, mixing=mixing.astype(np.float32))
+
+    def _judge(self, scores: np.ndarray, penalty: float, steps: int) -> Tuning:
+        targets = self._targets[self._held]
+        loss, temperature, bias = calibrate(
+            scores, targets, self._weight[self._held], self._prior, self._plenty
+        )
+        residuals = np.zeros_like(self._targets)
+        residuals[self._held] = targets - softmax(temperature * scores + bias, axis=1)
+        return Tuning(loss, penalty, steps, temperature, bias, residuals)
 
 
 def _path(
     gram: np.ndarray, targets: np.ndarray, weight: np.ndarray, penalty: float
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """Dual weights after each of `_STEPS` accelerated steps, under Böhning's bound on the curvature."""
+    """Dual weights after each of `_STEPS` accelerated steps, under Böhning's bound on the curvature.
+
+    `gram` is overwritten.
+    """
     ridge = (penalty / weight).astype(np.float32)
-    system = gram.copy()
-    system[np.diag_indices_from(system)] += ridge
-    factor = cho_factor(system.T, overwrite_a=True, check_finite=False)
+    gram += 1  # A constant feature, for the bias.
+    gram[np.diag_indices_from(gram)] += ridge
+    factor = cho_factor(gram if gram.flags.f_contiguous else gram.T, overwrite_a=True, check_finite=False)
     logits = np.zeros_like(targets) + _log_prior(targets, weight).astype(np.float32)
     dual = dual_speed = logit_speed = np.zeros_like(targets)
     for step in range(1, _STEPS[-1] + 1):
@@ -112,27 +148,3 @@ def _path(
 
 def _log_prior(targets: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return np.log(np.average(targets, axis=0, weights=weight) + 1e-9)
-
-
-def _calibrate(
-    scores: np.ndarray, targets: np.ndarray, weight: np.ndarray, prior: np.ndarray
-) -> tuple[float, float, np.ndarray]:
-    """The log loss, temperature and class biases that suit held-out `scores` best."""
-    samples, classes = targets.shape
-    # Platt's soft targets: n samples without a mistake justify odds of about n to 1, not certainty.
-    doubt = 1 / (samples + 2)
-    soft = (targets * (1 - doubt) + doubt / classes) * (weight / weight.mean())[:, None]
-    mass = soft.sum(axis=1, keepdims=True)
-    scores = scores - scores.mean(axis=1, keepdims=True)
-    size = float(scores.std()) + 1e-6
-
-    def objective(parameters: np.ndarray) -> tuple[float, np.ndarray]:
-        shifts = parameters[1:]
-        log_p = log_softmax(parameters[0] / size * scores + prior + shifts, axis=1)
-        slope = mass * np.exp(log_p) - soft
-        gradient = np.r_[np.sum(slope * scores) / size, slope.sum(axis=0) + shifts]
-        return (shifts @ shifts / 2 - np.sum(soft * log_p)) / samples, gradient / samples
-
-    bounds = [(0, None), *[(None, None)] * classes]
-    found = minimize(objective, np.eye(classes + 1)[0], jac=True, bounds=bounds, options={"ftol": 1e-6})
-    return float(found.fun), float(found.x[0] / size), prior + found.x[1:]

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from keras import ops
 
+from keras_incnn.layers import FilterBank
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.training.bank_fitting import feature_groups, fit_blends, fit_filters
 from keras_incnn.training.inference import BatchRunner
-from keras_incnn.training.linear_head import Folds, Head, fit_head
+from keras_incnn.training.linear_head import WORTHWHILE, Folds, LinearHead, Tuning
 from keras_incnn.training.relevance import weigh_features
 from keras_incnn.training.screening import rank_pairs
 
@@ -20,7 +21,6 @@ BANK_PAIRS = 48
 _RELEVANCE_SAMPLES = 2500
 _PAIRS_MUST_GAIN = 0.01  # Nats a held-out sample.
 _TIGHT = 0.7
-_NEGLIGIBLE = 0.02  # The weakest pairs go, up to this share of the relevance together.
 
 
 class Problem(NamedTuple):
@@ -35,7 +35,7 @@ class Problem(NamedTuple):
 
 class Solution(NamedTuple):
     model: InCNN
-    head: Head
+    tuning: Tuning
 
 
 def solve_singles(problem: Problem, scaling: Sequence[np.ndarray]) -> Solution:
@@ -49,7 +49,7 @@ def screen_pairs(problem: Problem, singles: Solution, limit: int = BANK_PAIRS) -
     if len(pairs) <= limit:
         return pairs
     X = _standardized(singles.model, problem.X)
-    ranked = rank_pairs(X, singles.head.residuals, problem.seed)[0]
+    ranked = rank_pairs(X, singles.tuning.residuals, problem.seed)[0]
     # Half the places at most: a slight break in a tight relation is too faint for the ranking to see.
     tight = _tight_pairs(X, problem.targets.argmax(axis=1))[: limit // 2]
     return list(dict.fromkeys(map(tuple, np.r_[tight, ranked[:limit]].tolist())))[:limit]
@@ -64,20 +64,26 @@ def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[in
     if not candidates:
         return singles.model
     scaling = singles.model.get_layer("scaling").get_weights()
-    both = _solve(problem, scaling, candidates, singles.head.residuals, prune=pairs is None)
-    if both.head.loss < singles.head.loss - _PAIRS_MUST_GAIN:
+    both = _solve(problem, scaling, candidates, singles.tuning.residuals, prune=pairs is None)
+    if both.tuning.loss < singles.tuning.loss - _PAIRS_MUST_GAIN:
         return both.model
     return singles.model if pairs is None else _with_pairs(singles.model, pairs)
 
 
 def solve_head(model: Any, problem: Problem) -> None:
-    """Fit the last layer of `model` alone."""
-    features = BatchRunner(model.column_features, problem.X.shape[1:])(problem.X).reshape(len(problem.X), -1)
+    """Fit the last layer of `model` to a new task. The filters stay; a bank's features are weighed anew."""
+    if isinstance(model.layers[2], FilterBank):
+        _solve_output(model, problem, prune=False)
+        return
+    features = BatchRunner(model.column_features, problem.X.shape[1:], model)(problem.X)
+    features = features.reshape(len(features), -1)
     centre = features.mean(axis=0)
     features -= centre
     size = np.linalg.norm(features) / np.sqrt(len(features)) or 1
-    head = fit_head(features / size, problem.targets, problem.weight, problem.folds, penalty=0.1)
-    model.get_layer("logits").set_weights([head.kernel / size, head.bias - centre @ head.kernel / size])
+    features /= size
+    head, gram = LinearHead(problem.targets, problem.weight, problem.folds), features @ features.T
+    kernel, bias = head.solve(features, gram, head.tune(gram, penalty=0.1))
+    model.get_layer("logits").set_weights([kernel / size, bias - centre @ kernel / size])
 
 
 def _solve(
@@ -87,40 +93,57 @@ def _solve(
     residuals: np.ndarray | None,
     prune: bool,
 ) -> Solution:
-    X, targets, weight, folds, seed = problem
-    random = np.random.default_rng(seed)
-    model = InCNN(X.shape[1:], targets.shape[1], pairs=pairs, seed=seed)
+    model = InCNN(problem.X.shape[1:], problem.targets.shape[1], pairs=pairs, seed=problem.seed)
     model.get_layer("scaling").set_weights(scaling)
-    bank, pooling = model.get_layer("columns"), model.get_layer("features")
-    standardized = _standardized(model, X)
-    fit_filters(bank, standardized, targets.argmax(axis=1), residuals, random)
-    features = _standard_features(model, standardized)
+    X, y = _standardized(model, problem.X), problem.targets.argmax(axis=1)
+    fit_filters(model.get_layer("columns"), X, y, residuals, np.random.default_rng(problem.seed))
+    return _solve_output(model, problem, prune)
 
-    prior, groupings = feature_groups(bank, pooling)
-    rows = np.sort(random.permutation(len(X))[:_RELEVANCE_SAMPLES])
-    root = np.sqrt(weight[rows, None] / weight[rows].mean(), dtype=np.float32)
+
+def _solve_output(model: InCNN, problem: Problem, prune: bool) -> Solution:
+    """Scale the bank's features by their relevance, and fit the last layer."""
+    features = _standard_features(model, _standardized(model, problem.X))
+    shares, penalty = _relevance(model, features, problem)
+    scale = model.get_layer("features").scale
+    scale.assign(scale * np.sqrt(shares, dtype=np.float32))
+    features *= np.sqrt(shares, dtype=np.float32)
+
+    head, gram = LinearHead(problem.targets, problem.weight, problem.folds), _gram(features)
+    tuning = head.tune(gram, penalty)
+    singles = problem.X.shape[2]
+    kept = singles + np.argsort(-shares[singles:].sum(axis=1))
+    # The weaker half of the pairs goes, again and again, until held-out samples would miss it.
+    least = tuning.loss
+    while prune and len(kept) > 1:
+        stronger, weaker = np.array_split(kept, 2)
+        smaller = gram - _gram(features[:, weaker])
+        trial = head.tune(smaller, tuning.penalty, search=False)
+        if trial.loss > (least := min(least, tuning.loss)) + WORTHWHILE:
+            break
+        kept, gram, tuning, features[:, weaker] = stronger, smaller, trial, 0
+    model.get_layer("logits").set_weights(head.solve(features.reshape(len(features), -1), gram, tuning))
+    return Solution(_with_pairs(model, [model.terms[column] for column in kept]) if prune else model, tuning)
+
+
+def _relevance(model: InCNN, features: np.ndarray, problem: Problem) -> tuple[np.ndarray, float]:
+    prior, groupings = feature_groups(model.get_layer("columns"), model.get_layer("features"))
+    random = np.random.default_rng(problem.seed)
+    rows = np.sort(random.permutation(len(features))[:_RELEVANCE_SAMPLES])
+    targets, weight = problem.targets[rows], problem.weight[rows]
+    root = np.sqrt(weight[:, None] / weight.mean(), dtype=np.float32)
     shares, penalty = weigh_features(
-        features[rows] * root,
-        (targets[rows] - np.average(targets[rows], axis=0, weights=weight[rows]).astype(np.float32)) * root,
+        features[rows].reshape(len(rows), -1) * root,
+        (targets - np.average(targets, axis=0, weights=weight).astype(np.float32)) * root,
         prior.ravel(),
         [grouping.ravel() for grouping in groupings],
         random,
     )
-    shares = shares.reshape(prior.shape)
-    if prune:
-        pair_shares = shares[X.shape[2] :]
-        weakest = np.argsort(pair_shares.sum(axis=1))
-        pair_shares[weakest[np.cumsum(pair_shares.sum(axis=1)[weakest]) < _NEGLIGIBLE]] = 0
-    pooling.scale.assign(pooling.scale * np.sqrt(shares, dtype=np.float32))
-    features *= np.sqrt(shares.ravel(), dtype=np.float32)
+    return shares.reshape(prior.shape), penalty
 
-    head = fit_head(features, targets, weight, folds, penalty)
-    model.get_layer("logits").set_weights([head.kernel, head.bias])
-    if prune:
-        model = _with_pairs(
-            model, [t for t, s in zip(model.terms, shares, strict=True) if len(t) == 2 and s.any()]
-        )
-    return Solution(model, head)
+
+def _gram(features: np.ndarray) -> np.ndarray:
+    flat = features.reshape(len(features), -1)
+    return flat @ flat.T
 
 
 def _tight_pairs(X: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -140,10 +163,10 @@ def _standardized(model: InCNN, X: np.ndarray) -> np.ndarray:
 def _standard_features(model: InCNN, standardized: np.ndarray) -> np.ndarray:
     """Make the model's features of zero mean and unit variance on these samples, and return them."""
     bank, pooling = model.get_layer("columns"), model.get_layer("features")
-    pooled = BatchRunner(lambda x: pooling.pool(bank(x)), standardized.shape[1:])(standardized)
+    pooled = BatchRunner(lambda x: pooling.pool(bank(x)), standardized.shape[1:], model)(standardized)
     fit_blends(pooling, pooled)
     pooling.scale.assign(ops.ones(pooling.scale.shape))
-    features = BatchRunner(pooling.finish, pooled.shape[1:])(pooled)
+    features = BatchRunner(pooling.finish, pooled.shape[1:], model)(pooled)
     centre = features.mean(axis=0)
     features -= centre
     spread = np.sqrt(np.einsum("ncf,ncf->cf", features, features) / len(features))
@@ -152,7 +175,7 @@ def _standard_features(model: InCNN, standardized: np.ndarray) -> np.ndarray:
     features *= scale
     pooling.centre.assign(pooling.centre + centre)
     pooling.scale.assign(scale)
-    return features.reshape(len(features), -1)
+    return features
 
 
 def _with_pairs(model: InCNN, pairs: Sequence[Sequence[int]]) -> InCNN:
