@@ -5,6 +5,8 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import keras_incnn as ki
+from keras_incnn.explainers.lasts.refinement import Refinement, Way
+from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 
 def four_classes(X):
@@ -21,6 +23,42 @@ def test_changes_lie_where_the_class_is_decided(lasts, plant):
         assert why.summary().variable.tolist() == ["pressure"]
         # The boundary is a plane, so the least distance is known.
         assert why.distance < 1.15 * abs(x[40:50, 1].mean() - 101) * np.sqrt(10)
+
+
+@pytest.mark.parametrize(
+    "soft_spot",
+    [
+        lambda X: np.diff(X[:, :, 2]).std(axis=1) < 0.25,
+        lambda X: X[:, :, 2] @ (-1.0) ** np.arange(60) > 8,
+    ],
+    ids=["less noise", "a faint zigzag"],
+)
+def test_a_soft_spot_that_no_real_series_has_is_not_used(lasts, refit, plant, soft_spot):
+    """Either flips the black box with less change than a real rise in pressure does."""
+    explainer = refit(lambda X: (lasts.black_box(X) == "high") | soft_spot(X))
+    for x in plant[lasts.black_box(plant) == "low"][-3:]:
+        why = explainer.explain(x)
+        assert lasts.black_box(why.counterfactual[None]) == ["high"]
+        assert why.summary().variable.tolist() == ["pressure"]
+
+
+def test_a_counterfactual_lies_past_the_reach_of_ordinary_variation(lasts, plant):
+    x, bump = plant[0].copy(), np.zeros((60, 3))
+    x[40:50, 1], bump[40:50, 1] = 100.9, 1
+    vicinity = Vicinity(x, lasts._space, lasts._black_box, None, np.ones(3, bool))
+    bump /= vicinity.space.spread
+    way = Refinement(vicinity, 100).make_firm(Way(bump, 0.101 * lengths(bump)), 0.4 * bump[None])
+    # A quarter of the variation is 0.1, and the boundary is at 101.
+    assert 101.1 < vicinity.series(way.move)[45, 1] < 101.25
+
+
+def test_a_class_decided_by_a_pair_changes_that_pair():
+    X, _ = ki.data.make_planted_pair(300, variables=4, pair=(1, 3), random_state=0)
+    lasts = ki.explainers.LASTS(lambda X: (X[:, :, 1] * X[:, :, 3]).sum(axis=1) > 0, random_state=0).fit(
+        X[5:]
+    )
+    for x in X[:5]:
+        assert set(lasts.explain(x).summary().variable) in ({"x2"}, {"x4"}, {"x2", "x4"})
 
 
 def test_the_target_class_is_reached_even_past_others(refit, plant):
@@ -73,14 +111,14 @@ def test_units_change_nothing_and_a_constant_variable_stays():
     assert results[0][:, :2].any() and not results[0][:, 2].any()
 
 
-def test_vibration_that_the_vae_loses_can_still_be_calmed():
+def test_vibration_that_the_vae_loses_can_be_calmed_and_raised():
     rng = np.random.default_rng(2)
     X = rng.normal(size=(60, 80)) * np.tile([0.2, 2.0], 30)[:, None]
     lasts = ki.explainers.LASTS(lambda X: X.std(axis=1) > 0.8, latent_dim=2, random_state=0).fit(X[2:])
     assert lasts.agreement(X) < 0.9
     why = lasts.explain(X[1])
     assert why.counterfactual.shape == why.saliency.shape == why.exemplars.shape[1:] == (80,)
-    assert 0.7 < why.counterfactual.std() <= 0.8
+    assert 0.7 < why.counterfactual.std() <= 0.8 < lasts.explain(X[0]).counterfactual.std() < 0.9
 
 
 def test_results_repeat_in_any_order_and_leave_the_global_seed(refit, plant):
@@ -99,6 +137,12 @@ def test_a_saved_explainer_explains_as_before(lasts, plant, tmp_path):
     before, after = lasts.explain(plant[200]), loaded.explain(plant[200])
     np.testing.assert_array_equal(before.counterfactual, after.counterfactual)
     assert repr(before) == repr(after) and loaded.agreement_ == lasts.agreement_
+
+
+def test_an_explainer_that_was_used_can_be_pickled(lasts, plant):
+    before = lasts.explain(plant[200])
+    after = pickle.loads(pickle.dumps(lasts)).explain(plant[200])
+    np.testing.assert_array_equal(before.counterfactual, after.counterfactual)
 
 
 def test_the_stored_parts_hold_no_series(lasts, plant):

@@ -4,7 +4,7 @@ import pytest
 
 import keras_incnn as ki
 from keras_incnn.explainers.lasts.black_box import BlackBox
-from keras_incnn.explainers.lasts.latent import choose_latent_dim
+from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +17,7 @@ def sines():
 @pytest.fixture(scope="module")
 def vae(sines):
     vae = ki.TimeSeriesVAE((128, 1), latent_dim=2, seed=0)
-    vae.compile(optimizer="adam")
+    vae.compile(optimizer="adam", steps_per_execution=8)
     vae.fit(sines, epochs=40, batch_size=16, verbose=0)
     return vae
 
@@ -32,6 +32,13 @@ def test_two_sine_classes_do_not_collapse(vae, sines):
 def test_it_saves_and_loads(vae, sines, tmp_path):
     vae.save(tmp_path / "vae.keras")
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "vae.keras")(sines), vae(sines))
+
+
+def test_a_class_of_two_shapes_is_not_blurred_into_one(vae, sines):
+    space = LatentSpace.describe(vae, sines, np.zeros(len(sines)), seed=0)
+    middles = space.decode(space.means)
+    # Half way between the two sines, the error would be 0.25.
+    assert np.square(middles[:, None] - sines[:2]).mean(axis=(2, 3)).min(axis=1).max() < 0.05
 
 
 def test_rows_of_weight_zero_add_no_loss(vae, sines):

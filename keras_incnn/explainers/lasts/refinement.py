@@ -141,7 +141,7 @@ def _blocks(move: np.ndarray, parts: int) -> np.ndarray:
     variables = np.array([np.isin(np.arange(move.shape[1]), group) for group in groups])
     blocks = np.einsum("pt,gv->pgtv", stretches, variables).reshape(-1, *move.shape)
     if parts > 8 or (parts > 1 and steps // parts < _SHORTEST_HOLE):
-        # Short blocks only trim the ends of what changes: holes inside it would be wiggles that no series has.
+        # Short blocks only trim the ends of what changes: holes would be wiggles that no series has.
         beside_unchanged = maximum_filter1d(move == 0, 3, axis=0, mode="constant", cval=True)
         blocks = blocks[(blocks.round(9) * beside_unchanged).any(axis=(1, 2))]
     sizes = lengths(blocks.round(9) * move)

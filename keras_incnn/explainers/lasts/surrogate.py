@@ -10,7 +10,7 @@ from keras_incnn.explainers.lasts.tree import fit_tree
 from keras_incnn.explainers.lasts.vicinity import Vicinity
 from keras_incnn.results.lasts_rules import Branch, Rule, paths
 
-_DISTANT_WEIGHT = 0.5
+_DISTANT_WEIGHT = 1.0
 _VARIABLES = 4
 
 
