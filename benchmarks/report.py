@@ -17,7 +17,8 @@ from benchmarks import datasets
 from tests.report import browser
 
 _TASKS = {"arem": datasets.arem_by_recording, "tennessee": datasets.tennessee_eastman}
-_OPENINGS = 5
+_OPENINGS = 3
+_SETTLING_SECONDS = 2
 _NEXT_SAMPLE = """
 const [done, start] = [arguments[0], performance.now()];
 document.getElementById("next").click();
@@ -40,12 +41,16 @@ def write_pages(data: Path, task: str, folder: Path) -> dict[Path, tuple[int, fl
     return pages
 
 
-def open_page(path: Path) -> tuple[list[float], list[float]]:
-    """Seconds until every chart is painted, each time in a new browser; and seconds to the next sample."""
+def open_page(path: Path, pause: float) -> tuple[list[float], list[float]]:
+    """Seconds until every chart is painted, and until the next sample is.
+
+    Each opening has a new browser, with nothing cached, that started `pause` seconds before.
+    """
     openings, steps = [], []
     for _ in range(_OPENINGS):
         with browser.start() as driver:
             browser.resize(driver, 1280)
+            time.sleep(pause)
             openings.append(browser.visit(driver, path))
             steps.append(driver.execute_async_script(_NEXT_SAMPLE))
     return openings, steps
@@ -61,14 +66,16 @@ def main() -> None:
     parser.add_argument("--tasks", nargs="+", choices=_TASKS, default=["arem"])
     parser.add_argument("--keep", type=Path, help="Leave the pages in this folder.")
     arguments = parser.parse_args()
-    print("| Data | Windows | MB | Writing, s | Opening, s | Next sample, s |\n" + "| --- " * 6 + "|")
+    print("| Data | Windows | MB | Writing, s | Opening, s | While the browser starts, s | Next sample, s |")
+    print("| --- " * 7 + "|")
     with TemporaryDirectory() as folder:
         for task in arguments.tasks:
             pages = write_pages(arguments.data, task, arguments.keep or Path(folder))
             for path, (count, writing) in pages.items():
-                openings, steps = open_page(path)
-                size = path.stat().st_size / 1e6
-                cells = [task, f"{count:,}", f"{size:.1f}", f"{writing:.1f}", spread(openings), spread(steps)]
+                openings, steps = open_page(path, _SETTLING_SECONDS)
+                at_start, _ = open_page(path, 0)
+                cells = [task, f"{count:,}", f"{path.stat().st_size / 1e6:.1f}", f"{writing:.1f}"]
+                cells += map(spread, (openings, at_start, steps))
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

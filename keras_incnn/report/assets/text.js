@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 
 const namesOf = (variables) => variables.map((variable) => report.variables[variable]);
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const range = (count, start = 0) => Array.from({ length: count }, (_, i) => start + i);
 const largestSize = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);
 const brief = (value, digits = 3) => String(Number(value.toPrecision(digits)));
