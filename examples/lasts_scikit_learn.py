@@ -49,9 +49,7 @@ def main(argv: list[str] | None = None) -> None:
         labels = forest.predict(X)
         for rule in (why.factual_rule, why.counterfactual_rule):
             met = labels[rule.holds(X)]
-            print(
-                f"{rule} Of {len(met)} test series that meet this, {np.sum(met == rule.label)} have that class."
-            )
+            print(f"{rule} True of {np.sum(met == rule.label)} of the {len(met)} test series that meet it.")
     if arguments.plot:
         why.plot()[0].figure.savefig(arguments.plot)
 

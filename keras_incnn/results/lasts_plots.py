@@ -142,7 +142,11 @@ def _ask(picture: "Axes", node: Branch) -> None:
     if shape.word:
         _bands(picture, shape, 0, np.array(shape.values), _PRESENT)
     else:
-        picture.plot(shape.values, color=_PRESENT)
+        # Without its tolerance, a shape that only tests a level would look like a slope.
+        values = np.array(shape.values)
+        band = values - shape.tolerance, values + shape.tolerance
+        picture.fill_between(np.arange(len(values)), *band, color=_PRESENT, alpha=0.15, lw=0)
+        picture.plot(values, color=_PRESENT)
     picture.set_xticks([])
     picture.tick_params(labelsize="x-small")
     question = f"Contains shape {node.name} in\n{plain(shape.variable_name, 18)} ({shape.length} steps)?"
@@ -167,7 +171,7 @@ def _lay_shape(panel: "Axes", series: np.ndarray, condition: Condition) -> None:
 
 
 def _bands(panel: "Axes", shape: Shape, left: float, around: np.ndarray, colour: str) -> None:
-    """A SAX word's bands. The outer ones are open, and end where the picture does."""
+    """A SAX word's bands. The outer ones are open: they end in an arrow where the picture does."""
     shown = np.concatenate([around, shape.values, shape.lower, shape.upper])
     shown = shown[np.isfinite(shown)]
     low, high = np.clip([shape.lower, shape.upper], shown.min(), shown.max())
@@ -175,6 +179,10 @@ def _bands(panel: "Axes", shape: Shape, left: float, around: np.ndarray, colour:
     panel.stairs(
         high, edges, baseline=low, fill=True, color=colour, alpha=0.3, label=f"SAX word “{shape.word}”"
     )
+    for ends, bounds, arrow in ((high, shape.upper, "^"), (low, shape.lower, "v")):
+        is_open = np.isinf(bounds)
+        panel.plot((edges[:-1] + shape.width / 2)[is_open], ends[is_open], arrow, color=colour, ms=5)
+    panel.margins(y=0.15)
 
 
 def _finish(axes: "list[Axes]", title: str | None = None) -> "list[Axes]":

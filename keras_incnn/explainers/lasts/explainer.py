@@ -133,7 +133,7 @@ class LASTS:
         storage.write(path, storage.Saved("lasts", vae, {"metadata": metadata, "arrays": arrays}))
 
     def to_parts(self) -> tuple[TimeSeriesVAE, dict[str, Any], dict[str, np.ndarray]]:
-        """All that is stored: the VAE, JSON values and named arrays. No series, and no black box."""
+        """All that is stored: the VAE, JSON values and named arrays of statistics. No black box."""
         self._check_fitted()
         metadata = {
             "transform": self.transform,

@@ -28,7 +28,7 @@ def draw_neighbours(
 
 
 def draw_distant(vicinity: Vicinity, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Series from all over the background's classes, which keep a rule from being true only nearby.
+    """Series from all of the background's groups, which keep a rule from being true only nearby.
 
     The VAE's output is smoother than real data, so each gets the series' own detail, shifted in time.
     """

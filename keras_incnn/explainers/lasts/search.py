@@ -23,8 +23,9 @@ class Search:
     def __init__(self, vicinity: Vicinity, budget: int, rng: np.random.Generator) -> None:
         self.vicinity, self.space, self.rng = vicinity, vicinity.space, rng
         self.batch = int(np.clip(budget // 24, 4, 200))
-        # Two queries are kept for the last check.
-        self.refinement = Refinement(vicinity, budget - 2)
+        # Queries are kept for the last two steps: making the move firm, and checking it.
+        self.refinement = Refinement(vicinity, budget - 2 - 2 * self.batch)
+        self.firming = Refinement(vicinity, budget - 2)
         self.traits = np.zeros_like(vicinity.code)
 
     def run(self) -> tuple[np.ndarray, Any] | None:
@@ -35,7 +36,7 @@ class Search:
         best = self._halve(prototypes)[: self.batch // 2]
         way, home = self._close_in(prototypes[best], groups[best])
         way = self.refinement.undo_needless(self.refinement.smooth(way))
-        firm = self.refinement.make_firm(way, self._variation(home))
+        firm = self.firming.make_firm(way, self._variation(home))
         # Asked once more and alone, as the user would: a counterfactual is never taken on trust.
         for counterfactual in self.vicinity.series(np.stack([firm.move, way.move])):
             label = self.vicinity.ask(counterfactual[None])
@@ -69,8 +70,8 @@ class Search:
 
     def _draw(self, groups: np.ndarray, width: float = 1.0) -> np.ndarray:
         """Prototypes: each group's mean, plus a blend of the series' own traits and the group's scatter."""
-        angle, reach = self.rng.uniform(0, [[[np.pi / 2]], [[width]]], (2, len(groups), 1))
-        scatter = np.sqrt(reach * width) * self.space.scatter(groups, self.rng)
+        angle = self.rng.uniform(0, np.pi / 2, (len(groups), 1))
+        scatter = width * np.sqrt(self.rng.random(angle.shape)) * self.space.scatter(groups, self.rng)
         codes = self.space.means[groups] + np.cos(angle) * self.traits + np.sin(angle) * scatter
         gains = self.vicinity.gains(codes, groups)
         # Louder detail looks like noise, so it is tried only when the VAE's own shapes have failed.
