@@ -10,6 +10,7 @@ from scipy.special import ndtri
 
 from keras_incnn.data.terms import Columns, column_terms
 
+# Stored models depend on these sizes and on `_tap_steps`.
 TAPS = 9
 DILATIONS = 6
 SIGNALS = 7

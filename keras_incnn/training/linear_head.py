@@ -14,6 +14,7 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 _STEPS = (1, 4, 12, 32, 80)
 _PENALTY_FACTOR = 6
 _PENALTIES = (0.003, 4000)  # Below this range a float32 Cholesky factor is not safe.
+_CLEAR_WIN = 0.8
 _PLENTY = 20  # Held-out samples in the typical class.
 WORTHWHILE = 0.003
 """The least gain, in nats a held-out sample, that justifies a more complex model."""
@@ -61,7 +62,9 @@ class LinearHead:
             if best.penalty != penalty:
                 break
         if self._plenty and len(self._prior) > 2:
-            return min(best, self._discriminant(ridge_scores, penalty), key=lambda trial: trial.loss)
+            mixed = self._discriminant(ridge_scores, penalty)
+            # Its logits are steep, and costly when wrong, so it must win clearly.
+            return mixed if mixed.loss < _CLEAR_WIN * best.loss else best
         return best
 
     def solve(self, features: np.ndarray, gram: np.ndarray, tuning: Tuning) -> list[np.ndarray]:

@@ -20,6 +20,7 @@ BANK_PAIRS = 48
 
 _RELEVANCE_SAMPLES = 2500
 _PAIRS_MUST_GAIN = 0.01  # Nats a held-out sample.
+_PRUNING_SAMPLES = 300  # With fewer, the folds flatter the strongest pairs and do not miss the others.
 _TIGHT = 0.7
 
 
@@ -64,7 +65,8 @@ def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[in
     if not candidates:
         return singles.model
     scaling = singles.model.get_layer("scaling").get_weights()
-    both = _solve(problem, scaling, candidates, singles.tuning.residuals, prune=pairs is None)
+    prune = pairs is None and len(problem.X) >= _PRUNING_SAMPLES
+    both = _solve(problem, scaling, candidates, singles.tuning.residuals, prune)
     if both.tuning.loss < singles.tuning.loss - _PAIRS_MUST_GAIN:
         return both.model
     return singles.model if pairs is None else _with_pairs(singles.model, pairs)
