@@ -75,3 +75,15 @@ def archive(data: Path, name: str) -> tuple[Part, Part]:
             X, y = load_from_ts_file(str(data / "uea" / name / f"{name}_{split}.ts"))
             parts.append(Part(X.transpose(0, 2, 1).astype("float32"), y))
     return parts[0], parts[1]
+
+
+def bundled(name: str) -> tuple[Part, Part]:
+    """The official split of a problem that ships with aeon, resampled to its median training length."""
+    from aeon.datasets import load_classification
+
+    from keras_incnn.data import resample
+
+    splits = [load_classification(name, split=split) for split in ("train", "test")]
+    steps = int(np.median([series.shape[1] for series in splits[0][0]]))
+    train, test = (Part(resample([series.T for series in X], steps), y) for X, y in splits)
+    return train, test
