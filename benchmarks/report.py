@@ -1,6 +1,6 @@
 """The report's size, and the time to write it, to open it and to show another sample.
 
-    python -m benchmarks.report DATA_FOLDER [--tasks arem tennessee] [--keep FOLDER]
+    python -m benchmarks.report DATA_FOLDER [--tasks arem tennessee] [--windows 200 2000] [--keep FOLDER]
 
 Needs `chromium` and `chromedriver` on the PATH.
 """
@@ -26,14 +26,14 @@ requestAnimationFrame(() => setTimeout(() => done((performance.now() - start) / 
 """
 
 
-def write_pages(data: Path, task: str, folder: Path) -> dict[Path, tuple[int, float]]:
-    """Reports of 200 test windows and of all, each with its count of windows and the seconds to write it."""
+def write_pages(data: Path, task: str, counts: list[int], folder: Path) -> dict[Path, tuple[int, float]]:
+    """Reports of evenly spaced test windows, each with their count and the seconds to write it."""
     train, test = _TASKS[task](data)
     names = datasets.AREM_VARIABLES if task == "arem" else None
     clf = ki.InCNNClassifier(random_state=0).fit(*train, variable_names=names)
     lasts = ki.explainers.LASTS(clf, random_state=0).fit(train.X)
     pages = {}
-    for count in (200, len(test.y)):
+    for count in np.minimum(counts, len(test.y)).tolist():
         X, y, groups = test.take(np.linspace(0, len(test.y) - 1, count).astype(int))
         path, start = folder / f"{task}-{count}.html", time.perf_counter()
         ki.write_report(path, clf, X, y, groups=groups, train=train, lasts=lasts)
@@ -64,13 +64,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=_TASKS, default=["arem"])
+    parser.add_argument("--windows", nargs="+", type=int, default=[200])
     parser.add_argument("--keep", type=Path, help="Leave the pages in this folder.")
     arguments = parser.parse_args()
     print("| Data | Windows | MB | Writing, s | Opening, s | While the browser starts, s | Next sample, s |")
     print("| --- " * 7 + "|")
     with TemporaryDirectory() as folder:
         for task in arguments.tasks:
-            pages = write_pages(arguments.data, task, arguments.keep or Path(folder))
+            pages = write_pages(arguments.data, task, arguments.windows, arguments.keep or Path(folder))
             for path, (count, writing) in pages.items():
                 openings, steps = open_page(path, _SETTLING_SECONDS)
                 at_start, _ = open_page(path, 0)

@@ -36,11 +36,12 @@ def describe(clf: Classifier, lasts: Any, x: np.ndarray) -> Entry:
         return {"found": False, "queries": why.queries}
     change = why.saliency / why.spread
     sizes = np.linalg.norm(change, axis=0)
-    shown = largest(sizes, min(MOST_VARIABLES, np.count_nonzero(sizes)))
+    changed = int(np.count_nonzero(sizes))
+    shown = largest(sizes, min(MOST_VARIABLES, changed))
     return {
         "found": True,
         "becomes": int(clf.class_index(why.counterfactual_label)),
-        "changed": int(np.count_nonzero(sizes)),
+        "changed": changed,
         "variables": shown.tolist(),
         "before": exact(why.series.T[shown]),
         "after": exact(why.counterfactual.T[shown]),

@@ -1,6 +1,6 @@
 """Each shown sample's answer, series, maps and contributions, as the page's script reads them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -94,7 +94,7 @@ def _maps(x: np.ndarray, variable_map: np.ndarray, time_map: np.ndarray) -> Entr
     }
 
 
-def _parts(terms: list[tuple[int, ...]], values: np.ndarray) -> Entry:
+def _parts(terms: Sequence[tuple[int, ...]], values: np.ndarray) -> Entry:
     shown = largest(np.abs(values), _MOST_TERMS)
     *parts, rest = rounded(np.r_[values[shown], np.delete(values, shown).sum()])
     return {
