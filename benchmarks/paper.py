@@ -122,6 +122,8 @@ def arem(seed: int, known: datasets.Part, test: datasets.Part) -> Iterator[dict[
     for name, extract in (
         ("InCNN", lambda X: features(networks["InCNN"], X)),
         ("Hand-crafted", hand_crafted),
+        # The paper may have classified single steps: its text allows both readings.
+        ("Hand-crafted, one step", lambda X: hand_crafted(X[:, :1])),
     ):
         heads = {
             "forest": RandomForestClassifier(100, max_depth=20, n_jobs=-1, random_state=seed),
@@ -129,8 +131,7 @@ def arem(seed: int, known: datasets.Part, test: datasets.Part) -> Iterator[dict[
         }
         for kind, head in heads.items():
             predictions[f"{name} + {kind}"] = head.fit(extract(known.X), known.y).predict(extract(test.X))
-    for name in TABLES_4_TO_6.index:
-        found = predictions[name]
+    for name, found in predictions.items():
         yield {
             "model": name,
             "accuracy": np.mean(found == test.y),
@@ -167,9 +168,10 @@ def show_simulation(runs: pd.DataFrame) -> None:
 
 
 def show_arem(runs: pd.DataFrame, beside_paper: bool) -> None:
-    table = runs.drop(columns="seed").groupby("model", sort=False).agg(spread)
+    table = runs.drop(columns="seed").groupby("model").agg(spread).sort_values("accuracy", ascending=False)
     if beside_paper:
-        table += TABLES_4_TO_6.map(" ({:.3f})".format, na_action="ignore").fillna("")
+        theirs = TABLES_4_TO_6.reindex(table.index)
+        table += theirs.map(lambda figure: "" if np.isnan(figure) else f" ({figure:.3f})")
     show(table.rename_axis("model"))
 
 
