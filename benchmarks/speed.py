@@ -90,9 +90,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--rounds", type=int, default=1)
     arguments = parser.parse_args()
-    print(
-        "| Shape | Training | Seconds | Speed-up | GFLOP/s | Of the matmul rate |", "|---" * 6 + "|", sep="\n"
-    )
+    print("| Shape | Training | Seconds | Speed-up | GFLOP/s | Of the matmul rate |")
+    print("|---" * 6 + "|")
     for case in (CASES[name] for name in arguments.only):
         before, times, after = matmul_rate(), measure(case, arguments.rounds), matmul_rate()
         peak = max(before, after)
