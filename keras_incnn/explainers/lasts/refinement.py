@@ -82,7 +82,7 @@ class Refinement:
         Other variables may go further to make up for one. A stretch of time must be needless by itself:
         were the rest to grow, the change would gather where the black box is most easily swayed.
         """
-        for parts in (1, 1, 4, 8, 16, 16, 32, 32, 1):
+        for parts in (1, 1, 4, 8, 16, 16, 32, 32, 64, 1):
             size = lengths(way.whole)
             share = min(way.length / size, 1)
             share = min(1, _STRETCH * share, (1 + 2 * share) / 3) if parts == 1 else min(1, _SLACK * share)
