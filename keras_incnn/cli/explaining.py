@@ -7,7 +7,7 @@ from typing import Any
 import keras_incnn as ki
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.findings import score_labelled, show_importances
-from keras_incnn.cli.models import Input, Source, open_classifier, read_for
+from keras_incnn.cli.models import Input, Source, open_classifier, probabilities_of, read_for
 from keras_incnn.data.windows import Windows
 
 
@@ -31,7 +31,10 @@ def explain(
     elif counterfactuals and lasts is None:
         console.remark("The model file has no VAE, so this data is the background. See --background.")
         lasts = train_lasts(classifier, windows, seed, console)
-    accuracy = score_labelled(classifier, windows, classifier.predict(windows), console)
+    accuracy = None
+    if windows.y is not None:
+        labels = classifier.classes_[probabilities_of(classifier, windows).argmax(axis=1)]
+        accuracy = score_labelled(classifier, windows, labels, console)
     result = show_importances(classifier.importances(), console)
     title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
     write_page(out, classifier, data, lasts, counterfactuals, console, title=title, random_state=seed)

@@ -1,5 +1,6 @@
 """The main job: from recordings to a measured, explained and saved model."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.terms import term_label
 
+_MOST_TESTED = 20_000
 _DEMO_VARIABLES = ("temperature", "pressure", "flow", "vibration", "valve", "current")
 _DEMO_SINGLE, _DEMO_PAIR = 0, (1, 4)
 
@@ -45,6 +47,7 @@ def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job
         "label": roles.label,
         "time": roles.time,
         "recording": list(roles.recording),
+        "ignore": list(roles.ignore),
         "whole": window is None,
         "interval": recordings.interval,
     }
@@ -106,11 +109,14 @@ def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[
     kept, held = np.arange(len(windows)), np.arange(0)
     if job.holdout:
         kept, held = split(windows, windows.y, fraction=job.holdout, random_state=job.seed)
-    train, test = take(windows, kept), take(windows, held)
-    plan = f"Training on {len(train):,} windows, with {len(test):,} held out"
-    if between := len(windows) - len(train) - len(test):
+    plan = f"Training on {len(kept):,} windows, with {len(held):,} held out"
+    if between := len(windows) - len(kept) - len(held):
         plan += f" and {between:,} left out to keep the two apart"
+    if (stride := math.ceil(len(held) / _MOST_TESTED)) > 1:
+        held = held[::stride]
+        plan += f". One held-out window in {stride} is tested"
     console.say(plan)
+    train, test = take(windows, kept), take(windows, held)
 
     start_tensorflow()
     estimator = ki.InCNNClassifier if job.kind == "incnn" else ki.MTEXClassifier

@@ -7,15 +7,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from keras_incnn import zoo
 from keras_incnn.cli.console import Console, indented, start_tensorflow
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Windows, take
 
 GENERATED = "The input is generated noise in the model's shape and units. It belongs to no class."
 _SAME_RATE = 1.25
+_WINDOWS_A_STEP = 10_000
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,10 @@ def read_for(classifier: Any, model: str, source: Source) -> Input:
     if source.data is None:
         return Input(zoo.generated_input(model), None, [GENERATED])
     trained = classifier.reading_
-    given = {role: getattr(source, role) for role in ("label", "time", "recording")}
+    given = {role: getattr(source, role) for role in ("label", "time", "recording", "ignore")}
     inherited = {role: trained[role] for role in given if not given[role] and trained.get(role)}
     roles = Roles(
         **(given | inherited),
-        ignore=source.ignore,
         variables=classifier.variable_names_,
         optional=tuple(inherited),
     )
@@ -82,6 +83,13 @@ def read_for(classifier: Any, model: str, source: Source) -> Input:
             "Unless that is only another unit, the predictions are not to be trusted."
         )
     return Input(windows, recordings.start_times(windows), account)
+
+
+def probabilities_of(classifier: Any, windows: Windows) -> np.ndarray:
+    """`predict_proba`, with a progress bar if there is much to do."""
+    starts = range(0, len(windows), _WINDOWS_A_STEP)
+    steps = tqdm(starts, "Predicting", unit="block", disable=len(starts) == 1)
+    return np.concatenate([classifier.predict_proba(take(windows, slice(i, i + starts.step))) for i in steps])
 
 
 def export(model: str, folder: Path, as_json: bool) -> None:

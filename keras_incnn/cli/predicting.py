@@ -10,7 +10,7 @@ import pandas as pd
 
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.findings import score_labelled
-from keras_incnn.cli.models import Input, Source, open_classifier, read_for
+from keras_incnn.cli.models import Input, Source, open_classifier, probabilities_of, read_for
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.results.base import printable
@@ -22,7 +22,7 @@ def predict(model: str, source: Source, out: Path | None, as_json: bool) -> None
     classifier, console = open_classifier(model, source), Console(as_json)
     data = read_for(classifier, model, source)
     console.remark(*indented(data.account))
-    probabilities = classifier.predict_proba(data.windows)
+    probabilities = probabilities_of(classifier, data.windows)
     labels = classifier.classes_[probabilities.argmax(axis=1)]
     table = _identify(data, labels)
     accuracy = score_labelled(classifier, data.windows, labels, console)

@@ -34,13 +34,15 @@ def test_each_pair_is_either_in_the_model_or_named_as_left_out(trained):
     assert left_out and all(" × ".join(pair) in outcome.err for pair in left_out)
 
 
-def test_random_walks_with_random_labels_score_chance(run):
+def test_random_walks_with_random_labels_score_chance(run, monkeypatch):
+    monkeypatch.setattr(fitting, "_MOST_TESTED", 200)
     rng = np.random.default_rng(0)
     walks = rng.normal(0, 10, (120, 1, 3)) + rng.normal(size=(120, 16, 3)).cumsum(axis=1)
     table = pd.DataFrame(walks.reshape(-1, 3), columns=list("abc"))
     table.assign(walk=np.repeat(np.arange(120), 16), y=np.repeat(np.arange(120) % 2, 16)).to_csv("walks.csv")
     result = run("fit walks.csv --label y --recording walk --window 8 --step 2 --holdout 0.5 --json").json
     assert result["held_out_by"] == "recording" and len(result["test_recordings"]) == 60
+    assert (result["train_windows"], result["test_windows"]) == (300, 150)
     assert abs(result["accuracy"] - 0.5) < 0.15
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import keras_incnn as ki
+from keras_incnn.cli import models
 
 
 @pytest.fixture
@@ -44,8 +45,17 @@ def test_predict_keeps_windows_whose_label_changes_and_scores_the_others(run, mo
     result = run(f"predict {model} log.csv --step 12 --json --out labels.csv").json
     given = [row["given_label"] for row in result["predictions"]]
     assert len(given) == 40 and given[:5] == ["=1+1"] * 3 + [None, "01A"]
-    assert result["accuracy"] > 0.95
+    assert result["accuracy"] > 0.95 and "Column 'comment' left out: as asked" in result["read"]
     assert pd.read_csv("labels.csv")["given_label"][0] == "'=1+1"
+
+
+def test_predict_in_blocks_gives_the_same_rows(run, model, plant, monkeypatch):
+    plant.to_csv("log.csv")
+    whole = pd.read_csv(io.StringIO(run(f"predict {model} log.csv").out))
+    monkeypatch.setattr(models, "_WINDOWS_A_STEP", 50)
+    outcome = run(f"predict {model} log.csv")
+    assert "Predicting: 100%" in outcome.err
+    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(outcome.out)), whole, atol=1e-5)
 
 
 def test_predict_remarks_on_another_sampling_rate(run, model, plant):

@@ -101,7 +101,7 @@ def _join(
 ) -> Recordings:
     tables = [log.ordered.columns for log in logs]
     for name in roles.ignore:
-        if not any(table.names.matches(name) for table in tables):
+        if "ignore" not in roles.optional and not any(table.names.matches(name) for table in tables):
             raise DataFileError(tables[0].names.missing(name))
     variables = list(roles.variables or _shared_variables(logs, account))
     starts = np.cumsum([0, *(len(table.lines) for table in tables)])
@@ -112,7 +112,7 @@ def _join(
             rows[start:stop, i] = table.variables.pop(found.names[position])
 
     def place(row: int) -> str:
-        i = np.searchsorted(starts, row, side="right") - 1
+        i = int(np.searchsorted(starts, row, side="right")) - 1
         return logs[i].table.place(tables[i].lines[row - starts[i]])
 
     begins = np.concatenate([log.ordered.begins for log in logs])
@@ -152,7 +152,8 @@ def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
     holders = Counter(name_key(name) for log in logs for name in log.ordered.columns.variables)
     counters = {key for key in votes if votes[key] > 0.8 * holders[key]}
     variables = [name for name in first.columns.variables if name_key(name) not in counters]
-    keys, noted = {name_key(name) for name in variables}, set()
+    keys = {name_key(name) for name in variables}
+    noted: set[str] = set()
     for log in logs:
         own = {name_key(name): name for name in log.ordered.columns.variables}
         for key in [key for key in own if key in counters - noted]:

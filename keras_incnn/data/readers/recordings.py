@@ -221,7 +221,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def split_at(breaks: np.ndarray, lost: np.ndarray) -> dict[str, np.ndarray]:
+def split_at(breaks: np.ndarray, lost: np.ndarray) -> dict[str, Any]:
     """The `breaks` and `lost` of a `Recordings`, from one flag a row for each."""
     breaks = breaks | np.r_[True, lost[1:] != lost[:-1]]
     return {"breaks": np.flatnonzero(breaks), "lost": np.flatnonzero(breaks & lost)}

@@ -58,6 +58,8 @@ def assign(
         return found
 
     label, time, recording = find("label"), find("time"), find("recording")
+    if "ignore" in roles.optional:
+        ignored -= {*label, *time, *recording}
     free = [i for i in range(len(sample)) if i not in {*label, *time, *recording, *ignored}]
     variables: dict[int, str] = {}
     if roles.variables is not None:

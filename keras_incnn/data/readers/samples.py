@@ -202,7 +202,7 @@ def _choose(
             "Its axes must be (samples, time, variables)."
         )
     names = Names(source, as_names(samples.names, width))
-    ignored = names.find_all(roles.ignore)
+    ignored = [] if "ignore" in roles.optional else names.find_all(roles.ignore)
     positions = [i for i in range(width) if i not in ignored]
     variables = [names.names[i] for i in positions]
     if roles.variables is not None:

@@ -74,7 +74,7 @@ class TimeColumn:
         """The times, with NaN for the missing ones."""
         readings = [np.concatenate(parts) for parts in self.readings.values()]
         self.readings.clear()
-        if len(readings) == 1 or np.array_equal(*readings, equal_nan=True):
+        if len(readings) == 1 or np.array_equal(readings[0], readings[1], equal_nan=True):
             return readings[0]
         month_first, day_first = readings
         cause = f"{quote(self.example)} in column {quote(self.name)} may have its day or its month first"
