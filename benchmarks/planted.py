@@ -38,10 +38,10 @@ _LARGER = [
 
 
 def _find(draw: Draw, seed: int = 0) -> tuple[Run, ki.results.Interactions]:
-    start = time.perf_counter()
+    start = time.process_time()
     order = len(draw.truth or (0, 1))
     result = ki.find_interactions(draw.X, draw.y, draw.groups, max_order=order, random_state=seed)
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     declared = {tuple(map(result.variable_names.index, term)) for term in result.significant}
     outcome = {"found": draw.truth in declared, "false": bool(declared - {draw.truth})}
     return outcome | {"declined": bool(result.note), "seconds": seconds}, result
@@ -59,10 +59,10 @@ def _run(method: str, task: str, seed: int) -> Run:
         return run | _find(draw)[0]
     if run["order"] == 3:
         return run
-    start = time.perf_counter()
+    start = time.process_time()
     shares = PEERS[method](draw.X, draw.y, seed)
     top = max(shares, key=shares.__getitem__, default=())
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     return run | {"found": top == draw.truth, "share": float(shares.get(top, 0)), "seconds": seconds}
 
 
@@ -110,7 +110,7 @@ def _report(runs: pd.DataFrame) -> None:
         rows.append([task, *ours, *(_peer(part[part.method == method]) for method in peers)])
     if "ours" in set(runs.method):
         rows.append(["**All**", *_ours(runs[runs.method == "ours"]), *[""] * len(peers)])
-    _print_table(["Task", "True term declared", "Any false term", "Seconds: median (most)", *peers], rows)
+    _print_table(["Task", "True term declared", "Any false term", "CPU seconds: median (most)", *peers], rows)
     rows = []
     for method in peers:
         own = runs[runs.method == method]
@@ -120,7 +120,9 @@ def _report(runs: pd.DataFrame) -> None:
             [method, _count(pairs.found), f"{bar:.2f}", _count(passed), f"{own.seconds.median():.1f}"]
         )
     if rows:
-        _print_table(["Peer", "True pair on top", "Bar", "On top and above the bar", "Median seconds"], rows)
+        _print_table(
+            ["Peer", "True pair on top", "Bar", "On top and above the bar", "Median CPU seconds"], rows
+        )
 
 
 def _report_scale() -> None:
@@ -130,7 +132,7 @@ def _report_scale() -> None:
         run = _find(draw)[0]
         found = run["found"] if draw.truth else ""
         rows.append([task, " × ".join(map(str, draw.X.shape)), found, run["false"], f"{run['seconds']:.1f}"])
-    _print_table(["Task", "Shape", "True term declared", "A false term", "Seconds"], rows)
+    _print_table(["Task", "Shape", "True term declared", "A false term", "CPU seconds"], rows)
 
 
 def _real_row(name: str, part: datasets.Part, seed: int) -> list[object]:
@@ -154,7 +156,7 @@ def _report_real(data: Path, jobs: int) -> None:
         shuffled = np.random.default_rng(seed).permutation(arem.y[first])[units]
         cases.append(("AReM, labels shuffled among recordings", arem._replace(y=shuffled), 0))
     rows = Parallel(jobs)(delayed(_real_row)(*case) for case in cases)
-    _print_table(["Data", "Units", "Declared (effect)", "Seconds"], rows)
+    _print_table(["Data", "Units", "Declared (effect)", "CPU seconds"], rows)
 
 
 def main(argv: Sequence[str] | None = None) -> None:
