@@ -33,15 +33,12 @@ def accuracies(source: ki.InCNNClassifier, few: datasets.Part, test: datasets.Pa
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
     parser.add_argument("models", nargs="*", metavar="NAME", help=f"default: {', '.join(TASKS)}")
-    parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--seeds", type=int, default=5)
     options = parser.parse_args()
-    print(
-        "| Zoo model | New task | Samples a class | From nothing | Frozen | Then unfrozen |\n"
-        + "| --- " * 6
-        + "|"
-    )
+    print("| Zoo model | New task | Samples a class | From nothing | Frozen | Then unfrozen |")
+    print("| --- " * 6 + "|")
     for name in options.models or TASKS:
         source = ki.zoo.load(name)
         train, test = (shaped_for(source, part) for part in datasets.archive(options.data, TASKS[name]))

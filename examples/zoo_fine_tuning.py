@@ -1,13 +1,13 @@
 """Try a pretrained model, then teach it new classes from five samples of each.
 
-    python examples/zoo_fine_tuning.py --data FOLDER
+    python examples/zoo_fine_tuning.py [DATA_FOLDER]
 
-FOLDER holds `uea/BasicMotions/BasicMotions_TRAIN.ts` and `_TEST.ts`, published in the UEA multivariate
+DATA_FOLDER holds `uea/BasicMotions/BasicMotions_TRAIN.ts` and `_TEST.ts`, published in the UEA multivariate
 archive (Bagnall et al. 2018) at timeseriesclassification.com. Reading them needs the extra `archive`.
 Without it, the data is generated.
 """
 
-import argparse
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -31,11 +31,7 @@ def generate(seed: int) -> tuple[np.ndarray, np.ndarray]:
     return X, np.array(["lively", "calm"] * 20)
 
 
-def main(argv: list[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--data", type=Path)
-    data = parser.parse_args(argv).data
-
+def main(data: Path | None) -> None:
     print(ki.zoo.describe(MODEL))
     pretrained = ki.zoo.load(MODEL)
     print("\nOn generated noise, which has no true class:", pretrained.predict(ki.zoo.generated_input(MODEL)))
@@ -52,4 +48,4 @@ def main(argv: list[str] | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(Path(sys.argv[1]) if sys.argv[1:] else None)

@@ -9,6 +9,7 @@ import keras_incnn as ki
 from keras_incnn.estimators.base import SeriesClassifier
 
 KINDS = ("incnn", "mtex")
+CASES = [("incnn", "network"), ("incnn", "logistic"), ("incnn", "forest"), ("mtex", "network")]
 NAMES = ("Drück", "$x_1$", "=flow")
 LABELS = np.array(["01A", "Walking ", "walking"])
 
@@ -34,9 +35,13 @@ def windows(samples=60, seed=0):
     return ki.data.sliding_windows(list(100 + 20 * X), LABELS[codes], window=8, step=3, variable_names=NAMES)
 
 
-@cache
 def fitted(kind, head="network"):
-    """Fitted to `windows()`. Tests must not change it."""
+    """Fitted to `windows()`, once. Tests must not change it."""
+    return _fitted(kind, head)
+
+
+@cache
+def _fitted(kind, head):
     return unfitted(kind, head=head).fit(windows())
 
 

@@ -8,9 +8,15 @@ X, CODES = levels(seed=2)
 NEW = np.where(CODES == 2, "high", "low")
 
 
+def third_variable(seed, samples=600):
+    X = np.random.default_rng(seed).standard_normal((samples, 8, 3))
+    return X, X[:, :, 2].mean(axis=1) > 0
+
+
 def body(clf):
-    layers = [layer for layer in clf.model_.layers if layer.name not in ("scaling", "logits")]
-    return np.concatenate([weight.ravel() for layer in layers for weight in layer.get_weights()])
+    """The trained weights below the last layer. InCNN's features are centred and weighed for each task."""
+    layers = [layer for layer in clf.model_.layers if layer.name != "logits"]
+    return np.concatenate([np.ravel(weight.value) for layer in layers for weight in layer.trainable_weights])
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -31,11 +37,12 @@ def test_unfreezing_leaves_the_source_alone_and_gives_a_whole_classifier(kind, t
     assert ki.load(tmp_path / "tuned.keras").score(levels(seed=3)[0], NEW) > 0.9
 
 
-def test_unfreezing_learns_what_the_frozen_features_miss():
-    def third_variable(seed):
-        X = np.random.default_rng(seed).standard_normal((600, 8, 3))
-        return X, X[:, :, 2].mean(axis=1) > 0
+def test_an_incnn_learns_from_a_variable_that_its_first_task_ignored():
+    tuned = fitted("incnn").fine_tune(*third_variable(0, 100), epochs=0)
+    assert tuned.score(*third_variable(1)) > 0.85
 
+
+def test_unfreezing_learns_what_the_frozen_features_miss():
     frozen, unfrozen = (fitted("mtex").fine_tune(*third_variable(0), epochs=epochs) for epochs in (0, 30))
     assert not np.array_equal(body(unfrozen), body(frozen))
     assert unfrozen.score(*third_variable(1)) > frozen.score(*third_variable(1))

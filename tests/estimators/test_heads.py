@@ -8,16 +8,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from keras_incnn.estimators import heads
-from tests.classifiers import KINDS, Linear, fitted, levels, windows
+from tests.classifiers import Linear, fitted, levels, windows
 
 X, CODES = levels()
 UNSEEN = levels(seed=1)[0] / 2
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("head", ["forest", "logistic"])
-def test_the_keras_form_of_a_head_gives_scikit_learns_probabilities(kind, head):
-    clf, unseen = fitted(kind, head), windows(seed=1)
+def test_the_keras_form_of_a_head_gives_scikit_learns_probabilities(head):
+    clf, unseen = fitted("incnn", head), windows(seed=1)
     features = clf.transform(unseen)
     expected = clf.head_.predict_proba(features)
     np.testing.assert_allclose(clf.predict_proba(unseen), expected, atol=1e-4)

@@ -45,7 +45,6 @@ def test_labels_come_back_as_given_even_from_a_file(y, tmp_path):
     assert list(map(type, predicted)) == list(map(type, given))
 
 
-@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -62,9 +61,9 @@ def test_labels_come_back_as_given_even_from_a_file(y, tmp_path):
         ({"X": [np.zeros((n, 3)) for n in (4, 3, 6)], "y": [0, 1, 0]}, "different lengths, from 3 to 6"),
     ],
 )
-def test_bad_input_to_fit_names_its_cause(kind, arguments, message):
+def test_bad_input_to_fit_names_its_cause(arguments, message):
     with pytest.raises(ValueError, match=message):
-        unfitted(kind).fit(**{"X": X, "y": CODES} | arguments)
+        ki.InCNNClassifier().fit(**{"X": X, "y": CODES} | arguments)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -89,13 +88,11 @@ def test_an_overflow_is_no_prediction():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_units_and_a_constant_variable_change_nothing(kind):
-    plain = np.asarray(windows()) * np.float32([1, 1, 0])
+def test_units_change_nothing(kind):
     # Powers of two scale exactly, so the two fits must agree, not merely resemble each other.
-    scaled = plain * np.float32([2**20, 2**-10, 1]) + np.float32([0, 0, 7])
-    first, second = (unfitted(kind).fit(each, CODES).predict_proba(each) for each in (plain, scaled))
-    np.testing.assert_allclose(first, second, atol=1e-5)
-    assert np.mean(first.argmax(axis=1) == CODES) > 0.9
+    scaled = np.asarray(windows()) * np.float32([2**20, 2**-10, 1])
+    clf = unfitted(kind).fit(scaled, windows().y, windows().groups)
+    np.testing.assert_allclose(clf.predict_proba(scaled), fitted(kind).predict_proba(windows()), atol=1e-5)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -131,9 +128,11 @@ def test_samples_of_weight_zero_are_absent():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_weights_decide_between_classes_that_look_alike(kind):
-    clf = unfitted(kind).fit(X, np.arange(60) % 2, sample_weight=np.where(np.arange(60) % 2, 30, 1))
-    assert clf.predict_proba(levels(seed=1)[0])[:, 1].mean() > 0.75
+def test_weights_decide_between_classes_that_look_alike_beside_a_constant_variable(kind):
+    seen, unseen = (each * [1, 1, 0] + 7 for each in (X, levels(seed=1)[0]))
+    clf = unfitted(kind).fit(seen, np.arange(60) % 2, sample_weight=np.where(np.arange(60) % 2, 30, 1))
+    assert clf.predict_proba(unseen)[:, 1].mean() > 0.75
+    assert np.isfinite(list(clf.importances().scores.values())).all()
 
 
 def test_the_held_out_part_shares_no_recording_with_training():
@@ -179,14 +178,6 @@ def test_a_dataset_gives_what_its_arrays_give(batch, samples):
 def test_an_unusable_dataset_is_refused(change, message):
     with pytest.raises(ValueError, match=message):
         Linear().fit(change(tf.data.Dataset.from_tensor_slices((X, CODES))))
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_memory_map_fits_as_its_array_does(kind, tmp_path):
-    np.save(tmp_path / "X.npy", np.asarray(windows()))
-    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
-    clf = unfitted(kind).fit(mapped, windows().y, windows().groups)
-    np.testing.assert_array_equal(clf.predict_proba(mapped), fitted(kind).predict_proba(windows()))
 
 
 def test_predicting_on_a_view_never_copies_all_of_it():

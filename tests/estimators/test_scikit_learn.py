@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
+from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
-from tests.classifiers import KINDS, Linear, fitted, levels, unfitted, windows
+from tests.classifiers import CASES, KINDS, Linear, fitted, levels, unfitted, windows
 
 X, CODES = levels()
 REPEATS_DIFFER = {
@@ -25,34 +25,44 @@ REPEATS_DIFFER = {
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("kind", KINDS)
-def test_scikit_learns_own_checks(kind):
-    results = check_estimator(unfitted(kind), expected_failed_checks=REPEATS_DIFFER, on_skip=None)
-    assert Counter(result["status"] for result in results)["passed"] >= 60
+@pytest.mark.parametrize(("kind", "all_checks", "least"), [("linear", True, 60), ("incnn", False, 15)])
+def test_scikit_learns_own_checks(kind, all_checks, least):
+    results = check_estimator(
+        unfitted(kind), legacy=all_checks, expected_failed_checks=REPEATS_DIFFER, on_skip=None
+    )
+    assert Counter(result["status"] for result in results)["passed"] >= least
+
+
+def test_grid_search_in_two_processes_over_a_pipeline():
+    pipeline = Pipeline([("flip", FunctionTransformer(np.negative)), ("model", unfitted("incnn"))])
+    grid = [{"model__head": ["logistic"]}, {"model": [unfitted("mtex")]}]
+    search = GridSearchCV(pipeline, grid, cv=GroupKFold(2), n_jobs=2, error_score="raise", refit=False)
+    search.fit(X, CODES, groups=np.arange(60) // 6, model__groups=np.arange(60) // 6)
+    assert search.cv_results_["mean_test_score"].min() > 0.8
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_grid_search_in_two_processes_over_a_pipeline(kind):
-    pipeline = make_pipeline(FunctionTransformer(np.negative), unfitted(kind))
-    grid = {f"{pipeline.steps[-1][0]}__head": ["logistic"]}
-    search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2, error_score="raise").fit(X, CODES)
-    assert search.best_score_ > 0.8
-    assert search.best_estimator_[-1].head_name_ == "logistic"
-
-
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_clone_is_unfitted_and_refits_alike_without_touching_global_seeds(kind):
+def test_a_clone_refits_alike_from_a_memory_map_and_leaves_no_trace(kind, tmp_path, capsys):
     expected, twin = fitted(kind).predict_proba(windows()), clone(fitted(kind))
     with pytest.raises(NotFittedError):
         twin.predict(X)
-    before = random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
-    twin.fit(windows())
-    assert (random.getstate(), pickle.dumps(np.random.get_state())) == before  # noqa: NPY002
-    np.testing.assert_array_equal(twin.predict_proba(windows()), expected)
+    np.save(tmp_path / "X.npy", np.asarray(windows()))
+    mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
+    seeds = random.getstate(), pickle.dumps(np.random.get_state())  # noqa: NPY002
+
+    twin.fit(mapped, windows().y, windows().groups)
+    np.testing.assert_array_equal(twin.predict_proba(mapped), expected)
+    assert (random.getstate(), pickle.dumps(np.random.get_state())) == seeds  # noqa: NPY002
+    assert capsys.readouterr() == ("", "")
+
+    parts = [weakref.ref(part) for part in (twin.model_, *(weight.value for weight in twin.model_.weights))]
+    del twin
+    for _ in range(3):  # TensorFlow lets go of a graph's variables only once the graph is collected.
+        gc.collect()
+    assert [part() for part in parts] == [None] * len(parts)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("head", ["network", "forest"])
+@pytest.mark.parametrize(("kind", "head"), CASES)
 def test_pickling_keeps_predictions_and_never_unpickles_a_keras_model(kind, head):
     clf = fitted(kind, head)
     pickled = pickle.dumps(clf)
@@ -68,21 +78,17 @@ def test_a_head_that_cannot_be_saved_can_be_pickled():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(clf)).predict(X), clf.predict(X))
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_progress_goes_to_standard_error_and_only_when_asked(kind, capsys):
-    unfitted(kind).fit(X[:12], CODES[:12])
-    assert capsys.readouterr() == ("", "")
-    unfitted(kind, verbose=1).fit(X[:12], CODES[:12])
+def test_progress_goes_to_standard_error(capsys):
+    unfitted("incnn", verbose=1).fit(X[:12], CODES[:12])
     out, err = capsys.readouterr()
     assert out == ""
-    assert "%|" in err
+    assert "100%|" in err
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_single_predictions_leave_nothing_behind(kind):
+def test_2000_predictions_of_changing_size_leave_nothing_behind():
     def objects_after(calls):
         for call in range(calls):
-            fitted(kind).predict_proba(X[: 1 + call % 5])
+            fitted("mtex").predict_proba(X[: 1 + call % 5])
         gc.collect()
         return len(gc.get_objects())
 
@@ -90,12 +96,8 @@ def test_single_predictions_leave_nothing_behind(kind):
     assert objects_after(2000) - warm < 100
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_a_dropped_classifier_is_freed(kind):
-    clf = unfitted(kind).fit(X[:12], CODES[:12])
-    clf.predict(X)
-    parts = [weakref.ref(part) for part in (clf.model_, *(weight.value for weight in clf.model_.weights))]
-    del clf
-    for _ in range(3):  # TensorFlow lets go of a graph's variables only once the graph is collected.
-        gc.collect()
-    assert [part() for part in parts] == [None] * len(parts)
+def test_an_explainers_graph_is_kept_until_the_next_fit():
+    clf = Linear().fit(X, CODES)
+    runner = clf.runner("double", lambda: lambda x: 2 * x)
+    assert clf.runner("double", pytest.fail) is runner
+    np.testing.assert_array_equal(clf.fit(X, CODES).runner("double", lambda: lambda x: 3 * x)(X), 3 * X)

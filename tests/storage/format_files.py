@@ -9,48 +9,66 @@ import numpy as np
 
 import keras_incnn as ki
 from keras_incnn.storage import FORMAT_VERSION
-from tests.classifiers import unfitted, windows
+from tests.classifiers import LABELS, NAMES, unfitted
 
 ROOT = Path(__file__).parent
+PAPER = {"filters": (2, 3), "kernel_sizes": (3, 3), "epochs": (5, 5)}
 
 
-def _black_box(X):
-    return X[:, :, 0].mean(axis=1) > 130
+def recordings(samples, seed):
+    """A variable's level marks one class, and a pair the other two. The length calls for dilated filters."""
+    codes = np.arange(samples) % 3
+    X = np.random.default_rng(seed).standard_normal((samples, 26, 3))
+    X[:, :, 2] = 0.3 * X[:, :, 2] + np.where(codes == 1, -1, 1)[:, None] * X[:, :, 0]
+    X[codes == 2, :, 1] += 2
+    return ki.data.sliding_windows(list(100 + 20 * X), LABELS[codes], 26, step=3, variable_names=NAMES)
 
 
-def _with_lasts(classifier, path):
-    classifier.save(path, ki.explainers.LASTS(classifier, latent_dim=2, random_state=0).fit(windows()))
+def black_box(X):
+    return X[:, :, 1].mean(axis=1) > 120
 
 
-_PAPER = {"filters": (2, 3), "kernel_sizes": (3, 3), "epochs": (5, 5)}
+def fit(kind, **arguments):
+    return unfitted(kind, **arguments).fit(recordings(90, seed=0))
+
+
+def lasts(black_box):
+    return ki.explainers.LASTS(black_box, latent_dim=2, random_state=0).fit(recordings(90, seed=0))
+
+
 WRITERS = {
-    "incnn": lambda path: unfitted("incnn", pairs=[(0, 2)]).fit(windows()).save(path),
-    "incnn-pooled-logistic": lambda path: (
-        unfitted("incnn", **_PAPER, head="logistic").fit(windows()).save(path)
-    ),
-    "incnn-paper-forest": lambda path: (
-        unfitted("incnn", **_PAPER, sharing="distance", pooling=None, head="forest").fit(windows()).save(path)
-    ),
-    "mtex-with-lasts": lambda path: _with_lasts(unfitted("mtex").fit(windows()), path),
-    "lasts": lambda path: (
-        ki.explainers.LASTS(_black_box, latent_dim=2, random_state=0).fit(windows()).save(path)
-    ),
+    "incnn": lambda path: fit("incnn", pairs=[(0, 2)]).save(path),
+    "incnn-pooled-logistic": lambda path: fit("incnn", **PAPER, head="logistic").save(path),
+    "incnn-paper-forest": lambda path: fit(
+        "incnn", **PAPER, sharing="distance", pooling=None, head="forest"
+    ).save(path),
+    "mtex-with-lasts": lambda path: (classifier := fit("mtex")).save(path, lasts(classifier)),
+    "lasts": lambda path: lasts(black_box).save(path),
 }
 
 
 def outputs(path, X):
     """Everything that must stay the same about the file at `path`."""
     if path.stem == "lasts":
-        vae = ki.load(path, _black_box).vae_
-        return {"codes": vae.encode(X), "copies": vae(X)}
+        explainer = ki.load(path, black_box)
+        return {
+            "codes": explainer.vae_.encode(X),
+            "copies": explainer.vae_(X),
+            "other class": black_box(explainer.explain(X[0]).counterfactual[None]),
+        }
     clf = ki.load(path)
+    probabilities = clf.predict_proba(X)
     found = {
-        "probabilities": clf.predict_proba(X),
+        "probabilities": probabilities,
+        "log probabilities": np.log(probabilities + 1e-30),
         "labels": clf.predict(X),
         "names": clf.variable_names_,
+        "windows": (clf.window_, clf.step_),
         "shares": [share for _, share in sorted(clf.importances().scores.items())],
     }
-    if isinstance(clf, ki.InCNNClassifier) and clf.network_predicts_:
+    if clf.head_name_ == "forest":
+        found["impurity"] = [share for _, share in sorted(clf.importances("mdi").scores.items())]
+    elif isinstance(clf, ki.InCNNClassifier):
         found["contributions"] = ki.explainers.Contributions(clf).explain(X).term_map
     if clf.lasts_:
         found["codes"] = clf.lasts_.vae_.encode(X)
@@ -62,5 +80,5 @@ if __name__ == "__main__":
     for name, write in WRITERS.items():
         if not (path := folder / f"{name}.keras").exists():
             write(path)
-            X = np.asarray(windows(6, seed=1))
+            X = np.asarray(recordings(6, seed=1), np.float32)
             np.savez(path.with_suffix(".npz"), X=X, **outputs(path, X))

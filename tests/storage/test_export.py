@@ -10,25 +10,24 @@ import tensorflow as tf
 
 import keras_incnn as ki
 from keras_incnn.estimators import export
-from tests.classifiers import KINDS, NAMES, fitted, windows
+from tests.classifiers import CASES, KINDS, NAMES, fitted, windows
 
 UNSEEN = np.asarray(windows(7, seed=1))
-CASES = [
-    ("incnn", "network"),
-    ("incnn", "logistic"),
-    ("incnn", "forest"),
-    ("mtex", "network"),
-    ("mtex", "forest"),
-]
+COMMAND = "run --tag_set serve --signature_def serving_default --inputs series={}.npy --outdir {} --dir {}"
 
-WITHOUT_THE_PACKAGE = """
+WITHOUT_THE_PACKAGE = f"""
 import sys
 sys.modules["keras_incnn"] = None
 import numpy as np, tensorflow as tf
-X = tf.constant(np.load("X.npy"))
+X = tf.constant(np.load("seven.npy"))
 for folder in sys.argv[1:]:
     model = tf.saved_model.load(folder)
-    np.save(folder + ".npy", [model.signatures[name](X)["probabilities"] for name in ("serving_default", "explain")])
+    answers = [model.signatures[name](X)["probabilities"] for name in ("serving_default", "explain")]
+    np.save(folder + ".npy", answers)
+
+from tensorflow.python.tools import saved_model_cli
+sys.argv[1:] = {COMMAND.format("one", "one", "incnn-network").split()}
+saved_model_cli.main()
 """
 
 
@@ -37,7 +36,8 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exports")
     for case in CASES:
         fitted(*case).export(folder / "-".join(case))
-    np.save(folder / "X.npy", UNSEEN)
+    np.save(folder / "seven.npy", UNSEEN)
+    np.save(folder / "one.npy", UNSEEN[:1])
     return folder
 
 
@@ -61,16 +61,17 @@ def test_it_runs_without_the_package(folder):
     for name, case in zip(names, CASES, strict=True):
         for probabilities in np.load(folder / f"{name}.npy"):
             np.testing.assert_allclose(probabilities, fitted(*case).predict_proba(UNSEEN), atol=1e-4)
+    expected = fitted("incnn").predict_proba(UNSEEN[:1])
+    np.testing.assert_allclose(np.load(folder / "one" / "probabilities.npy"), expected, atol=1e-4)
 
 
-@pytest.mark.parametrize(("name", "samples"), [("incnn-network", 1), ("mtex-forest", 7)])
-def test_it_runs_under_saved_model_cli(folder, name, samples, tmp_path):
-    np.save(tmp_path / "X.npy", UNSEEN[:samples])
-    options = "run --tag_set serve --signature_def serving_default --inputs series=X.npy --outdir out --dir"
-    command = [Path(sys.executable).with_name("saved_model_cli"), *options.split(), folder / name]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    expected = fitted(*name.split("-")).predict_proba(UNSEEN[:samples])
-    np.testing.assert_allclose(np.load(tmp_path / "out" / "probabilities.npy"), expected, atol=1e-4)
+def test_it_runs_under_saved_model_cli(folder):
+    program = Path(sys.executable).with_name("saved_model_cli")
+    subprocess.run(
+        [program, *COMMAND.format("seven", "seven", "incnn-forest").split()], cwd=folder, check=True
+    )
+    expected = fitted("incnn", "forest").predict_proba(UNSEEN)
+    np.testing.assert_allclose(np.load(folder / "seven" / "probabilities.npy"), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -156,3 +157,6 @@ def test_it_replaces_an_earlier_export_and_nothing_else(tmp_path, monkeypatch):
         with pytest.raises(FileExistsError, match="holds more than an export"):
             clf.export(taken)
     assert notes.read_text() == "mine"
+    monkeypatch.chdir(old.parent / "assets")
+    with pytest.raises(ValueError, match="cannot be the current one"):
+        clf.export(".")

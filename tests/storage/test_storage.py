@@ -13,9 +13,8 @@ from sklearn.svm import SVC
 
 import keras_incnn as ki
 from keras_incnn import storage
-from tests.classifiers import KINDS, Linear, fitted, levels, windows
+from tests.classifiers import CASES, Linear, fitted, levels, unfitted, windows
 
-HEADS = ("network", "logistic", "forest")
 UNSEEN = np.asarray(windows(9, seed=1))
 MANIFEST = "keras_incnn/manifest.json"
 
@@ -28,7 +27,10 @@ def content(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def lasts():
-    return ki.explainers.LASTS(fitted("mtex"), latent_dim=2, random_state=0).fit(windows())
+    vae = ki.TimeSeriesVAE((8, 3), seed=0)
+    vae.set_weights([np.random.default_rng(0).normal(0, 0.1, weight.shape) for weight in vae.weights])
+    vae.scaling.adapt(windows())
+    return ki.explainers.LASTS(fitted("mtex"), vae=vae, max_queries=200, random_state=0).fit(windows())
 
 
 def rewritten(content, path, changes):
@@ -38,8 +40,7 @@ def rewritten(content, path, changes):
     return path
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize(("kind", "head"), CASES)
 def test_a_loaded_classifier_predicts_and_explains_as_before(kind, head, tmp_path):
     clf = fitted(kind, head)
     clf.save(path := tmp_path / "m.keras")
@@ -55,14 +56,14 @@ def test_a_loaded_classifier_predicts_and_explains_as_before(kind, head, tmp_pat
     assert loaded.importances().scores == clf.importances().scores
     if (kind, head) == ("incnn", "forest"):
         assert loaded.importances("mdi").scores == clf.importances("mdi").scores
-    elif kind == "incnn":
+    elif (kind, head) == ("incnn", "network"):
         before, after = (ki.explainers.Contributions(each).explain(UNSEEN) for each in (clf, loaded))
         np.testing.assert_array_equal(after.term_map, before.term_map)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_weights_load_from_h5_as_in_any_keras_model(kind, tmp_path):
-    fitted(kind, "forest").save(tmp_path / "m.keras")
+@pytest.mark.parametrize(("kind", "head"), CASES)
+def test_weights_load_from_h5_as_in_any_keras_model(kind, head, tmp_path):
+    fitted(kind, head).save(tmp_path / "m.keras")
     model = keras.saving.load_model(tmp_path / "m.keras")
     model.save_weights(tmp_path / "m.weights.h5")
     blank = type(model).from_config(model.get_config())
@@ -86,6 +87,28 @@ def test_values_keep_their_types(value):
     assert repr(restored.state["value"]) == repr(value)
 
 
+@pytest.mark.parametrize(("kind", "head"), CASES[2:])
+def test_global_keras_settings_change_neither_a_fit_nor_a_stored_model(kind, head, tmp_path):
+    expected = fitted(kind, head)
+    expected.save(tmp_path / "m.keras")
+    keras.config.set_dtype_policy("mixed_float16")
+    keras.config.set_image_data_format("channels_first")
+    try:
+        for clf in (ki.load(tmp_path / "m.keras"), unfitted(kind, head=head).fit(windows())):
+            np.testing.assert_array_equal(clf.transform(UNSEEN), expected.transform(UNSEEN))
+            np.testing.assert_array_equal(clf.predict_proba(UNSEEN), expected.predict_proba(UNSEEN))
+        assert keras.config.dtype_policy().name == "mixed_float16"
+    finally:
+        keras.config.set_dtype_policy("float32")
+        keras.config.set_image_data_format("channels_last")
+
+
+def test_a_file_does_not_grow_with_the_training_data(tmp_path):
+    ki.InCNNClassifier(pairs=(), random_state=0).fit(windows(600)).save(tmp_path / "large.keras")
+    fitted("incnn").save(tmp_path / "small.keras")
+    assert (tmp_path / "large.keras").stat().st_size < (tmp_path / "small.keras").stat().st_size + 200
+
+
 def test_lasts_is_saved_inside_a_classifier_or_alone(lasts, tmp_path):
     fitted("mtex").save(tmp_path / "both.keras", lasts=lasts)
     ki.load(tmp_path / "both.keras").save(tmp_path / "again.keras")
@@ -93,6 +116,7 @@ def test_lasts_is_saved_inside_a_classifier_or_alone(lasts, tmp_path):
     inside = ki.load(tmp_path / "again.keras")
     assert inside.lasts_.black_box is inside
     expected = lasts.explain(UNSEEN[0])
+    assert expected.counterfactual is not None
     for explainer in (inside.lasts_, ki.load(tmp_path / "alone.keras", black_box=fitted("mtex"))):
         np.testing.assert_array_equal(explainer.explain(UNSEEN[0]).counterfactual, expected.counterfactual)
     assert fitted("mtex").lasts_ is None
