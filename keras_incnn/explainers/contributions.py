@@ -23,9 +23,12 @@ class Contributions:
     A part is measured from the training samples' mean at that step, so what all samples have in
     common gets no credit. The terms are the purified ones that `importances()` ranks.
 
-    Example:
-        >>> parts = Contributions(clf).explain(X)
-        >>> parts.plot(sample=0)
+    >>> from keras_incnn import InCNNClassifier
+    >>> X = np.random.default_rng(0).normal(size=(80, 6, 3))
+    >>> clf = InCNNClassifier(pairs=(), random_state=0).fit(X, X[:, :, 1].mean(axis=1) > 0)
+    >>> parts = Contributions(clf).explain(X[:5])
+    >>> parts.term_map.shape, np.allclose(parts.baseline + parts.by_term.sum(axis=1), parts.logit, atol=1e-4)
+    ((5, 6, 3), True)
     """
 
     def __init__(self, classifier: Classifier) -> None:
@@ -44,6 +47,11 @@ class Contributions:
             )
         runner = clf.runner("contributions", lambda: contribution_graph(clf))
         parts = runner(X, np.broadcast_to(codes, len(X)).astype("int32"))
+        if not (finite := np.isfinite(parts["term_map"]).all(axis=(1, 2))).all():
+            raise ValueError(
+                f"Sample {finite.argmin()} lies so far from the training data that the network overflows. "
+                "Check its units, and look for a placeholder such as 1e38."
+            )
         parts["target"] = clf.classes_[parts["target"]]
         terms = tuple(name_terms(clf.model_.terms, clf.variable_names_))
         return ContributionMaps(terms=terms, series=np.array(X[:]), **parts)

@@ -8,6 +8,7 @@ import numpy as np
 from keras_incnn import data
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
+from keras_incnn.explainers.columns import reading_once
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.explainers.protocol import Classifier
 from keras_incnn.explainers.purification import PurifiedTerms, fit_projection
@@ -20,7 +21,8 @@ MOST_SAMPLES = 2048
 _MOST_VALUES = 1 << 23
 _FEWEST_A_CLASS = 8
 _DRAWS_A_CLASS = 24
-_MEAN_MAPS = 1024
+_SAMPLES_A_CLASS = 64
+_MEAN_MAPS = 512
 
 
 class Subsample(NamedTuple):
@@ -40,7 +42,8 @@ def fit_explanations(
         draws = max(4 * len(X), 100_000 // X.shape[1]) // (X.shape[2] + 1)
         draws = min(max(draws, 64, _DRAWS_A_CLASS * len(clf.classes_)), MOST_SAMPLES // 2)
         return shapley_shares(clf, subsample(X, y, groups, draws, seed), draws, seed)._asdict()
-    samples = subsample(X, y, groups, MOST_SAMPLES, seed)
+    size = min(max(_SAMPLES_A_CLASS * len(clf.classes_), MOST_SAMPLES // 2), MOST_SAMPLES)
+    samples = subsample(X, y, groups, size, seed)
     stored, scores = fit_projection(clf.model_, samples.X)
     terms = PurifiedTerms(clf.model_, stored)
     stored["mean_maps"] = _mean_maps(terms, samples, scores.mean(axis=0, dtype=float), seed)
@@ -72,14 +75,14 @@ def shapley_shares(clf: Classifier, samples: Subsample, draws: int, seed: int) -
 
 def _mean_maps(terms: PurifiedTerms, samples: Subsample, mean_scores: np.ndarray, seed: int) -> np.ndarray:
     """`(classes, time, terms)`: the mean of the samples' maps, which sums over time to `mean_scores`."""
-    classes = len(mean_scores)
-    X = samples.X[sample_classes(samples.y, np.clip(_MEAN_MAPS // classes, 32, 256), seed)]
-    runner = BatchRunner(terms.cells, X.shape[1:], terms.model)
-    means = []
-    for code, wanted in enumerate(mean_scores[:-1]):
-        cells = runner(X, np.full(len(X), code, "int32"))
-        mean, spread = cells.mean(axis=0, dtype=float), cells.std(axis=0, dtype=float) + 1e-30
-        # What these few samples miss of the mean goes to the steps that vary.
-        means.append(mean + (wanted - mean.sum(axis=0)) * spread / spread.sum(axis=0))
     # Centred logits sum to zero, which gives the last class.
-    return np.array([*means, -np.sum(means, axis=0)], "float32")
+    classes = len(mean_scores) - 1
+    chosen = sample_classes(samples.y, min(max(_MEAN_MAPS // classes, 32), 256), seed)
+    runner = BatchRunner(reading_once(terms.model, terms.cells), samples.X.shape[1:], terms.model)
+    targets = np.repeat(np.arange(classes, dtype="int32"), len(chosen))
+    cells = runner(data.take(samples.X, np.tile(chosen, classes)), targets)
+    cells = cells.reshape(classes, len(chosen), *cells.shape[1:])
+    means, spread = cells.mean(axis=1, dtype=float), cells.std(axis=1).astype(float) + 1e-30
+    # What these few samples miss of the mean goes to the steps that vary.
+    means += (mean_scores[:-1] - means.sum(axis=1))[:, None] * spread / spread.sum(axis=1, keepdims=True)
+    return np.concatenate([means, -means.sum(axis=0, keepdims=True)], dtype="float32")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.terms import column_terms, name_terms
+from keras_incnn.data.windows import Windows
 from keras_incnn.explainers import fitting
 from keras_incnn.explainers.contributions import describe, is_additive, require_additive
 from keras_incnn.explainers.protocol import Classifier
@@ -36,9 +37,12 @@ def importances(
         X, y, groups: Samples to measure on, in place of the training samples. Without `y`, the
             predicted classes stand in. With `groups`, the intervals count recordings, not windows.
 
-    Example:
-        >>> clf.importances().scores
-        >>> clf.importances(method="permutation", X=X_test, y=y_test).plot()
+    >>> from keras_incnn import InCNNClassifier
+    >>> X = np.random.default_rng(0).normal(size=(120, 6, 3))
+    >>> y = X[:, :, 1].mean(axis=1) > 0
+    >>> clf = InCNNClassifier(pairs=(), random_state=0).fit(X[:80], y[:80])
+    >>> next(iter(clf.importances("permutation", X=X[80:], y=y[80:]).scores))
+    ('x2',)
     """
     default = "purified" if is_additive(clf) else "shapley"
     method = default if method is None else method
@@ -49,8 +53,8 @@ def importances(
     if np.ndim(target):
         raise ValueError(f"`target` must be one class. Received: target={target!r}")
     scope = 0 if target is None else 1 + int(clf.class_index(target))
-    if hasattr(X, "starts"):
-        X, y, groups = X.X, X.y if y is None else y, X.groups if groups is None else groups
+    if isinstance(X, Windows):
+        y, groups = X.y if y is None else y, X.groups if groups is None else groups
 
     if method == "mdi":
         if any(given is not None for given in (target, X, y, groups)):
@@ -109,6 +113,10 @@ def _result(clf: Classifier, method: str, target: Any, shares: Shares) -> Import
     has_columns = isinstance(clf.model_, InCNN)
     # The variables come first, so the methods that score no pairs use the head of this list.
     terms = name_terms(clf.model_.terms if has_columns else column_terms(len(names), ()), names)
+    if not shares.total:
+        # Nothing sets one variable above another.
+        even = (np.arange(len(shares.share)) < len(names)) / len(names)
+        shares = Shares(even, np.zeros_like(even), np.ceil(even), shares.total)
     ranked = np.argsort(-shares.share, kind="stable")
     return Importances(
         scores={terms[i]: float(shares.share[i]) for i in ranked},

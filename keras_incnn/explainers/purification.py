@@ -9,6 +9,9 @@ A pair's score is regressed, over the training samples, on functions of one seri
   penalty. They take up what the variable says about its partner.
 
 The fitted part goes to the variables and the pair keeps the rest, so no logit changes.
+
+Two variables that nearly repeat each other can explain a small score only by two huge parts that cancel.
+Each then keeps less of its own part and takes as much of its partner's, so that neither outranks the rest.
 """
 
 from collections.abc import Mapping
@@ -17,7 +20,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from keras_incnn.explainers.columns import Columns
+from keras_incnn.explainers.columns import Columns, reading_once
 from keras_incnn.layers.pooling import WAVES, time_profiles
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.training.inference import BatchRunner
@@ -32,6 +35,8 @@ _PENALTIES = np.logspace(-4, 4, 25)
 # Cross-validation charges each degree of freedom this many samples. Overlapping windows are fewer
 # than they seem, and a projection that overfits would hide a true interaction.
 _SAMPLES_PER_DEGREE = 2.0
+# The difference of a pair's two moved parts is at most this many times the pair's score, in spread.
+_MOST_CANCELLING = 2.0
 
 
 class PurifiedTerms:
@@ -42,8 +47,6 @@ class PurifiedTerms:
 
     def __init__(self, model: InCNN, stored: Mapping[str, np.ndarray]) -> None:
         self.model, self._stored, self._columns = model, stored, Columns(model)
-        terms = np.eye(len(model.terms), dtype="float32")
-        self._transfer = terms[self._columns.sides] - np.tile(terms[self._columns.variables :], (2, 1))
 
     def scores(self, x: Any) -> Any:
         """`(samples, classes, terms)`: what each term adds to each logit."""
@@ -77,7 +80,14 @@ class PurifiedTerms:
     def _move(self, terms: Any, sides: Any, ramps: Any) -> Any:
         side_gains, own_gains = self._stored["gains"]
         moved = ramps + side_gains * sides + own_gains * ops.take(terms, self._columns.sides, axis=2)
-        return terms + ops.matmul(moved, self._transfer)
+        return terms + ops.matmul(moved, self._transfer())
+
+    def _transfer(self) -> np.ndarray:
+        """`(sides, terms)`: a side's part leaves its pair for its variable, but for what is `crossed`."""
+        columns, terms = self._columns, np.eye(len(self.model.terms), dtype="float32")
+        own, partner = terms[columns.sides], terms[np.roll(columns.sides, len(columns.pairs))]
+        crossed = np.tile(self._stored["crossed"], 2)[:, None]
+        return own + crossed * (partner - own) - np.tile(terms[columns.variables :], (2, 1))
 
 
 def fit_projection(model: InCNN, X: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
@@ -89,21 +99,25 @@ def fit_projection(model: InCNN, X: np.ndarray) -> tuple[dict[str, np.ndarray], 
     signals = np.stack([few, np.diff(few, axis=1, prepend=few[:, :1])], axis=-1)
     knots = np.moveaxis(np.quantile(signals, _KNOT_LEVELS, axis=(0, 1)), 0, -1).astype("float32")
     waves = min(X.shape[1], WAVES if columns.is_bank else _STACK_WAVES)
-    measured = BatchRunner(lambda x: _measure(columns, x, knots, waves), X.shape[1:], model)(X)
-    scores, side_scores, summaries = measured
+    measure = reading_once(model, lambda x: _measure(columns, x, knots, waves))
+    scores, side_scores, summaries = measured = BatchRunner(measure, X.shape[1:], model)(X)
 
     gains = np.empty((2, len(columns.sides)), "float32")
     weights = np.empty((scores.shape[1], *summaries.shape[1:]), "float32")
+    crossed = np.empty(len(columns.pairs), "float32")
     # Faster waves are penalized more: most models pool over time.
     prior = (1 + np.arange(waves))[:, None, None] ** -0.5
     for k, pair in enumerate(columns.pairs):
         sides = [k, len(columns.pairs) + k]
         free = np.concatenate([side_scores[:, :, sides], scores[:, :, pair]], axis=2)
         basis = (summaries[:, :, sides] * prior).reshape(len(X), -1)
-        gain, weight = _project(scores[:, :, columns.variables + k], free, basis)
+        score = scores[:, :, columns.variables + k]
+        gain, weight = _project(score, free, basis)
         gains[:, sides] = gain.reshape(2, 2)
         weights[:, :, sides] = weight.T.reshape(len(weights), waves, 2, -1) * prior
-    stored = {"knots": knots, "gains": gains, "ramp_weights": weights}
+        ramps = np.tensordot(summaries[:, :, sides] * [[1], [-1]], weights[:, :, sides], [(1, 2, 3)] * 2)
+        crossed[k] = _crossed(score, ramps + free @ (gain * [1, -1, 1, -1]))
+    stored = {"knots": knots, "gains": gains, "crossed": crossed, "ramp_weights": weights}
     return stored, ops.convert_to_numpy(PurifiedTerms(model, stored).purify(*measured))
 
 
@@ -133,6 +147,12 @@ def _project(scores: np.ndarray, free: np.ndarray, basis: np.ndarray) -> tuple[n
     spare = 1 - _SAMPLES_PER_DEGREE * (spectrum * inverse).sum(axis=1) / (len(basis) - 1)
     best = np.argmin(np.where(spare > 0, error / spare**2, np.inf))
     return gains[best], directions @ (inverse[best, :, None] * (along @ mix[best]))
+
+
+def _crossed(score: np.ndarray, difference: np.ndarray) -> float:
+    """The share of each moved part that goes to the partner, given the `difference` of the two parts."""
+    allowed, found = _MOST_CANCELLING * score.var(axis=0).sum() ** 0.5, difference.var(axis=0).sum() ** 0.5
+    return (1 - allowed / found) / 2 if found > allowed else 0.0
 
 
 def _measure(columns: Columns, x: Any, knots: np.ndarray, waves: int) -> tuple[Any, Any, Any]:

@@ -30,11 +30,6 @@ class ContributionMaps(Result):
         logit: `(samples,)`, its logit, measured from the mean of all classes' logits.
         baseline: `(samples,)`, the mean of that logit over the training samples.
         series: `(samples, time, variables)`, the samples in the user's units.
-
-    Example:
-        >>> parts = ki.explainers.Contributions(clf).explain(X)
-        >>> parts.by_term[0], parts.variable_map[0]
-        >>> parts.plot(sample=0)
     """
 
     term_map: np.ndarray

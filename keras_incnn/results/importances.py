@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
+from math import comb
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,21 +30,15 @@ class Importances(Result):
     """Each term's share of what a classifier relies on.
 
     Attributes:
-        scores: `{term: share}`, largest first. The shares sum to 1, unless the classifier
-            relies on nothing. Every variable is a key.
+        scores: `{term: share}`, largest first. The shares sum to 1, and every variable is a key.
         intervals: `{term: (low, high)}`, a 95% bootstrap interval of each share. It shows how the
             share depends on the samples; it does not cover fitting the classifier again.
-        total: What the shares divide, in the method's own unit.
+        total: What the shares divide, in the method's own unit. If it is 0, the variables share equally.
         method: `"purified"`, `"shapley"`, `"permutation"` or `"mdi"`.
         model: The classifier and head that the shares describe.
         target: The class that they describe, or None for all.
         variable_names: All variables, in column order.
         pairs: The pairs that the model has a column for, or None if it has no columns.
-
-    Example:
-        >>> found = clf.importances()
-        >>> found.scores["x1", "x4"], found.intervals["x1", "x4"]
-        >>> found.plot()
     """
 
     scores: Mapping[Term, float]
@@ -57,7 +52,7 @@ class Importances(Result):
 
     @property
     def left_out(self) -> tuple[Term, ...]:
-        """The pairs that screening, or the user, left out of the model. It makes no use of them."""
+        """The pairs that the model has no column for: screened out, found useless, or not asked for."""
         if self.pairs is None:
             return ()
         kept = set(self.pairs)
@@ -66,9 +61,10 @@ class Importances(Result):
     def title(self) -> str:
         scope = "" if self.target is None else f" for class {self.target}"
         text = f"Importances of {self.model}{scope}, method {self.method}: {_MEASURES[self.method]}"
-        if left_out := len(self.left_out):
-            text += f". The model leaves out {left_out} of {left_out + len(self.pairs or ())} pairs"
-        return text
+        possible = comb(len(self.variable_names), 2)
+        if self.pairs is not None and len(self.pairs) < possible:
+            text += f". The model leaves out {possible - len(self.pairs)} of {possible} pairs (see left_out)"
+        return text if self.total else f"{text}. No variable has any effect"
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
@@ -110,6 +106,7 @@ class Importances(Result):
     def plot_matrix(self, ax: "Axes | None" = None, top: int = 20) -> "Axes":
         """The variable × variable matrix, for the `top` variables that take part in the largest shares."""
         from matplotlib import colormaps
+        from matplotlib.colors import PowerNorm
 
         matrix = self.matrix()
         shown = np.sort(np.argsort(-np.nansum(matrix, axis=1), kind="stable")[:top])
@@ -118,7 +115,9 @@ class Importances(Result):
         side = 3 + 0.2 * len(shown) + 0.06 * max(map(len, names))
         [ax] = panels(ax, [1], (side + 1.2, side))
         colours = colormaps["viridis"].with_extremes(bad=_LEFT_OUT_COLOUR)
-        ax.figure.colorbar(ax.imshow(matrix, cmap=colours, vmin=0), ax=ax, label="Share", shrink=0.8)
+        # A square-root scale keeps small pairs apart beside one large variable.
+        image = ax.imshow(matrix, cmap=colours, norm=PowerNorm(0.5, vmin=0))
+        ax.figure.colorbar(image, ax=ax, label="Share", shrink=0.8)
         ax.set_xticks(range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor")
         ax.set_yticks(range(len(names)), names)
         count = len(self.variable_names)
@@ -130,4 +129,5 @@ class Importances(Result):
 
     def _heading(self) -> str:
         scope = "" if self.target is None else f", class {plain(self.target, 24)}"
+        scope += "" if self.total else ": no variable has any effect"
         return f"Importances ({self.method}){scope}\n{plain(self.model, 60)}"
