@@ -28,7 +28,7 @@ function showChange({ becomes, changed, variables, before, after, change }) {
     "The model would answer ",
     element("b", {}, report.classes[becomes]),
     ` after a change to ${counted(changed, "variable")}${changed > names.length ? `, ${names.length} of them shown` : ""}. `,
-    `Its largest part is at step ${peakStep}, where ${names[peak]} goes from ${from} to ${to}.`,
+    `The change is largest at step ${peakStep}, where ${names[peak]} goes from ${from} to ${to}.`,
     most < SMALL_CHANGE ? " That is very little: the answer for this sample is fragile." : "",
   );
   const strips = names.map((name, row) => ({
