@@ -5,6 +5,7 @@ python -m benchmarks.maps DATA_FOLDER [decoys real solar speed memory] [--seeds 
 
 import argparse
 import resource
+import sys
 import timeit
 from collections.abc import Iterator
 from functools import partial
@@ -168,7 +169,11 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[], help="models, bumps or data sets")
     arguments = parser.parse_args()
     for name in arguments.parts:
-        cases = pd.DataFrame(parts[name](arguments)).groupby("case", sort=False)
+        rows = []
+        for row in parts[name](arguments):
+            print(row, file=sys.stderr, flush=True)
+            rows.append(row)
+        cases = pd.DataFrame(rows).groupby("case", sort=False)
         table = cases.agg(lambda runs: f"{runs.mean():.3f} ({runs.min():.3f}–{runs.max():.3f})")
         print(f"\n{name}: mean (range) over the seeds\n{table.to_string()}", flush=True)
 

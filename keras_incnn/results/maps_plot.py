@@ -56,6 +56,7 @@ def _axis_label(kind: str, shown: int, total: int) -> str:
 def _heading(maps: "ActivationMaps", sample: int) -> str:
     probabilities = maps.probabilities[sample]
     likely = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
+    likely = likely[(probabilities[likely] >= 0.005) | (np.arange(len(likely)) < 2)]
     shares = ",  ".join(f"{plain(maps.classes[i], 20)}: {probabilities[i]:.2f}" for i in likely)
     lines = [
         f"{maps.method}, sample {sample}: evidence for {plain(maps.target[sample])}",
@@ -72,9 +73,13 @@ def _draw_series(ax: "Axes", series: np.ndarray, names: list[str]) -> None:
     ax.plot(np.arange(len(names)) - 0.85 * lanes, color="0.2", linewidth=1)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_yticks(range(len(names)), [plain(name, 28) for name in names])
-    ranges = [f"{low:.3g} to {high:.3g}" for low, high in zip(lows, highs, strict=True)]
+    ranges = [f"{_number(low)} to {_number(high)}" for low, high in zip(lows, highs, strict=True)]
     for lane, text in enumerate(ranges):
         ax.text(1.01, lane, text, transform=ax.get_yaxis_transform(), va="center", size="small", color="0.35")
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def _draw_heat(ax: "Axes", heat: np.ndarray, labels: list[str]) -> "AxesImage":
