@@ -1,0 +1,95 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from keras import ops
+from scipy.special import softmax
+
+import keras_incnn as ki
+
+PAPER = {"filters": (3, 5, 7), "kernel_sizes": (5, 3, 3), "sharing": "distance", "pooling": None}
+DESIGNS = {"default": {}, "paper": PAPER, "max": {"filters": (4, 4), "pooling": "max"}}
+designs = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
+
+
+def noise(samples=5, seed=0):
+    return np.random.default_rng(seed).standard_normal((samples, 10, 3), dtype=np.float32)
+
+
+def test_the_shapes_are_those_of_the_papers_table_3():
+    model = ki.InCNN((10, 6), 7, **PAPER)
+    shapes = [layer.output.shape[1:] for layer in model.layers[2:]]
+    assert shapes == [(6, 21, 3), (4, 21, 5), (2, 21, 7), (294,), (7,), (7,)]
+    assert ki.InCNN((10, 6), 7, **PAPER, pairs=()).get_layer("features").output.shape == (None, 84)
+
+
+@designs
+def test_logits_are_a_sum_over_columns_and_steps(design):
+    model, X = ki.InCNN((10, 3), 4, **design, seed=0), noise()
+    by_column = np.einsum("ncf,cfk->nck", model.column_features(X), model.head_weights)
+    np.testing.assert_allclose(softmax(by_column.sum(axis=1), axis=1), model(X), atol=1e-5)
+    weights = np.repeat(ops.convert_to_numpy(model.head_weights)[None, :, :, 2], len(X), axis=0)
+    cells = ops.convert_to_numpy(model.spread_over_time(model.column_maps(X), weights))
+    assert cells.shape == (5, 10, 6)
+    np.testing.assert_allclose(cells.sum(axis=1), by_column[:, :, 2], atol=1e-5)
+
+
+@designs
+@pytest.mark.parametrize("variable", range(3))
+def test_a_variable_reaches_only_its_own_columns(design, variable):
+    model, X = ki.InCNN((10, 3), 2, **design, seed=variable), noise()
+    changed = X.copy()
+    changed[:, :, variable] = noise(seed=1)[:, :, 0]
+    moved = np.any(model.column_features(X) != model.column_features(changed), axis=(0, 2))
+    assert moved.tolist() == [variable in term for term in model.terms]
+
+
+@designs
+@pytest.mark.parametrize("side", [0, 1])
+def test_half_a_pair_is_the_pair_with_its_partner_at_the_centre(design, side):
+    model, X = ki.InCNN((10, 3), 2, **design, pairs=[(0, 2)], seed=0).adapt(5 + noise(seed=2)), 5 + noise()
+    held, partner = X.copy(), (2, 0)[side]
+    held[:, :, partner] = model.get_layer("scaling").centre.numpy()[partner]
+    np.testing.assert_allclose(model.column_maps(X, side), model.column_maps(held)[:, :, 3:], atol=1e-4)
+
+
+@pytest.mark.parametrize("design", ["default", "paper"])
+def test_it_is_an_ordinary_keras_model(design, tmp_path):
+    X, y = noise(200), np.arange(200) % 2
+    X[:, :, 1] += 2 * y[:, None]
+    X = 1000 + 50 * X
+    model = ki.InCNN((10, 3), 2, **DESIGNS[design], seed=0).adapt(X)
+    model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy")
+    model.fit(
+        tf.data.Dataset.from_tensor_slices((X, y)).batch(20), epochs=4, class_weight={0: 1, 1: 2}, verbose=0
+    )
+    assert np.mean(np.argmax(model(X), axis=1) == y) > 0.9
+    lines = []
+    model.summary(print_fn=lambda text, **_: lines.append(text))
+    assert "columns" in "".join(lines)
+    model.save(tmp_path / "m.keras")
+    np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "m.keras")(X), model(X))
+
+
+def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
+    model = ki.InCNN((10, 3), 2)
+    monkeypatch.setattr("keras_incnn.models.incnn._FEATURES", 1000)
+    assert ki.InCNN.from_config(model.get_config()).count_params() == model.count_params()
+    assert ki.InCNN((10, 3), 2).count_params() < model.count_params()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"input_shape": (10,)}, r"\(time, variables\)"),
+        ({"num_classes": 1}, "at least 2"),
+        ({"input_shape": (8, 3), "kernel_sizes": (5, 3, 3)}, "span 9 steps, but a sample has 8"),
+        ({"filters": (3, 5), "kernel_sizes": (3,)}, "one entry for each"),
+        ({"input_shape": (10, 200)}, "19900 pairs"),
+        ({"pairs": [(0, 3)]}, "pairs"),
+        ({"pooling": "median"}, "pooling"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        ki.InCNN(**{"input_shape": (10, 3), "num_classes": 2} | arguments)
