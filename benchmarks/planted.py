@@ -25,7 +25,7 @@ from benchmarks.planted_tasks import TASKS, Draw
 from keras_incnn.data.terms import term_label
 
 Run = dict[str, Any]
-_SHUFFLES = 10
+_SHUFFLES = 5
 _LARGER = [
     ("product beside stronger main effects", 200, 6),
     ("product beside stronger main effects", 2000, 6),
@@ -170,8 +170,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     parser.add_argument("--scale", action="store_true", help="also run larger inputs")
     arguments = parser.parse_args(argv)
     if arguments.methods:
-        grid = product(range(arguments.seeds), arguments.methods, arguments.tasks)
-        _report(_run_all([(m, task, seed) for seed, m, task in grid], arguments.record, arguments.jobs))
+        grid = product(range(arguments.seeds), arguments.tasks, arguments.methods)
+        _report(_run_all([(m, task, seed) for seed, task, m in grid], arguments.record, arguments.jobs))
     if arguments.scale:
         _report_scale()
     if arguments.data:
