@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter1d, maximum_filter1d, uniform_filter1d
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 # A move that changes fewer cells, or a smoother one, is worth this much more distance.
-_SLACK, _SMOOTH_SLACK = 1.01, 1.15
+_SLACK, _SMOOTH_SLACK = 1.003, 1.15
 _STRETCH = 1.5
 # A change smaller than this many standard deviations says nothing, and is lost in rounding.
 _SHORTEST = 0.01
@@ -48,7 +48,7 @@ class Refinement:
         All are bisected at once, at one common length, and those that fail where another succeeds drop out.
         """
         alive, winner, low, high = np.arange(len(wholes)), None, _SHORTEST, best.length
-        while high - low > 0.005 * high and self.vicinity.queries < self.limit:
+        while high - low > 0.002 * high and self.vicinity.queries < self.limit:
             tried = np.linspace(low, high, max(1, 3 // len(alive)) + 2)[1:-1]
             moves = np.concatenate([_cut(wholes[alive], length) for length in tried])
             accepted = self.accepted(moves).reshape(len(tried), -1)
@@ -110,7 +110,7 @@ class Refinement:
             * np.concatenate([0 * variation[:1], variation, -variation])
         )
         best, firmest = way, 0.0
-        for share in (0.005, 0.015, 0.04, 0.1, 0.2, 0.35, 0.6, 1.0):
+        for share in (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.6, 1.0):
             further = Way(way.whole, way.length + share * (lengths(way.whole) - way.length))
             kept = self.accepted(further.move + shakes)
             if kept[0] and kept.mean() > firmest + 0.1 * (kept.mean() < _FIRM):

@@ -11,7 +11,7 @@ import numpy as np
 from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
-_NEAREST, _HALVINGS, _WIDEST = 4, 4, 8.0
+_NEAREST, _HALVINGS, _WIDEST = 8, 4, 8.0
 
 
 class Search:
