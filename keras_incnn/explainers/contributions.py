@@ -14,6 +14,7 @@ from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.contributions import ContributionMaps
 
 _PREDICTED = -1
+_ROUNDING = 1e-5
 
 
 class Contributions:
@@ -74,12 +75,15 @@ def contribution_graph(clf: Classifier) -> Callable[..., dict[str, Any]]:
         target = ops.where(target == _PREDICTED, ops.argmax(logits, axis=1), target)
         chosen = ops.one_hot(target, logits.shape[1])
         centred = chosen - 1 / logits.shape[1]
+        logit = ops.sum(centred * logits, axis=1)
+        baseline = ops.sum(centred * head.bias + chosen * mean_scores, axis=1)
+        cells = terms.cells(x, target, maps) - ops.take(mean_maps, target, axis=0)
         return {
-            "term_map": terms.cells(x, target, maps) - ops.take(mean_maps, target, axis=0),
+            "term_map": _rounded_to(logit - baseline, cells),
             "target": target,
             "probability": ops.sum(chosen * ops.softmax(logits), axis=1),
-            "logit": ops.sum(centred * logits, axis=1),
-            "baseline": ops.sum(centred * head.bias + chosen * mean_scores, axis=1),
+            "logit": logit,
+            "baseline": baseline,
         }
 
     return reading_once(model, explain)
@@ -104,3 +108,12 @@ def require_additive(clf: Classifier, feature: str) -> None:
 def describe(clf: Classifier) -> str:
     """The classifier and its head, so that a result says whose it is."""
     return f"{type(clf).__name__} ({clf.head_name_} head)"
+
+
+def _rounded_to(total: Any, cells: Any) -> Any:
+    """`cells`, each changed by a share `_ROUNDING` at most, so that they sum to `total`.
+
+    The logit and its cells are float32 sums in different orders: near a logit of 100 they differ by 1e-4.
+    """
+    missing = ops.divide_no_nan(total - ops.sum(cells, axis=(1, 2)), ops.sum(ops.abs(cells), axis=(1, 2)))
+    return cells + ops.abs(cells) * ops.clip(missing, -_ROUNDING, _ROUNDING)[:, None, None]

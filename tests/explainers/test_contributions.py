@@ -65,10 +65,12 @@ def test_a_refitted_classifier_is_explained_as_it_now_is():
 
 
 def test_mistakes_are_named():
-    clf = HandSet(linear_network(np.eye(3), steps=10))
+    clf = HandSet(linear_network(4 * np.eye(3), steps=10))
     with pytest.raises(TypeError, match="fitted InCNNClassifier"):
         Contributions(clf)
     with pytest.raises(ValueError, match="each of the 90 samples"):
         Contributions(clf.fit(X, Y)).explain(X, target=["a", "b"])
+    with pytest.raises(ValueError, match=r"Sample 1 .* overflows"):
+        Contributions(clf).explain([X[0], np.full_like(X[0], 3e38) * [1, 1, -1]])
     with pytest.raises(ValueError, match=r'head="network" or head="logistic".*forest head'):
         Contributions(clf.set_params(head="forest").fit(X, Y))

@@ -50,6 +50,14 @@ def test_a_class_is_explained_by_its_own_cause():
         clf.importances(target=20, X=X[y < 2], y=10 * y[y < 2])
 
 
+def test_a_model_that_ignores_its_input_favours_no_variable():
+    found = (
+        HandSet(linear_network(np.zeros((4, 2)))).fit(noise(9, variables=4), np.arange(9) % 2).importances()
+    )
+    assert (set(found.scores.values()), set(found.intervals.values())) == ({0.25}, {(0, 1)})
+    assert "No variable has any effect" in str(found)
+
+
 def test_other_samples_give_their_own_shares(linear):
     X = noise(500, seed=1) * [1, 9, 1]
     assert linear.importances(X=X).scores["heat",] == pytest.approx(0.75, abs=0.03)

@@ -34,6 +34,14 @@ def logit(model, X):
     return scores[:, 0] - scores.mean(axis=1)
 
 
+def interaction(model, X):
+    """The functional ANOVA's pair term, from each sample's x1 beside every sample's x3."""
+    crossed = np.repeat(X[:, None], len(X), axis=1)
+    crossed[..., 2] = X[None, :, :, 2]
+    table = logit(model, crossed.reshape(-1, STEPS, 3)).reshape(len(X), len(X))
+    return np.diag(table) - table.mean(axis=0) - table.mean(axis=1)
+
+
 @pytest.mark.parametrize("side", [0, 1])
 def test_a_deep_function_of_one_series_goes_to_that_variable(side):
     model = mask_pair_filters(network((3, 5, 7), (5, 3, 3), None), np.eye(2)[side, :, None])
@@ -59,11 +67,29 @@ def test_a_wide_sum_of_two_correlated_series_leaves_the_pair_nothing(samples):
 def test_a_true_interaction_is_kept_as_brute_force_finds_it(samples, agreement):
     model, new = network((40,), (2,), "mean"), noise(100, STEPS, seed=1)
     _, _, maps = explain_new_samples(model, noise(samples, STEPS), new)
-    crossed = np.repeat(new[:, None], 100, axis=1)
-    crossed[..., 2] = new[None, :, :, 2]
-    table = logit(model, crossed.reshape(-1, STEPS, 3)).reshape(100, 100)
-    truth = np.diag(table) - table.mean(axis=0) - table.mean(axis=1)
-    assert np.corrcoef(maps[PAIR].sum(axis=1), truth)[0, 1] > agreement
+    assert np.corrcoef(maps[PAIR].sum(axis=1), interaction(model, new))[0, 1] > agreement
+
+
+def test_the_fitted_default_network_keeps_what_brute_force_finds():
+    X, new = noise(200, STEPS), noise(40, STEPS, seed=1)
+    larger = X[:, :, [0, 2]].max(axis=2).mean(axis=1)
+    clf = ki.InCNNClassifier(pairs=[PAIR], random_state=0).fit(X, larger > np.median(larger))
+    found, truth = Contributions(clf).explain(new, target=False).by_term[:, 3], interaction(clf.model_, new)
+    assert np.std(found - truth) < 0.5 * np.std(truth)
+
+
+def test_near_twins_whose_difference_counts_share_it_without_cancelling():
+    model = ki.InCNN((STEPS, 3), 3, (2,), (1,), pooling="mean", pairs=[(0, 2)])
+    kernel = model.get_layer("columns").pair_kernel
+    kernel.assign(np.reshape([1.0, -1, -1, 1], kernel.shape))
+    weights = np.zeros(model.head_weights.shape, "float32")
+    weights[3, :, 0] = [1, -1]  # relu(d) - relu(-d) is d, the difference of the two.
+    model.get_layer("logits").kernel.assign(weights.reshape(-1, 3))
+    X = noise(300, STEPS)
+    X[:, :, 2] = X[:, :, 0] + X[:, :, 2] / 100
+    clf, parts, _ = explain_new_samples(model, X, X)
+    assert clf.importances().scores[PAIR] < 0.02
+    assert np.abs(parts.by_term).sum() < 2.5 * np.abs(parts.logit - parts.baseline).sum()
 
 
 def test_twins_do_not_interact():
