@@ -41,6 +41,8 @@ class Checkpoint:
         run: dict[str, Any],
     ) -> None:
         self._path, self._model, self._callbacks = Path(path), model, callbacks
+        if not self._path.parent.is_dir():  # Said now, and not after a long first epoch.
+            raise FileNotFoundError(f"The checkpoint's folder {str(self._path.parent)!r} does not exist.")
         self._run = run | {
             "model": [list(variable.shape) for variable in model.variables],
             "callbacks": [type(callback).__name__ for callback in callbacks if hasattr(callback, "best")],

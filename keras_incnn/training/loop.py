@@ -72,6 +72,10 @@ def train(
     for phase in phases:
         _check_count("A number of epochs", phase.epochs, 0)
     _check_count("`batch_size`", batch_size, 1)
+    if seed is not None:
+        _check_count("`seed`", seed, 0)
+    if not callable(learning_rate) and not 0 <= (learning_rate := float(learning_rate)) < math.inf:
+        raise ValueError(f"`learning_rate` must be 0 or more, or a schedule. Received: {learning_rate}")
     callbacks = list(callbacks or ())
     with model.distribute_strategy.scope(), _keeping_optimizer(model):
         shape = _input_shape(model)
@@ -118,6 +122,11 @@ class _Run:
         self.model, self.data, self.held, self.learning_rate = model, data, held, learning_rate
         self.file, self.progress, self.bar = file, progress, bar
         self.objective = Objective(model, data.probe)
+        for callback in callbacks:
+            # Keras takes the direction from a metric, and the loop counts the accuracy without one.
+            watched = getattr(callback, "monitor", None), getattr(callback, "mode", None)
+            if watched in (("accuracy", "auto"), ("val_accuracy", "auto")):
+                callback.mode = "max"
         self.callbacks = keras.callbacks.CallbackList(
             callbacks, add_history=True, model=model, verbose=0, epochs=bar.total, steps=data.steps
         )

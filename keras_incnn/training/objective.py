@@ -22,7 +22,7 @@ class Objective:
         self._own_loss = model.loss is not None or _overrides_loss(model)
         self._classes = None
         if not self._own_loss or "sparsecategorical" in str(config.get("loss")).lower().replace("_", ""):
-            outputs = np.asarray(model(x))
+            outputs = np.asarray(model(x), "float32")
             self._classes = outputs.shape[1] if outputs.ndim == 2 else None
             self._from_logits = outputs.min() < 0 or not np.allclose(outputs.sum(-1), 1, atol=0.01)
         metrics = config.get("metrics") or []
@@ -58,6 +58,7 @@ class Objective:
             if model.loss is not None or not _overrides_loss(model):
                 return loss  # Keras has divided it among the replicas.
         else:
+            outputs = tf.cast(outputs, tf.float32)  # Under mixed precision they are narrower.
             entropy = keras.losses.sparse_categorical_crossentropy(y, outputs, self._from_logits)
             loss = tf.reduce_mean(entropy * weights) + sum(map(tf.reduce_sum, model.losses))
         return loss / tf.distribute.get_strategy().num_replicas_in_sync

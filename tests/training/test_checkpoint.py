@@ -87,6 +87,8 @@ def test_the_file_of_another_run_is_refused_and_kept(tmp_path):
     with pytest.raises(ValueError, match="not a training checkpoint"):
         train(dense(), X, y, epochs=1, checkpoint=path)
     assert path.read_text() == "my notes"
+    with pytest.raises(FileNotFoundError, match="checkpoint's folder"):
+        train(dense(), X, y, epochs=1, checkpoint=tmp_path / "no" / "run")
 
 
 def test_an_atomic_write_keeps_a_private_file_private_and_follows_a_link(tmp_path):

@@ -83,6 +83,14 @@ def test_a_model_that_ends_in_logits_learns_the_same():
     np.testing.assert_allclose(*map(flat, models), atol=1e-6)
 
 
+def test_mixed_precision_learns_about_the_same():
+    models = dense(), dense(dtype="mixed_bfloat16")
+    rate = np.float32(0.02)
+    losses = [train(model, X, y, epochs=3, learning_rate=rate, seed=0).history for model in models]
+    np.testing.assert_allclose(losses[0]["loss"], losses[1]["loss"], atol=0.02)
+    assert losses[1]["loss"][-1] < losses[1]["loss"][0] - 0.1
+
+
 def test_a_model_with_its_own_loss_needs_no_labels():
     class Level(keras.Model):
         def build(self, shape):
@@ -153,18 +161,23 @@ def test_large_data_is_read_a_block_at_a_time(source, tmp_path, monkeypatch):
     assert history.history["accuracy"][0] > 0.7
 
 
-def test_callbacks_steer_the_rate_and_stop_the_run(tmp_path):
+@pytest.mark.parametrize("compiled", [False, True])
+def test_callbacks_steer_the_rate_and_stop_the_run(compiled, tmp_path):
     model, seen = dense(), []
+    if compiled:
+        model.compile("adam", ENTROPY, metrics=["accuracy"])
     callbacks = [
         keras.callbacks.LearningRateScheduler(lambda epoch, _: 0.1 if epoch == 0 else 0.0),
         keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(flat(model))),
-        keras.callbacks.EarlyStopping(patience=2),
+        keras.callbacks.EarlyStopping("val_accuracy", patience=2),
         keras.callbacks.ModelCheckpoint(tmp_path / "best.keras", save_best_only=True),
     ]
     history = train(model, X, y, epochs=9, validation_data=(X, y), callbacks=callbacks)
     assert history.epoch == [0, 1, 2]
     assert np.array_equal(seen[0], seen[-1]) and not np.array_equal(seen[0], flat(dense()))
-    assert np.array_equal(flat(keras.saving.load_model(tmp_path / "best.keras")), seen[0])
+    loaded = keras.saving.load_model(tmp_path / "best.keras")
+    assert np.array_equal(flat(loaded), seen[0]) and loaded.compiled == compiled
+    assert callbacks[2].monitor_op(1, 0)
 
 
 def test_keras_fit_trains_our_layers_with_class_weights_and_a_dataset():
@@ -193,6 +206,8 @@ def with_nan():
         ({"y": np.eye(3)[y]}, "one class number a sample"),
         ({"sample_weight": -WEIGHTS}, "0 or more"),
         ({"epochs": -1}, "epochs must be an integer"),
+        ({"seed": -1}, "`seed` must be"),
+        ({"learning_rate": -0.1}, "`learning_rate` must be"),
         ({"batch_size": 0}, "`batch_size` must be"),
         ({"validation_data": (X[:, :4], y)}, "with 6 steps"),
         ({"validation_data": (X,)}, "y is missing"),
