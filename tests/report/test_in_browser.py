@@ -210,7 +210,7 @@ def test_the_keyboard_reaches_everything(reader, whole):
     assert reader.driver.current_url.endswith(f"#sample-{third}")
 
 
-def test_it_fits_a_phone_also_after_turning(reader, whole):
+def test_it_fits_a_turned_phone_and_a_tap_gives_the_value(reader, whole):
     overflow = """
     const parts = [...document.querySelectorAll(".card, select, .chart svg, .chart text")];
     return parts.map(e => e.getBoundingClientRect()).filter(b => b.left < 0 || b.right > arguments[0]).length
@@ -218,6 +218,10 @@ def test_it_fits_a_phone_also_after_turning(reader, whole):
     reader.open(whole.path, width=740)
     browser.resize(reader.driver, 340)
     reader.wait(lambda: reader.driver.execute_script(overflow, 340) == 0)
+    left, top = reader.driver.execute_script(_POINT, reader.find("#maps"), 3, 1, 3)
+    for kind, points in [("touchStart", [{"x": left, "y": top}]), ("touchEnd", [])]:
+        reader.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    assert reader.wait(lambda: reader.texts("#maps .hovertext tspan.line"))[1].startswith("step 3: ")
     reader.numbers("maps")
     assert reader.driver.execute_script("return document.documentElement.scrollWidth") == 340
 
