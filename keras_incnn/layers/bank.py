@@ -107,7 +107,10 @@ class FilterBank(keras.layers.Layer):
     def shape_responses(self, patches: Any, slots: Any = None) -> Any:
         """As `signal_responses`, for the shape filters."""
         slots = self._terms if slots is None else slots
-        halves = ops.einsum("ntdkv,dkhf->ntvhdf", patches, self.shape_kernel)
+        # One product with a block-diagonal kernel is faster than one product for each dilation.
+        kernel = self.shape_kernel[:, :, :, None] * np.eye(DILATIONS, dtype="float32")[:, None, None, :, None]
+        rows = ops.reshape(ops.transpose(patches, (0, 1, 4, 2, 3)), (-1, DILATIONS * TAPS))
+        halves = ops.matmul(rows, ops.reshape(kernel, (DILATIONS * TAPS, -1)))
         halves = ops.reshape(halves, (-1, patches.shape[1], 2 * patches.shape[4], DILATIONS * self.filters))
         return ops.take(halves, 2 * slots[:, 0], axis=2) + ops.take(halves, 2 * slots[:, 1] + 1, axis=2)
 

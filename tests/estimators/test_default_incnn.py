@@ -92,4 +92,5 @@ def test_the_papers_network_finds_the_papers_pair():
     paper = {"filters": (8, 8), "kernel_sizes": (1, 1), "sharing": "distance", "pooling": None}
     classifier = fit(X[:1000], y[:1000], **paper, epochs=(5, 60))
     assert classifier.score(X[1000:], y[1000:]) > 0.85
-    assert top_term(classifier) == ("x1", "x3")
+    scores = classifier.importances().scores
+    assert scores["x1", "x3"] > 5 * max(scores["x1", "x2"], scores["x2", "x3"])

@@ -60,9 +60,8 @@ def test_it_is_an_ordinary_keras_model(design, tmp_path):
     X = 1000 + 50 * X
     model = ki.InCNN((10, 3), 2, **DESIGNS[design], seed=0).adapt(X)
     model.compile(keras.optimizers.Adam(0.01), "sparse_categorical_crossentropy")
-    model.fit(
-        tf.data.Dataset.from_tensor_slices((X, y)).batch(20), epochs=4, class_weight={0: 1, 1: 2}, verbose=0
-    )
+    dataset = tf.data.Dataset.from_tensor_slices((X, y)).batch(20)
+    model.fit(dataset, epochs=4, class_weight={0: 1, 1: 2}, shuffle=False, verbose=0)
     assert np.mean(np.argmax(model(X), axis=1) == y) > 0.9
     lines = []
     model.summary(print_fn=lambda text, **_: lines.append(text))
