@@ -44,11 +44,5 @@ class Classifier(Protocol):
 
     def predict_proba(self, X: Any) -> np.ndarray: ...
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The features that the head sees."""
-
-    def head_proba(self, features: np.ndarray) -> np.ndarray:
-        """The head's probabilities for such features."""
-
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
