@@ -1,5 +1,6 @@
 """Accuracy, importances and interactions, as lines for people and as values for scripts."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,12 @@ _BAR_WIDTH = 30
 def class_codes(classifier: Any, y: np.ndarray) -> np.ndarray:
     """Each label's position among the classifier's, or -1. A file cannot tell the text 1 from the number."""
     positions = {str(name): i for i, name in enumerate(classifier.classes_.tolist())}
+    folded = {name.casefold(): i for name, i in positions.items()}
+    if len(folded) < len(positions):  # Letter case tells this classifier's classes apart.
+        folded = {}
     codes, names = pd.factorize(y)
-    return np.array([*(positions.get(str(name), -1) for name in names), -1])[codes]
+    found = [positions.get(name, folded.get(name.casefold(), -1)) for name in map(str, names)]
+    return np.array([*found, -1])[codes]
 
 
 def score_labelled(
@@ -102,7 +107,7 @@ def show_importances(importances: Importances, console: Console) -> dict[str, An
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
         return indented([title, *map(str.rstrip, lines)])
 
-    console.say("", importances.title(), *table("Variables", variables))
+    console.say("", replace(importances, pairs=None).title(), *table("Variables", variables))
     if pairs:
         console.say(*table("Pairs", pairs))
     if left_out := importances.left_out:

@@ -69,6 +69,7 @@ def read_for(classifier: Any, model: str, source: Source) -> Input:
         **(given | inherited),
         variables=classifier.variable_names_,
         optional=tuple(inherited),
+        for_model=True,
     )
     recordings = read_with(source.data, roles)
     steps = classifier.input_shape_[0]

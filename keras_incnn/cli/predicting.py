@@ -27,7 +27,9 @@ def predict(model: str, source: Source, out: Path | None, as_json: bool) -> None
     table = _identify(data, labels)
     accuracy = score_labelled(classifier, data.windows, labels, console)
     if out or not as_json:
-        shares = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in classifier.classes_])
+        shares = pd.DataFrame(
+            probabilities.astype(np.float32), columns=[f"probability_{name}" for name in classifier.classes_]
+        )
         _write_csv(pd.concat([table, shares], axis=1), out)
     if out:
         console.remark(f"Wrote {len(table):,} predictions to {out}")

@@ -41,11 +41,12 @@ def test_predict_matches_columns_by_name_in_a_new_and_quiet_process(model, plant
 
 
 def test_predict_keeps_windows_whose_label_changes_and_scores_the_others(run, model, plant):
-    plant.to_csv("log.csv")
+    plant.replace({"Walking": "WALKING"}).to_csv("log.csv")
     result = run(f"predict {model} log.csv --step 12 --json --out labels.csv").json
     given = [row["given_label"] for row in result["predictions"]]
     assert len(given) == 40 and given[:5] == ["=1+1"] * 3 + [None, "01A"]
     assert result["accuracy"] > 0.95 and "Column 'comment' left out: as asked" in result["read"]
+    assert "does not know" not in run(f"predict {model} log.csv").err
     assert pd.read_csv("labels.csv")["given_label"][0] == "'=1+1"
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from keras_incnn.data import DataFileError, read
+from keras_incnn.data.readers.roles import Roles
+from keras_incnn.data.readers.sources import read_with
 from tests.logs import said
 
 X = np.random.default_rng(0).normal(size=(4, 5, 2)).astype(np.float32)
@@ -40,6 +42,14 @@ def test_a_wrong_npz_is_refused(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(DataFileError, match=message):
         read(tmp_path / "a.npz")
+
+
+def test_a_model_does_not_pick_from_variables_without_names(tmp_path):
+    np.savez(tmp_path / "a.npz", X=X)
+    with pytest.raises(DataFileError, match="2 variables without names, but 1 are needed"):
+        read_with(tmp_path / "a.npz", Roles(variables=["x1"], for_model=True))
+    for roles in (Roles(variables=["x1"]), Roles(variables=["x1"], ignore=["x2"], for_model=True)):
+        np.testing.assert_array_equal(read_with(tmp_path / "a.npz", roles).whole().X[:], X[..., :1])
 
 
 def test_ucr_series_lose_their_padding(tmp_path):

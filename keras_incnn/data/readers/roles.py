@@ -23,6 +23,8 @@ class Roles:
     ignore: Sequence[str] = ()
     variables: Sequence[str] | None = None
     optional: Sequence[str] = ()
+    for_model: bool = False
+    """Whether `variables` are a model's. Samples without names must then have no others."""
 
     def columns(self, role: str) -> Sequence[str]:
         given = getattr(self, role)

@@ -202,19 +202,20 @@ def _choose(
             "Its axes must be (samples, time, variables)."
         )
     names = Names(source, as_names(samples.names, width))
-    ignored = [] if "ignore" in roles.optional else names.find_all(roles.ignore)
+    ignored = names.find_all([n for n in roles.ignore if "ignore" not in roles.optional or names.matches(n)])
     positions = [i for i in range(width) if i not in ignored]
     variables = [names.names[i] for i in positions]
     if roles.variables is not None:
         variables = list(roles.variables)
-        if samples.names is not None or all(map(names.matches, variables)):
+        has_others = roles.for_model and len(positions) > len(variables)
+        if samples.names is not None or (all(map(names.matches, variables)) and not has_others):
             positions = names.find_all(variables)
         elif len(positions) == len(variables):
             account.note("There are no variable names, so variables were matched by position")
         else:
             raise DataFileError(
                 f"{source} has {len(positions)} variables without names, but {len(variables)} are needed: "
-                f"{listing(variables)}. The axes must be (samples, time, variables)."
+                f"{listing(variables)}. The axes must be (samples, time, variables); --ignore drops some."
             )
     if not positions:
         raise DataFileError(f"{source} has no variables but the ignored ones.")
