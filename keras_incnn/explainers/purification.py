@@ -115,7 +115,9 @@ def fit_projection(model: InCNN, X: np.ndarray) -> tuple[dict[str, np.ndarray], 
         gain, weight = _project(score, free, basis)
         gains[:, sides] = gain.reshape(2, 2)
         weights[:, :, sides] = weight.T.reshape(len(weights), waves, 2, -1) * prior
-        ramps = np.tensordot(summaries[:, :, sides] * [[1], [-1]], weights[:, :, sides], [(1, 2, 3)] * 2)
+        ramps = np.einsum(
+            "nwsk,cwsk,s->nc", summaries[:, :, sides], weights[:, :, sides], [1, -1], optimize=True
+        )
         crossed[k] = _crossed(score, ramps + free @ (gain * [1, -1, 1, -1]))
     stored = {"knots": knots, "gains": gains, "crossed": crossed, "ramp_weights": weights}
     return stored, ops.convert_to_numpy(PurifiedTerms(model, stored).purify(*measured))

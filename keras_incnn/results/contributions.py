@@ -147,7 +147,7 @@ class ContributionMaps(Result):
                 panel.plot(drawn, style, color="black", linewidth=1.2, label=label)
                 ends = {0.1: low, 0.9: high} if high > low else {0.1: low}
                 decimals = 2 - int(np.log10(high - low or abs(low) or 1))
-                scale = panel if side == "left" else panel.secondary_yaxis(side)
+                scale = panel if side == "left" else panel.secondary_yaxis("right")
                 scale.set_yticks(list(ends), [f"{round(end, decimals):.8g}" for end in ends.values()])
             panel.set_title(f"{self._heading(sample)}: {cells.sum():+.2f}", loc="left", fontsize="small")
         axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1.1), frameon=False, fontsize="small")
