@@ -122,7 +122,9 @@ def speed(arguments: argparse.Namespace) -> Rows:
                     plain(penultimate_layer=name, expand_cam=False, normalize_cam=False) for name in layers
                 ]
 
-            gap = max(abs(a - b).max() / abs(b).max() for a, b in zip(cells.values(), theirs(), strict=True))
+            gap = max(
+                np.abs(a - b).max() / np.abs(b).max() for a, b in zip(cells.values(), theirs(), strict=True)
+            )
             jobs = theirs, partial(ours.explain, X, y)
             slow, fast = 1000 * np.median(
                 [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)], axis=0
