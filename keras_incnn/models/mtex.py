@@ -10,6 +10,8 @@ from keras import initializers, layers
 from keras_incnn.layers import Scaling
 
 _SHORT = 64
+# Stated, because Keras otherwise follows a setting of the user's.
+_AXES = {"data_format": "channels_last"}
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -33,7 +35,7 @@ class MTEXCNN(keras.Model):
         dense_units: The width of the hidden dense layer.
         l1: The penalty on the 1-D convolution's weights. It silences variables that do not help.
         l2: The penalty on the dense layer's weights.
-        pooling: "mixed" gives the dense layer each filter's mean and maximum over time; None gives it every cell.
+        pooling: "mixed" passes on each filter's mean and maximum over time; None passes on every cell.
         two_sided: Standardize the one map, and pass on how far it lies above and below its mean as two
             channels. Otherwise a pattern that lowers the map is invisible to the activation maps.
         seed: Fixes the initial weights and the dropout.
@@ -121,20 +123,23 @@ def _graph(
     *first_stage, last = zip(filters, kernel_sizes, strides, strict=True)
     for depth, (count, size, stride) in enumerate(first_stage, 1):
         name = "variable_features" if depth == len(first_stage) and not two_sided else f"conv_{depth}"
-        x = layers.Conv2D(count, (size, 1), (stride, 1), "same", **options(name))(x)
+        x = layers.Conv2D(count, (size, 1), (stride, 1), "same", **_AXES, **options(name))(x)
         x = layers.Dropout(dropout, seed=draw(), name=f"dropout_{depth}")(x)
     # Linear, because a ReLU on a single unit can die and take the whole network with it.
-    x = layers.Conv2D(1, 1, kernel_initializer=initializers.Constant(1 / x.shape[-1]), name="one_map")(x)
+    even = initializers.Constant(1 / x.shape[-1])
+    x = layers.Conv2D(1, 1, kernel_initializer=even, name="one_map", **_AXES)(x)
     x = _two_sides(x) if two_sided else x
     x = layers.Reshape((x.shape[1], x.shape[2] * x.shape[3]), name="together")(x)
-    x = layers.Conv1D(
-        *last, "same", kernel_regularizer=keras.regularizers.L1(l1), **options("time_features")
-    )(x)
+    sparse = keras.regularizers.L1(l1)
+    x = layers.Conv1D(*last, "same", kernel_regularizer=sparse, **_AXES, **options("time_features"))(x)
     if pooling:
-        pooled = [layers.GlobalAveragePooling1D(name="mean")(x), layers.GlobalMaxPooling1D(name="max")(x)]
+        pooled = [
+            layers.GlobalAveragePooling1D(name="mean", **_AXES)(x),
+            layers.GlobalMaxPooling1D(name="max", **_AXES)(x),
+        ]
         x = layers.Concatenate(name="pooled")(pooled)
     else:
-        x = layers.Flatten(name="flat")(x)
+        x = layers.Flatten(name="flat", **_AXES)(x)
     x = layers.Dropout(dropout, seed=draw(), name="dropout")(x)
     x = layers.Dense(dense_units, kernel_regularizer=keras.regularizers.L2(l2), **options("features"))(x)
     x = layers.Dense(num_classes, kernel_initializer=initializers.GlorotUniform(draw()), name="logits")(x)
