@@ -5,8 +5,10 @@ python -m benchmarks.accuracy DATA_FOLDER [--suites uea arem plant others] [--mo
 
 import argparse
 import resource
+import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -105,12 +107,14 @@ def main() -> None:
         for variables in (1, 2):  # Imports and Numba's compiling are not timed.
             measure(MODELS[model](0), *[warm_up._replace(X=warm_up.X[:, :, :variables])] * 2)
     for suite in arguments.suites:
-        rows = [
-            {"model": model, "problem": name, "seed": seed} | measure(MODELS[model](seed), train, test)
-            for seed in range(arguments.seeds)
-            for name, train, test in problems(arguments.data, suite, seed)
-            for model in arguments.models
-        ]
+        rows = []
+        for seed in range(arguments.seeds):
+            for (name, train, test), model in product(
+                problems(arguments.data, suite, seed), arguments.models
+            ):
+                rows.append({"model": model, "problem": name, "seed": seed})
+                rows[-1] |= measure(MODELS[model](seed), train, test)
+                print(*rows[-1].values(), file=sys.stderr, flush=True)
         table = pd.DataFrame(rows)
         if suite in ("uea", "ucr", "others"):
             means = table.groupby(["model", "seed"], as_index=False).mean(numeric_only=True)

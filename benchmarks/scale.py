@@ -30,8 +30,9 @@ def measure(X: np.ndarray, y: np.ndarray, pair: tuple[int, int]) -> str:
     found = top == tuple(f"x{variable + 1}" for variable in pair)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
     return (
-        f"| {len(X) - TESTED:,} × {X.shape[1]} × {X.shape[2]} | {fitted - started:.0f} | {predicted - fitted:.1f} "
-        f"| {memory:.2f} | {correct[-TESTED:].mean():.3f} | {'yes' if found else 'no'}, {share:.2f} |"
+        f"| {len(X) - TESTED:,} × {X.shape[1]} × {X.shape[2]} | {fitted - started:.0f} "
+        f"| {predicted - fitted:.1f} | {memory:.2f} | {correct[-TESTED:].mean():.3f} "
+        f"| {'yes' if found else 'no'}, {share:.2f} |"
     )
 
 

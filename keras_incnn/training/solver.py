@@ -66,7 +66,7 @@ def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[in
         return singles.model
     scaling = singles.model.get_layer("scaling").get_weights()
     prune = pairs is None and len(problem.X) >= _PRUNING_SAMPLES
-    both = _solve(problem, scaling, candidates, singles.tuning.residuals, prune)
+    both = _solve(problem, scaling, candidates, singles.tuning, prune)
     if both.tuning.loss < singles.tuning.loss - _PAIRS_MUST_GAIN:
         return both.model
     return singles.model if pairs is None else _with_pairs(singles.model, pairs)
@@ -92,20 +92,21 @@ def _solve(
     problem: Problem,
     scaling: Sequence[np.ndarray],
     pairs: Sequence[Sequence[int]],
-    residuals: np.ndarray | None,
+    before: Tuning | None,
     prune: bool,
 ) -> Solution:
     model = InCNN(problem.X.shape[1:], problem.targets.shape[1], pairs=pairs, seed=problem.seed)
     model.get_layer("scaling").set_weights(scaling)
     X, y = _standardized(model, problem.X), problem.targets.argmax(axis=1)
+    residuals, mixing = (before.residuals, before.mixing) if before else (None, None)
     fit_filters(model.get_layer("columns"), X, y, residuals, np.random.default_rng(problem.seed))
-    return _solve_output(model, problem, prune)
+    return _solve_output(model, problem, prune, mixing)
 
 
-def _solve_output(model: InCNN, problem: Problem, prune: bool) -> Solution:
+def _solve_output(model: InCNN, problem: Problem, prune: bool, mixing: np.ndarray | None = None) -> Solution:
     """Scale the bank's features by their relevance, and fit the last layer."""
     features = _standard_features(model, _standardized(model, problem.X))
-    shares, penalty = _relevance(model, features, problem)
+    shares, penalty = _relevance(model, features, problem, mixing)
     scale = model.get_layer("features").scale
     scale.assign(scale * np.sqrt(shares, dtype=np.float32))
     features *= np.sqrt(shares, dtype=np.float32)
@@ -127,15 +128,23 @@ def _solve_output(model: InCNN, problem: Problem, prune: bool) -> Solution:
     return Solution(_with_pairs(model, [model.terms[column] for column in kept]) if prune else model, tuning)
 
 
-def _relevance(model: InCNN, features: np.ndarray, problem: Problem) -> tuple[np.ndarray, float]:
+def _relevance(
+    model: InCNN, features: np.ndarray, problem: Problem, mixing: np.ndarray | None
+) -> tuple[np.ndarray, float]:
     prior, groupings = feature_groups(model.get_layer("columns"), model.get_layer("features"))
     random = np.random.default_rng(problem.seed)
     rows = np.sort(random.permutation(len(features))[:_RELEVANCE_SAMPLES])
     targets, weight = problem.targets[rows], problem.weight[rows]
     root = np.sqrt(weight[:, None] / weight.mean(), dtype=np.float32)
+    targets = (targets - np.average(targets, axis=0, weights=weight).astype(np.float32)) * root
+    if mixing is not None:
+        # Along the first phase's discriminant, a pair gains nothing by unmasking the middle classes.
+        mixing = mixing - mixing.mean(axis=1, keepdims=True)
+        mixing -= mixing.mean(axis=0)
+        targets = targets @ (2 * mixing / np.linalg.norm(mixing))
     shares, penalty = weigh_features(
         features[rows].reshape(len(rows), -1) * root,
-        (targets - np.average(targets, axis=0, weights=weight).astype(np.float32)) * root,
+        targets,
         prior.ravel(),
         [grouping.ravel() for grouping in groupings],
         random,
