@@ -104,7 +104,10 @@ def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[
     windows, times, notes = samples
     console, units = Console(job.as_json), independent_units(windows)
     if (copies := len(set(windows.groups)) - units.max() - 1) > 0:
-        notes = [*notes, f"Recordings that repeat another's rows, kept on its side of the split: {copies:,}"]
+        notes = [
+            *notes,
+            f"Recordings that share rows with another, kept on its side of the split: {copies:,}",
+        ]
     console.say(*indented(notes))
     kept, held = np.arange(len(windows)), np.arange(0)
     if job.holdout:

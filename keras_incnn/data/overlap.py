@@ -115,9 +115,7 @@ def _overlaps(hashes: np.ndarray) -> list[_Links]:
         a, b = _repeats(keys)
         unique = ~np.isin(a, b) & ~np.isin(b, a)
         found = unique & (a < len(tails)) & (b >= len(tails))
-        # Windows cut at one step match many times. One or two short matches are chance, as among counts.
-        is_short = steps - shift < min(steps / 2, _PROBE_ROWS)
-        if found.sum() > 2 * max(len(np.unique(keys[a[~found]])), is_short):
+        if found.sum() > 2 * len(np.unique(keys[a[~found]])):
             link(tails[a[found]], heads[b[found] - len(tails)], shift)
     return links
 

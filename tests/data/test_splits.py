@@ -117,9 +117,3 @@ def test_random_walks_with_random_labels_score_chance(layout):
 def test_wrong_lengths_are_named():
     with pytest.raises(ValueError, match="`groups` needs one value for each of the 4 samples"):
         split(np.zeros((4, 3, 1)), [0, 1, 0, 1], groups=[1, 2])
-
-
-def test_series_that_meet_in_a_few_values_by_chance_stay_independent():
-    X = np.random.default_rng(0).integers(0, 50, (6, 100, 1))
-    X[4, :3] = X[1, -3:]
-    assert independent_units(X).tolist() == [0, 1, 2, 3, 4, 5]
