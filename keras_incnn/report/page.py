@@ -107,7 +107,7 @@ def _facts(
     clf: Any, cases: Cases, training: Training | None, interactions: Interactions | None
 ) -> dict[str, Any]:
     """What the template puts into words and tables."""
-    importances = clf.importances()
+    importances = reliance.shares_of(clf)
     unscored = cases.labels[~cases.scored]
     return {
         "network": "InCNN" if isinstance(clf.model_, InCNN) else "MTEX-CNN",
@@ -136,7 +136,7 @@ def _for_script(clf: Any, entries: list[samples.Entry]) -> dict[str, Any]:
         "variables": [printable(name) for name in clf.variable_names_],
         "classes": [printable(name) for name in clf.classes_.tolist()],
         "additive": is_additive(clf),
-        "importances": [reliance.bars(clf.importances(target=name)) for name in [None, *clf.classes_]],
+        "importances": [reliance.bars(reliance.shares_of(clf, name)) for name in [None, *clf.classes_]],
         "first": entries[0]["index"],
         "samples": sorted(entries, key=lambda entry: entry["index"]),
     }

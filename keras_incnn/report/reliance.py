@@ -23,6 +23,16 @@ class PairCell:
     significant: bool
 
 
+def shares_of(clf: Any, target: Any = None) -> Importances:
+    """The classifier's importances. Where it relies on nothing they are zero, so that no term leads."""
+    found = clf.importances(target=target)
+    if found.total:
+        return found
+    return replace(
+        found, scores=dict.fromkeys(found.scores, 0.0), intervals=dict.fromkeys(found.scores, (0, 0))
+    )
+
+
 def bars(importances: Importances) -> dict[str, Any]:
     """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
     terms = list(importances.scores)

@@ -11,6 +11,7 @@ from sklearn.metrics import confusion_matrix
 from sklearn.svm import LinearSVC
 
 import keras_incnn as ki
+from tests.hand_set import HandSet, linear_network
 from tests.report import browser
 
 _POINT = """
@@ -245,3 +246,18 @@ def test_other_models_say_whose_each_picture_is(reader, fitted, held_out, tmp_pa
     sources = reader.texts(".source")
     assert sum(f"{clf.head_name_} head" in text for text in sources) == (0 if head == "network" else 4)
     assert not any("Exact" in text for text in sources)
+
+
+def test_a_network_that_ignores_its_input_gets_no_false_explanation(reader, whole, train, tmp_path):
+    clf, forest = (
+        HandSet(linear_network(np.zeros((3, 3)), steps=8), head).fit(train) for head in ("network", "forest")
+    )
+    lasts = ki.explainers.LASTS(clf, vae=whole.lasts.vae_, max_queries=100, random_state=0).fit(train)
+    reader.open(ki.write_report(tmp_path / "r.html", clf, whole.X, lasts=lasts, counterfactuals=1))
+    assert reader.find("#top-term .figure").text == "Nothing"
+    assert reader.find("#no-counterfactual").text.startswith("No counterfactual was found")
+    assert not reader.find("#what-if").is_displayed()
+
+    reader.open(ki.write_report(tmp_path / "forest.html", forest, whole.X, counterfactuals=0))
+    assert reader.find("#empty-map").is_displayed()
+    assert reader.texts("#maps .annotation-text")[0] == "Time map (empty)"
