@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 import keras_incnn as ki
 from benchmarks import datasets
+from benchmarks.zoo_sources import uea
 from keras_incnn.data.sampling import sample_classes
 
 # Each new task was recorded at the wrist, like the model's own.
@@ -41,7 +42,7 @@ def main() -> None:
     print("| --- " * 6 + "|")
     for name in options.models or TASKS:
         source = ki.zoo.load(name)
-        train, test = (shaped_for(source, part) for part in datasets.archive(options.data, TASKS[name]))
+        train, test = (shaped_for(source, part) for part in uea(options.data, TASKS[name]))
         for count in SAMPLES_A_CLASS:
             runs = [
                 accuracies(source, train.take(sample_classes(train.y, 0, seed, least=count)), test, seed)

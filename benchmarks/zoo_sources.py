@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import keras_incnn as ki
@@ -28,6 +29,13 @@ class Source:
     limits: str
     variables: Callable[[Path], Sequence[str] | None] = lambda data: None
     step: int | None = None
+
+
+def uea(data: Path, name: str) -> tuple[Part, Part]:
+    """The official split, with the labels as its files spell them: aeon's reader would lower-case them."""
+    files = (data / "uea" / name / f"{name}_{part}.ts" for part in ("TRAIN", "TEST"))
+    train, test = (ki.data.read(path).whole() for path in files)
+    return Part(np.asarray(train.X), train.y), Part(np.asarray(test.X), test.y)
 
 
 def _arem(data: Path) -> tuple[Part, Part]:
@@ -59,21 +67,21 @@ TENNESSEE_EASTMAN = Source(
     step=5,
 )
 BASIC_MOTIONS = Source(
-    partial(datasets.archive, name="BasicMotions"),
+    partial(uea, name="BasicMotions"),
     task="Which of four activities a smart watch's accelerometer and gyroscope show, in 10 s at 10 Hz",
     credit=f"BasicMotions, from {UEA}",
     protocol=OFFICIAL_SPLIT,
     limits="Four people recorded it, and the archive does not say that the test file's are others.",
 )
 RACKET_SPORTS = Source(
-    partial(datasets.archive, name="RacketSports"),
+    partial(uea, name="RacketSports"),
     task="Which badminton or squash stroke a smart watch's accelerometer and gyroscope show, in 3 s at 10 Hz",
     credit=f"RacketSports, collected by Phillip Perks, from {UEA}",
     protocol=OFFICIAL_SPLIT,
     limits="One watch model. Each series must hold one stroke: there is no class for no stroke.",
 )
 EPILEPSY = Source(
-    partial(datasets.archive, name="Epilepsy"),
+    partial(uea, name="Epilepsy"),
     task="Walking, running, sawing or a mimicked seizure, from a wrist accelerometer at 16 Hz",
     credit=f"Epilepsy, by Villar et al. (2016), from {UEA}",
     protocol="The archive's split: trained on three people, measured on three others.",

@@ -3,8 +3,7 @@
     python examples/zoo_fine_tuning.py [DATA_FOLDER]
 
 DATA_FOLDER holds `uea/BasicMotions/BasicMotions_TRAIN.ts` and `_TEST.ts`, published in the UEA multivariate
-archive (Bagnall et al. 2018) at timeseriesclassification.com. Reading them needs the extra `archive`.
-Without it, the data is generated.
+archive (Bagnall et al. 2018) at timeseriesclassification.com. Without it, the data is generated.
 """
 
 import sys
@@ -19,10 +18,8 @@ MODEL = "incnn-racket-sports"
 
 def read(data: Path, part: str) -> tuple[np.ndarray, np.ndarray]:
     """The first three seconds of each series: the model takes 30 steps."""
-    from aeon.datasets import load_from_ts_file
-
-    X, y = load_from_ts_file(str(data / "uea" / "BasicMotions" / f"BasicMotions_{part}.ts"))
-    return X.transpose(0, 2, 1)[:, :30], y
+    series = ki.data.read(data / "uea" / "BasicMotions" / f"BasicMotions_{part}.ts").whole()
+    return series.X[:, :30], series.y
 
 
 def generate(seed: int) -> tuple[np.ndarray, np.ndarray]:

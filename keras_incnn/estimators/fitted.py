@@ -98,13 +98,6 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return importances(self, method, target, X, y, groups)
 
-    def head_proba(self, features: np.ndarray) -> np.ndarray:
-        """The head's probabilities for features such as `transform` gives.
-
-        A head that has no probabilities gives 1 to the class that it predicts.
-        """
-        return self._predictor.head_probabilities(features)
-
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
         check_is_fitted(self)

@@ -23,10 +23,6 @@ class Predictor:
         self.features = BatchRunner(lambda x: feature_model(network)(x), shape)
         self.runners: dict[str, BatchRunner] = {}
         self._whole = BatchRunner(model, shape)
-        self._head = BatchRunner(
-            self.forest or (lambda features: keras.ops.softmax(network.get_layer("logits")(features))),
-            network.get_layer("features").output.shape[1:],
-        )
 
     def codes(self, X: Series) -> np.ndarray:
         """The position of each sample's class."""
@@ -38,14 +34,6 @@ class Predictor:
         if self.foreign_head is not None:
             return self._through(self.foreign_head.predict_proba, X)
         return _normalized(self._whole(X))
-
-    def head_probabilities(self, features: np.ndarray) -> np.ndarray:
-        head = self.foreign_head
-        if head is None:
-            return _normalized(self._head(features))
-        if hasattr(head, "predict_proba"):
-            return head.predict_proba(features)
-        return np.eye(len(head.classes_))[head.predict(features)]
 
     def impurity_decrease(self) -> np.ndarray | None:
         if self.forest is not None:

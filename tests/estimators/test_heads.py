@@ -20,7 +20,6 @@ def test_the_keras_form_of_a_head_gives_scikit_learns_probabilities(head):
     features = clf.transform(unseen)
     expected = clf.head_.predict_proba(features)
     np.testing.assert_allclose(clf.predict_proba(unseen), expected, atol=1e-4)
-    np.testing.assert_allclose(clf.head_proba(features), expected, atol=1e-4)
     assert clf.score(unseen, unseen.y) > 0.9
     assert clf.network_predicts_ == np.allclose(clf.model_(np.asarray(unseen)), expected, atol=1e-4)
 
