@@ -106,12 +106,13 @@ def wildboar_prototypes(predict: Predict, X: np.ndarray, seed: int) -> Callable[
     )
     classes, codes = np.unique(predict(X), return_inverse=True)
     numbered = Flattened(lambda batch: np.searchsorted(classes, predict(batch)), X.shape[1:])
-    explainer = PrototypeCounterfactual(method="nearest", random_state=seed).fit(
-        numbered, X.reshape(len(X), -1), codes
-    )
-    return lambda x, target: explainer.explain(x.reshape(1, -1), np.searchsorted(classes, [target])).reshape(
-        x.shape
-    )
+    explainer = PrototypeCounterfactual(method="nearest", random_state=seed)
+    explainer.fit(numbered, X.reshape(len(X), -1), codes)
+
+    def explain(x: np.ndarray, target: Any) -> np.ndarray:
+        return explainer.explain(x.reshape(1, -1), np.searchsorted(classes, [target])).reshape(x.shape)
+
+    return explain
 
 
 def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[list[dict], list[dict]]:
