@@ -1,0 +1,153 @@
+"""Every feature through every interface, with peak memory, on a small, a large and a tenfold input.
+
+python -m benchmarks.timing [--sizes 200 2000 20000] [--only TEXT ...]
+
+The input is a generated log of five variables and three classes, cut into windows of 16 rows. Each size has
+a process of its own. Every call is timed once, as a user first meets it: tracing and compiling count.
+"""
+
+import argparse
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
+from contextlib import chdir
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+from scipy.signal import lfilter
+
+import keras_incnn as ki
+
+WINDOW, VARIABLES, CLASSES = 16, 5, 3
+RECORDING_WINDOWS = 5
+Step = tuple[str, str, Callable[[], Any]]
+
+
+def write_log(windows: int) -> None:
+    """In class 1 the first variable is higher, and in class 2 the second and third move together."""
+    recordings, rows = windows // RECORDING_WINDOWS, RECORDING_WINDOWS * WINDOW
+    X = lfilter([1], [1, -0.5], np.random.default_rng(7).normal(size=(recordings, rows, VARIABLES)), axis=1)
+    y = np.arange(recordings) % CLASSES
+    X[y == 1, :, 0] += 1
+    X[y == 2, :, 1] = 0.6 * X[y == 2, :, 1] + 0.8 * X[y == 2, :, 2]
+    table = pd.DataFrame(X.reshape(-1, VARIABLES).round(4), columns=list("abcde"))
+    table.assign(recording=np.repeat(range(recordings), rows), state=np.repeat(y, rows)).to_csv("log.csv")
+
+
+def steps() -> Iterator[Step]:
+    """Feature, interface and call. What a call needs is made by an earlier one, or on first use."""
+    import keras
+    import tensorflow as tf
+
+    read = cache(lambda: ki.data.read("log.csv", label="state"))
+    windows = cache(lambda: read().windows(WINDOW, WINDOW))
+    yield "Read", "Python", read
+    yield "Window", "Python", windows
+    X, y = windows().X[:], np.unique(windows().y, return_inverse=True)[1]
+
+    def fitted(kind: type, **arguments: Any) -> Callable[[], Any]:
+        return cache(lambda: kind(random_state=0, **arguments).fit(windows()))
+
+    incnn, mtex = fitted(ki.InCNNClassifier), fitted(ki.MTEXClassifier)
+    forest = fitted(ki.InCNNClassifier, filters=(3, 5, 7), epochs=(2, 8), head="forest")
+    paper = ki.InCNN((WINDOW, VARIABLES), CLASSES, (3, 5, 7), (5, 3, 3), "distance", None, seed=0)
+    paper.compile("adam", "sparse_categorical_crossentropy")
+    yield "Fit InCNN", "scikit-learn", incnn
+    yield "Fit MTEX-CNN", "scikit-learn", mtex
+    yield "Fit the paper's InCNN, 10 epochs", "scikit-learn, forest", forest
+    yield "Fit the paper's InCNN, 10 epochs", "Keras", lambda: paper.fit(X, y, epochs=10, verbose=0)
+    phases = {"pretrain_epochs": 2, "finetune_epochs": 8}
+    yield (
+        "Fit the paper's InCNN, 10 epochs",
+        "`fit_two_phase`",
+        lambda: ki.fit_two_phase(paper, X, y, **phases),
+    )
+
+    yield "Save", "scikit-learn", lambda: incnn().save("incnn.keras")
+    yield "Load", "scikit-learn", lambda: ki.load("incnn.keras")
+    yield "Load", "Keras", lambda: keras.saving.load_model("incnn.keras")
+    for name, classifier, explainer in [("InCNN", incnn, "Contributions"), ("MTEX-CNN", mtex, "LayerCAM")]:
+        yield f"Export {name}", "scikit-learn", lambda c=classifier, name=name: c().export(name)
+        served = cache(lambda name=name: tf.saved_model.load(name))
+        yield f"Load {name}", "SavedModel", served
+        yield f"Predict {name}", "scikit-learn", lambda c=classifier: c().predict_proba(X)
+        yield f"Predict {name}", "Keras", lambda c=classifier: c().model_.predict(X, verbose=0)
+        for feature, signature in [(f"Predict {name}", "serving_default"), (explainer, "explain")]:
+            yield feature, "SavedModel", lambda s=served, key=signature: s().signatures[key](tf.constant(X))
+
+    explainers, labels = ki.explainers, windows().y
+    yield "Contributions", "Python", lambda: explainers.Contributions(incnn()).explain(X)
+    yield "LayerCAM", "Python", lambda: explainers.LayerCAM(mtex()).explain(X)
+    yield "Grad-CAM", "Python", lambda: explainers.GradCAM(mtex()).explain(X)
+    yield "Importances, stored", "scikit-learn", lambda: incnn().importances()
+    for method in ("purified", "shapley", "permutation"):
+        yield f"Importances, {method}", "scikit-learn", lambda m=method: incnn().importances(m, X=X, y=labels)
+    yield "Importances, mdi", "scikit-learn", lambda: forest().importances("mdi")
+    yield "Interactions", "Python", lambda: ki.find_interactions(windows(), labels, random_state=0)
+    lasts = cache(lambda: explainers.LASTS(incnn(), random_state=0).fit(X))
+    yield "LASTS, fit", "Python", lasts
+    yield "LASTS, one series", "Python", lambda: lasts().explain(X[0])
+    yield "Report", "Python", lambda: ki.write_report("python.html", incnn(), windows(), lasts=lasts())
+
+    fit = f"fit log.csv --label state --window {WINDOW} --step {WINDOW} --out m.keras"
+    for feature, line in [
+        ("Read, fit InCNN and LASTS, save", fit),
+        ("Predict InCNN", "predict m.keras log.csv"),
+        ("Report", "explain m.keras log.csv"),
+        ("Export InCNN", "export m.keras exported"),
+    ]:
+        command = [Path(sys.executable).with_name("keras-incnn"), *line.split()]
+        yield feature, "Command line", lambda c=command: subprocess.run(c, capture_output=True, check=True)
+
+
+def resident_bytes(command: bool) -> int:
+    """Of this process, or of the command that it runs."""
+    try:
+        return sum(
+            p.memory_info().rss for p in (psutil.Process().children() if command else [psutil.Process()])
+        )
+    except psutil.NoSuchProcess:
+        return 0
+
+
+def measure(size: int, only: list[str]) -> dict[tuple[str, str], str]:
+    cells = {}
+    with TemporaryDirectory() as folder, chdir(folder), ThreadPoolExecutor(1) as thread:
+        write_log(size)
+        for feature, interface, call in steps():
+            if only and not any(text in f"{feature} {interface}" for text in only):
+                continue
+            command, started = interface == "Command line", time.perf_counter()
+            running, peak = thread.submit(call), resident_bytes(command)
+            while wait([running], 0.02).not_done:
+                peak = max(peak, resident_bytes(command))
+            running.result()
+            cells[feature, interface] = f"{time.perf_counter() - started:.2f} s, {peak / 2**30:.1f} GB"
+            print(size, feature, interface, cells[feature, interface], file=sys.stderr, flush=True)
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--sizes", type=int, nargs="+", default=[200, 2000, 20_000], help="numbers of windows"
+    )
+    parser.add_argument("--only", nargs="+", default=[], help="parts of a feature's or an interface's name")
+    arguments = parser.parse_args()
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        columns = [pool.submit(measure, size, arguments.only).result() for size in arguments.sizes]
+    print("| Feature | Interface |", *(f"{size:,} windows |" for size in arguments.sizes))
+    print("| --- " * (2 + len(columns)) + "|")
+    for key in columns[0]:
+        print("|", " | ".join([*key, *(column[key] for column in columns)]), "|")
+
+
+if __name__ == "__main__":
+    main()
