@@ -106,23 +106,19 @@ def plant(options: Options) -> Iterator[Row]:
 
 
 def speed(options: Options) -> Iterator[Row]:
-    for name, read in [
-        ("arem", datasets.arem_by_recording),
-        ("tennessee-eastman", datasets.tennessee_eastman),
-    ]:
-        clf, X = ki.zoo.load(f"incnn-{name}"), read(options.data)[1].X[:1000]
-        explain = ki.explainers.Contributions(clf).explain
-        parts, _ = explain(X), clf.predict(X)
-        # Taking turns evens out a machine whose speed drifts.
-        times = np.array([[seconds(clf.predict, X), seconds(explain, X)] for _ in range(7)])
-        low, middle, high = np.quantile(times[:, 1] / times[:, 0], [0, 0.5, 1])
-        yield {
-            "Model": f"{name}, {len(parts.terms) - X.shape[2]} pairs",
-            "Predict, s": np.median(times[:, 0]),
-            "Contributions, s": np.median(times[:, 1]),
-            "Ratio": f"{middle:.1f} ({low:.1f}–{high:.1f})",
-            "Largest error": f"{np.abs(parts.baseline + parts.by_term.sum(axis=1) - parts.logit).max():.0e}",
-        }
+    clf, X = ki.zoo.load("incnn-arem"), datasets.arem_by_recording(options.data)[1].X[:1000]
+    explain = ki.explainers.Contributions(clf).explain
+    parts, _ = explain(X), clf.predict(X)
+    # Taking turns evens out a machine whose speed drifts.
+    times = np.array([[seconds(clf.predict, X), seconds(explain, X)] for _ in range(9)])
+    low, middle, high = np.quantile(times[:, 1] / times[:, 0], [0, 0.5, 1])
+    yield {
+        "Pairs in the model": len(parts.terms) - X.shape[2],
+        "Predict, s": np.median(times[:, 0]),
+        "Contributions, s": np.median(times[:, 1]),
+        "Ratio": f"{middle:.1f} ({low:.1f}–{high:.1f})",
+        "Largest error": f"{np.abs(parts.baseline + parts.by_term.sum(axis=1) - parts.logit).max():.0e}",
+    }
 
 
 def seconds(function: Callable[[np.ndarray], Any], X: np.ndarray) -> float:
