@@ -97,9 +97,9 @@ def test_export_writes_a_saved_model_once(run, model):
 
 def test_a_zoo_name_stands_for_a_model_file(run):
     names = [card["name"] for card in run("zoo --json").json["models"]]
-    assert "incnn-arem" in names and all(name in run("zoo").out for name in names)
-    assert "avg_rss12" in run("zoo incnn-arem").out
-    outcome = run("predict incnn-arem")
-    assert "generated" in outcome.err and "probability_walking" in outcome.out
-    assert "Did you mean 'incnn-arem'" in run("predict incnn-arm").err
+    assert "incnn-basic-motions" in names and all(name in run("zoo").out for name in names)
+    assert "smart watch" in run("zoo incnn-basic-motions").out
+    outcome = run("predict incnn-basic-motions")
+    assert "generated" in outcome.err and "probability_walking" in outcome.out.lower()
+    assert "Did you mean 'incnn-basic-motions'" in run("predict incnn-basic-motion").err
     assert "not a classifier" in run("predict vae-arem").err
