@@ -117,7 +117,7 @@ def speed(arguments: argparse.Namespace) -> Rows:
             cells = ours.cells(X, y)
 
             def theirs(plain: Any = plain, layers: Any = tuple(cells)) -> list[np.ndarray]:
-                # The library cannot resize a time map to a 3-D input, so it is spared all resizing.
+                # The library is spared its resizing and scaling, while our time includes both.
                 return [
                     plain(penultimate_layer=name, expand_cam=False, normalize_cam=False) for name in layers
                 ]
