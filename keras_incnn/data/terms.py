@@ -1,6 +1,7 @@
 """Terms: the single variables and the pairs that a model scores separately."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
+from numbers import Integral
 
 Columns = tuple[int, ...]
 """A term as positions in the variable axis, ascending."""
@@ -19,10 +20,13 @@ def column_terms(variables: int, pairs: Iterable[Sequence[int]] | None = None) -
         pairs = [(i, j) for i in range(variables) for j in range(i + 1, variables)]
     chosen = set()
     for pair in pairs:
-        if len(pair) != 2 or pair[0] == pair[1] or not all(0 <= i < variables for i in pair):
+        is_two_integers = (
+            isinstance(pair, Sized) and len(pair) == 2 and all(isinstance(i, Integral) for i in pair)
+        )
+        if not is_two_integers or not 0 <= min(pair) < max(pair) < variables:
             raise ValueError(
                 f"Each of `pairs` must be two different positions from 0 to {variables - 1}. "
-                f"Received: {tuple(pair)}"
+                f"Received: {pair!r}"
             )
         chosen.add((int(min(pair)), int(max(pair))))
     singles: list[Columns] = [(i,) for i in range(variables)]

@@ -62,6 +62,16 @@ def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
 
 
 def _as_array(X: Any) -> np.ndarray:
+    if hasattr(X, "element_spec"):
+        raise TypeError(
+            "X is a tf.data.Dataset, but an array is needed here. Pass one large batch of its samples."
+        )
+    if getattr(X, "ndim", None) == 1 and np.asarray(X).dtype == object:
+        X = list(X)  # One series in each cell, as in a column of a table.
+    if isinstance(X, list | tuple) and len({tuple(x.columns) for x in X if hasattr(x, "columns")}) > 1:
+        raise ValueError(
+            "The tables in X differ in their columns, or in their order. Select the same from each."
+        )
     if isinstance(X, list | tuple) and len(lengths := {np.shape(x)[:1] for x in X} - {()}) > 1:
         raise ValueError(
             f"The series have different lengths, from {min(lengths)[0]} to {max(lengths)[0]} steps. "

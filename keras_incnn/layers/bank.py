@@ -58,6 +58,8 @@ class FilterBank(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
+        if filters < 1:
+            raise ValueError(f"`filters` must be at least 1. Received: filters={filters}")
         self.filters = filters
         self.pairs = None if pairs is None else np.asarray(list(pairs)).tolist()
         self.seed = seed

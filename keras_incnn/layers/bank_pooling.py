@@ -30,6 +30,8 @@ class BankPooling(keras.layers.Layer):
 
     def __init__(self, blends: int, seed: int | None = None, **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if blends < 2 or blends % 2:
+            raise ValueError(f"`blends` must be an even number, 2 or more. Received: blends={blends}")
         self.blends = blends
         self.seed = seed
 

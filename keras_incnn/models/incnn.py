@@ -16,6 +16,9 @@ from keras_incnn.layers.pooling import WAVES
 
 _MAX_PAIRS = 5000
 _FEATURES = 15_000
+# The bank keeps every channel at every step, so these bound the memory that one sample takes.
+_FEATURE_STEPS = 1 << 27
+_MAX_STEPS, _MAX_VARIABLES, _MAX_VALUES = 50_000, 2000, 2_000_000
 _PAPER_FILTERS = (3, 5, 7)
 
 
@@ -61,7 +64,7 @@ class InCNN(keras.Model):
         bank_sizes: Sequence[int] | None = None,
         **kwargs: Any,
     ) -> None:
-        if len(input_shape) != 2 or not all(size and size > 0 for size in input_shape):
+        if np.shape(input_shape) != (2,) or not all(size and size > 0 for size in input_shape):
             raise ValueError(f"`input_shape` must be (time, variables). Received: input_shape={input_shape}")
         if num_classes < 2:
             raise ValueError(f"`num_classes` must be at least 2. Received: num_classes={num_classes}")
@@ -75,7 +78,7 @@ class InCNN(keras.Model):
         random = np.random.default_rng(seed)
         seeds = (None if seed is None else int(random.integers(2**31 - 1)) for _ in count())
         if uses_bank(filters, kernel_sizes, sharing, pooling):
-            shapes, blends = bank_sizes = list(bank_sizes or _bank_sizes(steps, variables + len(pairs)))
+            shapes, blends = bank_sizes = list(bank_sizes or _bank_sizes(steps, variables, len(pairs)))
             body = [
                 FilterBank(shapes, pairs, next(seeds), name="columns"),
                 BankPooling(blends, next(seeds), name="features"),
@@ -151,9 +154,15 @@ class InCNN(keras.Model):
         return {"name": self.name, "trainable": self.trainable, **self._arguments, "pairs": pairs}
 
 
-def _bank_sizes(steps: int, columns: int) -> tuple[int, int]:
-    """Shape filters at each dilation, and blends, that give about `_FEATURES` features in all."""
-    width = min(_FEATURES // columns, 60 * steps, 6000)
+def _bank_sizes(steps: int, variables: int, pairs: int) -> tuple[int, int]:
+    """Shape filters at each dilation, and blends, for about `_FEATURES` features; fewer on very long series."""
+    if steps > _MAX_STEPS or variables > _MAX_VARIABLES or steps * variables > _MAX_VALUES:
+        raise ValueError(
+            f"A sample has {steps:,} steps and {variables:,} variables, and the limits are {_MAX_STEPS:,} steps, "
+            f"{_MAX_VARIABLES:,} variables and {_MAX_VALUES:,} values. Check that the axis order is "
+            "(samples, time, variables), or cut long series with `keras_incnn.data.sliding_windows`."
+        )
+    width = min(min(_FEATURES, _FEATURE_STEPS // steps) // (variables + pairs), 60 * steps, 6000)
     blends = 2 * min(max(width * 3 // 20, 8), 128)
     return max((width - LEVEL_CHANNELS - blends) // (WAVES * DILATIONS), 2), blends
 

@@ -20,6 +20,7 @@ from keras_incnn.layers.pooling import WAVES
 _PATCHES = 4096
 _MIN_CLASS_PATCHES = 24
 _NARROWEST = 5e-4  # In standard units. A steeper threshold would amplify float32 rounding.
+_FARTHEST = 1000  # In standard units. A wilder reading would make the covariances singular.
 _MIDDLE = TAPS // 2
 
 
@@ -31,7 +32,10 @@ def fit_filters(
     `residuals` are those of the model without pairs; they choose each pair's lag.
     """
     samples, steps = random.integers(len(X), size=_PATCHES), random.integers(X.shape[1], size=_PATCHES)
-    patches = np.pad(X, [(0, 0), (0, 1), (0, 1)])[samples[:, None, None], bank.tap_steps[steps]][None]
+    padded = np.pad(X, [(0, 0), (0, 1), (0, 1)])
+    X = padded.clip(-_FARTHEST, _FARTHEST, out=padded)[:, :-1, :-1]
+    # The signals read the first dilation alone.
+    patches = padded[samples[:, None, None], bank.tap_steps[steps, :1]][None]
     classes = [rows for label in np.unique(y) if (rows := y[samples] == label).sum() >= _MIN_CLASS_PATCHES]
     near = [patches[0, rows, 0] for rows in classes] or [patches[0, :, 0]]
     kernels = [
@@ -43,8 +47,9 @@ def fit_filters(
     bank.signal_kernel.assign(np.array(kernels))
     levels = _level_ramps(ops.convert_to_numpy(bank.signal_responses(patches))[0])
     # The longer the series, the rarer the events that thresholds must be placed for.
-    enough = patches[:, : max(512, 4 * X.shape[1])]
-    shapes = _shape_ramps(ops.convert_to_numpy(bank.shape_responses(enough))[0], X.shape[1], random)
+    enough = slice(max(512, 4 * X.shape[1]))
+    patches = padded[samples[enough, None, None], bank.tap_steps[steps[enough]]][None]
+    shapes = _shape_ramps(ops.convert_to_numpy(bank.shape_responses(patches))[0], X.shape[1], random)
     middle, width = (np.concatenate(parts, axis=1) for parts in zip(levels, shapes, strict=True))
     gain = CEILING / np.maximum(width, _NARROWEST)
     bank.gain.assign(gain)

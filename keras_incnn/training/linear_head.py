@@ -14,6 +14,7 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 _STEPS = (1, 4, 12, 32, 80)
 _PENALTY_FACTOR = 6
 _PENALTIES = (0.003, 4000)  # Below this range a float32 Cholesky factor is not safe.
+_LIGHTEST = 1e-20  # A sample's ridge is the penalty over its weight, which must not overflow float32.
 _CLEAR_WIN = 0.8
 _PLENTY = 20  # Held-out samples in the typical class.
 WORTHWHILE = 0.003
@@ -41,7 +42,7 @@ class LinearHead:
     """
 
     def __init__(self, targets: np.ndarray, weight: np.ndarray, folds: Folds) -> None:
-        self._targets, self._weight, self._folds = targets, weight, folds
+        self._targets, self._weight, self._folds = targets, np.maximum(weight, _LIGHTEST), folds
         self._prior = _log_prior(targets, weight)
         self._held = np.concatenate([np.empty(0, int), *(test for _, test in folds)])
         counts = targets[self._held].sum(axis=0)
@@ -49,8 +50,8 @@ class LinearHead:
 
     def tune(self, gram: np.ndarray, penalty: float, search: bool = True) -> Tuning:
         """The best settings at `penalty` or, with `search`, at the best penalty near it."""
-        if not self._folds:
-            # Nothing can be held out, so nothing justifies more confidence than the ridge's own.
+        if not self._folds or np.ptp(gram) < 1e-6:
+            # Nothing can be held out, or nothing varies: no more confidence than the ridge's own is due.
             return Tuning(np.inf, penalty, 1, 1, self._prior, np.zeros_like(self._targets))
         best, ridge_scores = self._cross_validate(gram, penalty)
         for factor in (_PENALTY_FACTOR, 1 / _PENALTY_FACTOR) if search else ():

@@ -61,6 +61,8 @@ def solve_pairs(problem: Problem, singles: Solution, pairs: Sequence[Sequence[in
 
     The `pairs` that a user names keep their columns in any case; with `None` they are screened.
     """
+    if not problem.folds:  # Nothing can be held out, so no pair can show a gain.
+        return singles.model if pairs is None else _with_pairs(singles.model, pairs)
     candidates = screen_pairs(problem, singles) if pairs is None else pairs
     if not candidates:
         return singles.model
@@ -133,7 +135,8 @@ def _relevance(
 ) -> tuple[np.ndarray, float]:
     prior, groupings = feature_groups(model.get_layer("columns"), model.get_layer("features"))
     random = np.random.default_rng(problem.seed)
-    rows = np.sort(random.permutation(len(features))[:_RELEVANCE_SAMPLES])
+    rows, y = random.permutation(len(features))[:_RELEVANCE_SAMPLES], problem.targets.argmax(axis=1)
+    rows = np.union1d(rows, np.flatnonzero(~np.isin(y, y[rows])))  # The draw can miss a rare class.
     targets, weight = problem.targets[rows], problem.weight[rows]
     root = np.sqrt(weight[:, None] / weight.mean(), dtype=np.float32)
     targets = (targets - np.average(targets, axis=0, weights=weight).astype(np.float32)) * root
@@ -160,9 +163,10 @@ def _gram(features: np.ndarray) -> np.ndarray:
 def _tight_pairs(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The pairs that move together within the typical class, closest first."""
     first, second = np.triu_indices(X.shape[2], 1)
+    classes = np.flatnonzero(np.bincount(y) * X.shape[1] > 1)  # A single row has no correlations.
     with np.errstate(all="ignore"):
-        within = [np.corrcoef(X[y == c].reshape(-1, X.shape[2]).T)[first, second] for c in np.unique(y)]
-    closeness = np.median(np.abs(np.nan_to_num(within)), axis=0)
+        within = [np.corrcoef(X[y == c].reshape(-1, X.shape[2]).T)[first, second] for c in classes]
+    closeness = np.median(np.abs(np.nan_to_num(within or [np.zeros(len(first))])), axis=0)
     order = np.argsort(-closeness)[: np.sum(closeness > _TIGHT)]
     return np.stack([first[order], second[order]], axis=1)
 

@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 import keras_incnn as ki
 from keras_incnn.data import make_paper_simulation, make_planted_pair
 from keras_incnn.estimators import incnn
+from keras_incnn.training import solver
 
 
 def fit(X, y, **arguments):
@@ -74,6 +75,45 @@ def test_five_samples_a_class_suffice_for_distinct_shapes(steps, classes):
     waves = np.cos(np.pi * (y[:, None] + 1) * np.linspace(0, 1, steps))
     X, half = waves + 0.2 * noise(len(y), steps), 5 * classes
     assert fit(X[:half], y[:half]).score(X[half:], y[half:]) >= 0.9
+
+
+def shifted(samples, steps, variables):
+    X, y = noise(samples, steps, variables), np.arange(samples) % 2
+    X[:, :, 0] += 3 * y[:, None]
+    return X, y
+
+
+@pytest.mark.parametrize("placeholder", [-9999, 1e20])
+def test_a_placeholder_in_all_variables_at_once_does_not_hide_them(placeholder):
+    X, y = shifted(120, 8, 2)
+    X /= 100
+    X[::5, 3] = placeholder
+    assert fit(X[:60], y[:60]).score(X[60:], y[60:]) > 0.95
+
+
+def test_weights_may_decay_to_nothing():
+    X, y = shifted(300, 4, 1)
+    classifier = ki.InCNNClassifier(random_state=0).fit(X, y, sample_weight=0.6 ** np.arange(300))
+    assert classifier.score(X, y) > 0.9
+
+
+def test_a_class_of_one_sample_outlasts_the_draw_for_relevance(monkeypatch):
+    monkeypatch.setattr(solver, "_RELEVANCE_SAMPLES", 10)
+    X, y = noise(100, 4, 1), np.arange(100) == 7
+    assert fit(X, y).score(X, y) >= 0.99
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("shape", [(2, 1, 1), (2, 3, 2), (21, 1, 12)])
+def test_the_smallest_samples_and_classes_work(shape):
+    X, y = shifted(*shape)
+    y[20:] = 2
+    assert fit(X, y).score(X, y) > 0.8
+
+
+def test_constant_variables_give_the_classes_shares():
+    X = np.ones((20, 4, 2))
+    np.testing.assert_allclose(fit(X, np.arange(20) % 2).predict_proba(X[:1]), 0.5, atol=0.01)
 
 
 def test_past_the_solvers_size_it_streams_and_keeps_skewed_shares(monkeypatch, tmp_path):

@@ -59,3 +59,22 @@ def test_scaling_keeps_a_rare_event():
     X = np.zeros((100, 10, 1))
     X[7, 3] = 250
     assert np.asarray(Scaling().adapt(X)(X))[7, 3, 0] == 1
+
+
+@pytest.mark.parametrize("placeholders", [[-9999], [1e20], [-9999, 9999]])
+@pytest.mark.parametrize("every", [15, 100])
+def test_scaling_ignores_a_placeholder(placeholders, every):
+    plain = np.random.default_rng(0).standard_normal((10, 10, 1))
+    X = plain / 100
+    for place, value in enumerate(placeholders):
+        X.ravel()[place::every] = value
+    assert Scaling().adapt(X).spread.numpy() == pytest.approx(0.01, rel=0.4)
+
+
+def test_scaling_refuses_changes_that_float32_would_lose():
+    plain = np.random.default_rng(0).standard_normal((20, 10, 3))
+    with pytest.raises(ValueError, match=r"X\[:, :, 1\] changes by .* float32"):
+        Scaling().adapt(plain + np.array([0, 1e9, 0]))
+    # A large level that float32 resolves, and a constant with float64's rounding on it.
+    spread = Scaling().adapt(plain * [1, 1, 1e-16] + [0, 1e6, 0.3]).spread.numpy()
+    np.testing.assert_allclose(spread, [1, 1, 0], atol=0.15)

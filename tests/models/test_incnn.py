@@ -1,5 +1,6 @@
 import keras
 import numpy as np
+import pandas as pd
 import pytest
 import tensorflow as tf
 from keras import ops
@@ -70,6 +71,27 @@ def test_it_is_an_ordinary_keras_model(design, tmp_path):
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "m.keras")(X), model(X))
 
 
+def test_a_very_long_series_takes_no_more_memory_than_a_long_one():
+    long, longer = (ki.InCNN((steps, 3), 2).get_layer("columns").output.shape[1:] for steps in (9000, 20_000))
+    assert np.prod(longer) < 1.1 * np.prod(long)
+
+
+def test_adapt_names_what_is_wrong_with_its_samples():
+    model, X = ki.InCNN((10, 3), 2), noise()
+    tables = [pd.DataFrame(x, columns=list("abc")) for x in X]
+    for wrong, message in [
+        (X.transpose(0, 2, 1), "axis order"),
+        (tf.data.Dataset.from_tensor_slices(X).batch(2), "one large batch"),
+        (pd.Series([X[0], X[1, :6]]), "different lengths, from 6 to 10"),
+        ([tables[0], tables[1][list("cba")]], "differ in their columns"),
+    ]:
+        with pytest.raises((TypeError, ValueError), match=message):
+            model.adapt(wrong)
+    for right in (tables, pd.Series(list(X))):
+        centre = model.adapt(right).get_layer("scaling").centre
+        np.testing.assert_allclose(centre, X.mean(axis=(0, 1)), atol=0.02)
+
+
 def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
     model = ki.InCNN((10, 3), 2)
     monkeypatch.setattr("keras_incnn.models.incnn._FEATURES", 1000)
@@ -85,7 +107,16 @@ def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
         ({"input_shape": (8, 3), "kernel_sizes": (5, 3, 3)}, "span 9 steps, but a sample has 8"),
         ({"filters": (3, 5), "kernel_sizes": (3,)}, "one entry for each"),
         ({"input_shape": (10, 200)}, "19900 pairs"),
-        ({"pairs": [(0, 3)]}, "pairs"),
+        ({"input_shape": 10}, r"\(time, variables\)"),
+        ({"input_shape": (3, 5000), "pairs": ()}, "5,000 variables.*axis order"),
+        ({"input_shape": (10**6, 1)}, "1,000,000 steps.*sliding_windows"),
+        ({"input_shape": (40_000, 60)}, "2,000,000 values"),
+        ({"bank_sizes": (2, 7)}, "even"),
+        ({"bank_sizes": (0, 8)}, "at least 1"),
+        *(
+            ({"pairs": pairs}, "two different positions")
+            for pairs in ([(0, 3)], (0, 1), [(0.2, 0.7)], ["ab"])
+        ),
         ({"pooling": "median"}, "pooling"),
     ],
 )
