@@ -52,6 +52,15 @@ def test_a_counterfactual_lies_past_the_reach_of_ordinary_variation(lasts, plant
     assert 101.1 < vicinity.series(way.move)[45, 1] < 101.25
 
 
+def test_a_change_is_visible_even_if_any_change_would_do(refit, plant):
+    x, bump = plant[0], np.zeros((60, 3))
+    bump[40:50, 1] = 1
+    lasts = refit(lambda X: (x != X).any(axis=(1, 2)))
+    vicinity = Vicinity(x, lasts._space, lasts._black_box, None, np.ones(3, bool))
+    way = Refinement(vicinity, 100).make_firm(Way(bump, 0.01), 0.4 * bump[None])
+    assert way.move.max() == pytest.approx(0.1, abs=0.01)
+
+
 def test_a_class_decided_by_a_pair_changes_that_pair():
     X, _ = ki.data.make_planted_pair(300, variables=4, pair=(1, 3), random_state=0)
     lasts = ki.explainers.LASTS(lambda X: (X[:, :, 1] * X[:, :, 3]).sum(axis=1) > 0, random_state=0).fit(

@@ -101,17 +101,16 @@ class Refinement:
     def make_firm(self, way: Way, variation: np.ndarray) -> Way:
         """Go on past the boundary until a little of the ordinary `variation` seldom undoes the new class.
 
-        On the boundary itself, a sensitive black box answers to changes that are too small to see. A
-        move that is already larger than the variation is plain to see, and is shaken less.
+        On the boundary itself, a sensitive black box answers to changes that are too small to see. So the
+        move is at least as long as that little; one that is longer than all the variation is shaken less.
         """
+        usual, whole = lengths(variation).mean(), lengths(way.whole)
         shakes = (
-            _SHAKE
-            * min(1, lengths(variation).mean() / way.length)
-            * np.concatenate([0 * variation[:1], variation, -variation])
+            _SHAKE * min(1, usual / way.length) * np.concatenate([0 * variation[:1], variation, -variation])
         )
-        best, firmest = way, 0.0
+        start, best, firmest = min(max(way.length, _SHAKE * usual), whole), way, 0.0
         for share in (0.002, 0.01, 0.04, 0.1, 0.2, 0.35, 0.6, 1.0):
-            further = Way(way.whole, way.length + share * (lengths(way.whole) - way.length))
+            further = Way(way.whole, start + share * (whole - start))
             kept = self.accepted(further.move + shakes)
             if kept[0] and kept.mean() > firmest + 0.1 * (kept.mean() < _FIRM):
                 best, firmest = further, kept.mean()
