@@ -62,7 +62,8 @@ def network_calls(train: datasets.Part, X: np.ndarray) -> dict[str, Call]:
 
 
 def forest_calls(train: datasets.Part, X: np.ndarray) -> dict[str, Call]:
-    classifier = ki.InCNNClassifier(head="forest", random_state=0).fit(*train)
+    apart = train.take(np.arange(0, len(train.y), 2))
+    classifier = ki.InCNNClassifier(head="forest", random_state=0).fit(*apart)
     forest, features, served = classifier.head_, classifier.transform(X), signatures(classifier)
     _print_difference("Forest head", classifier, served, X)
     return {
@@ -92,12 +93,12 @@ def time_calls(build: Callable[[datasets.Part, np.ndarray], dict[str, Call]], da
         for name, call in calls.items():
             once = timeit.Timer(partial(call, X[:1]))
             one[name] += once.repeat(int(np.clip(0.1 / min(once.repeat(2, 1)), 3, 100)), 1)
-            if turn % 3 == 0:
+            if turn in (2, 6):
                 many[name].append(timeit.timeit(partial(call, X), number=1))
     print(f"| Call | 1 window, ms (quartiles) | {MANY:,} windows, s |\n| --- | --- | --- |")
     for name in calls:
         low, middle, high = 1000 * np.quantile(one[name], [0.25, 0.5, 0.75])
-        print(f"| {name} | {middle:.2f} ({low:.2f}–{high:.2f}) | {np.median(many[name]):.2f} |", flush=True)
+        print(f"| {name} | {middle:.2f} ({low:.2f}–{high:.2f}) | {np.mean(many[name]):.2f} |", flush=True)
 
 
 def time_loading(data: Path) -> None:
