@@ -93,7 +93,7 @@ def _check_resolution(rows: np.ndarray) -> None:
     if lost.any():
         variable = lost.argmax()
         raise ValueError(
-            f"The variable X[:, :, {variable}] changes by {extent[variable]:.3g} around {level[variable]:.12g}. "
+            f"X[:, :, {variable}] changes by {extent[variable]:.3g} around {level[variable]:.12g}. "
             "The network computes in float32, which rounds such changes away. Subtract a fixed offset "
             "from the variable, here and in prediction, or drop it."
         )

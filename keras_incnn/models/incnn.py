@@ -155,10 +155,10 @@ class InCNN(keras.Model):
 
 
 def _bank_sizes(steps: int, variables: int, pairs: int) -> tuple[int, int]:
-    """Shape filters at each dilation, and blends, for about `_FEATURES` features; fewer on very long series."""
+    """Shape filters at each dilation, and blends, for `_FEATURES` features or, on long series, fewer."""
     if steps > _MAX_STEPS or variables > _MAX_VARIABLES or steps * variables > _MAX_VALUES:
         raise ValueError(
-            f"A sample has {steps:,} steps and {variables:,} variables, and the limits are {_MAX_STEPS:,} steps, "
+            f"A sample has {steps:,} steps and {variables:,} variables. The limits: {_MAX_STEPS:,} steps, "
             f"{_MAX_VARIABLES:,} variables and {_MAX_VALUES:,} values. Check that the axis order is "
             "(samples, time, variables), or cut long series with `keras_incnn.data.sliding_windows`."
         )
