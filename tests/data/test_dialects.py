@@ -63,6 +63,7 @@ SPELLINGS = {
     "no last line end": CLEAN.rstrip(),
     "title": "Line 4, March 2024\n\n" + CLEAN,
     "metadata": "Rate,100\nOperator,none\n" + CLEAN,
+    "metadata padded by a spreadsheet": "Rate,100,,,,\nGain,2,,,,\nSerial,77,,,,\n" + CLEAN,
     "separator line": "sep=;\n" + saved(sep=";"),
     "comments": f"# Task: 3\n# Columns: {HEADER}\n{BODY}# end\n",
     "units": f"{HEADER}\n,°C,l/min,%,,\n{BODY}",
@@ -85,6 +86,9 @@ SPELLINGS = {
     "points and a short year": dated("%d.%m.%y %H:%M:%S"),
     "month name": dated("%d %b %Y %H:%M:%S"),
     "time zone": dated("%Y-%m-%dT%H:%M:%S+01:00"),
+    "comments that hold numbers": saved(LOG.assign(comment=["12", "see 3", ""] * 20)),
+    "the label as a number too": saved(LOG.assign(Label=np.repeat([2, 0, 1], 20))),
+    "the date in parts too": saved(LOG.assign(Month=3, Day=LOG["timestamp"].dt.day)),
     "date and time apart": saved(
         LOG.drop(columns="timestamp").assign(Date=LOG["timestamp"].dt.date, Time=LOG["timestamp"].dt.time)[
             ::-1
@@ -143,6 +147,58 @@ def test_names_match_across_case_accents_and_punctuation(tmp_path):
     assert_reads_as(read_text(tmp_path, saved(frame.iloc[:, ::-1]), variables=VARIABLES), LOG)
 
 
+def test_a_label_may_have_the_name_of_its_column(tmp_path):
+    frame = LOG.replace({"idle": "state"})
+    assert_reads_as(read_text(tmp_path, saved(frame)), frame)
+
+
+@pytest.mark.parametrize(
+    ("row", "rows"), [("sec,degC,psi", 60), ("hh:mm:ss,K,%RH", 60), ("2024-03-14 23:49:30,NaN,NaN", 61)]
+)
+def test_the_row_under_the_header_does_not_name_the_columns(tmp_path, row, rows):
+    content = saved(LOG.iloc[:, :3]).replace("\n", f"\n{row}\n", 1)
+    recordings = read_text(tmp_path, content, label=None)
+    assert (recordings.variable_names, len(recordings.rows)) == (VARIABLES[:2], rows)
+
+
+@pytest.mark.parametrize("block", [500, 1 << 21])
+def test_a_decimal_comma_may_first_appear_after_many_whole_numbers(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", block)
+    recordings = read_text(tmp_path, "flow;state\n" + "0;idle\n" * 2100 + "1,250;on\n2,375;on\n")
+    assert recordings.rows[-3:, 0].tolist() == [0, 1.25, 2.375]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%m/%d/%Y %I:%M:%S %p",
+        "%B %d, %Y %I:%M:%S %p",
+        "%d-%b-%y %H:%M:%S",
+        "%d.%m.%Y %H:%M:%S,%f",
+        "%Y-%m-%d %H:%M:%S:%f",
+        "%Y-%m-%d_%H-%M-%S",
+        "%Y%m%d%H%M%S",
+    ],
+)
+def test_times_from_midnight_on_in_the_spellings_of_loggers(tmp_path, spelling):
+    frame = LOG.assign(timestamp=pd.date_range("2024-03-14", periods=60, freq="1205s"))
+    np.testing.assert_array_equal(
+        read_text(tmp_path, saved(frame, date_format=spelling)).times, frame["timestamp"]
+    )
+
+
+def test_elapsed_time_as_pandas_writes_it(tmp_path):
+    frame = LOG.assign(timestamp=pd.to_timedelta(np.arange(60), "h"))
+    assert read_text(tmp_path, saved(frame)).times.tolist() == [3600 * hour for hour in range(60)]
+
+
+def test_bytes_periods_and_intervals_in_a_frame_are_text():
+    month = LOG["timestamp"].dt.to_period("D")
+    frame = LOG.assign(raw=[b"x", None] * 30, month=month, state=pd.cut(LOG["valve"], [-1, 4, 9]))
+    recordings = read(frame, label="state")
+    assert recordings.variable_names == VARIABLES and recordings.classes.tolist() == ["(-1, 4]", "(4, 9]"]
+
+
 def test_columns_without_a_header_are_numbered(tmp_path):
     recordings = read_text(tmp_path, saved(WORDLESS, header=False), label="x5")
     assert_reads_as(
@@ -168,6 +224,8 @@ AMBIGUOUS_DAYS = [f"{day:02}/{month:02}/2024" for month in range(1, 6) for day i
         (saved(LOG[["state"]].assign(valve="1,234", temperature=1)), "decimals or thousands"),
         (saved(LOG.assign(timestamp=AMBIGUOUS_DAYS)), "line 2: '01/01/2024' .* day or its month first"),
         (saved(LOG.assign(state="")), "the label column 'state' is empty"),
+        (dated("shift %j/%H h %M"), "line 2: .* column 'timestamp' is not a time that can be read"),
+        (saved(LOG.assign(session=["A"] + [""] * 59)), "line 3 has no recording, and nor have most rows"),
         (HEADER, "no rows of numbers"),
         ("", "no rows of numbers"),
     ],

@@ -1,5 +1,7 @@
 """Order, gaps, recordings, missing values and folders."""
 
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -102,6 +104,20 @@ def test_a_coarse_or_uneven_clock_is_no_variable_and_shows_its_gap(ticks):
     assert recordings.variable_names == ("x",) and recordings.breaks.tolist() == [0, 120]
 
 
+def test_a_clock_known_by_its_values_also_serves_when_the_variables_are_named():
+    table = timed(np.r_[0:30, 100:130] / 2).rename(columns={"time": "t"})
+    recordings = read(table, variables=["x"])
+    assert recordings.variable_names == ("x",) and recordings.breaks.tolist() == [0, 30]
+    with pytest.raises(DataFileError, match="--time 't'"):
+        read(table.sample(frac=1, random_state=0).assign(t=lambda rows: rows.index / 2), variables=["x"])
+
+
+@pytest.mark.parametrize("dates", ["2024-03-14", ["2024-03-14", "2024-03-15"] + [""] * 58])
+def test_a_date_that_is_constant_or_rare_does_not_hide_the_clock(dates):
+    table = timed(np.r_[0:30, 100:130] / 2, checked=dates).rename(columns={"time": "t"})
+    assert read(table).breaks.tolist() == [0, 30]
+
+
 def test_measurements_are_not_mistaken_for_counters():
     rng = np.random.default_rng(0)
     for rows in (20, 50, 500):
@@ -120,12 +136,13 @@ def test_measurements_are_not_mistaken_for_counters():
 
 
 def test_every_column_is_accounted_for():
-    table = LOG.assign(n=np.arange(60), sensor_id=4, spare=np.nan, meter=np.arange(60) * 0.5)
+    table = LOG.assign(n=np.arange(60), operator="Kim", sensor_id=4, spare=np.nan, meter=np.arange(60) * 0.5)
     account = said(read(table, label="state", ignore="valve"))
     assert "Variables (2): temperature, flow rate" in account and "Time: column 'timestamp'" in account
     reasons = {
         "valve": "as asked",
-        "comment": "text",
+        "comment": "a comment",
+        "operator": "text",
         "sensor_id": "an index",
         "spare": "empty",
     }
@@ -215,6 +232,22 @@ def test_a_file_that_lacks_a_column_is_named(folder):
     assert read(folder, ignore=["valve"]).variable_names == VARIABLES[:2]
     with pytest.raises(DataFileError, match=r"no column 'valv'\. Did you mean 'valve'"):
         read(folder, ignore=["valv"])
+
+
+def test_a_subfolder_that_cannot_be_read_is_not_passed_over(folder, monkeypatch):
+    def scandir(path, scandir=os.scandir):
+        if os.fspath(path).endswith("idle"):
+            raise PermissionError(path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(PermissionError, match="idle"):
+        read(folder)
+
+
+def test_folders_within_a_class_are_remarked_on(folder):
+    (folder / "Running").rename(folder / "idle" / "Running")
+    assert "whose class is the folder at the top: 1" in said(read(folder))
 
 
 def test_files_in_a_folder_may_bring_their_own_labels(tmp_path):

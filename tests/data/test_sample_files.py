@@ -99,3 +99,11 @@ def test_without_aeon_the_extra_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.ts").touch()
     with pytest.raises(DataFileError, match="extra `archive`"):
         read(tmp_path / "a.ts")
+
+
+@pytest.mark.parametrize("y", [[0, np.nan, 1], ["a", "", "nan"]])
+def test_a_missing_label_is_no_class(tmp_path, y):
+    np.savez(tmp_path / "a.npz", X=np.zeros((3, 4, 2)), y=y)
+    recordings = read(tmp_path / "a.npz")
+    assert recordings.whole().y.tolist() == recordings.classes.tolist() == y[::2]
+    assert "Samples without a label: 1" in repr(recordings)

@@ -5,12 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from keras_incnn.data.readers.account import (
-    Account,
-    DataFileError,
-)
+from keras_incnn.data.readers.account import Account, DataFileError
 from keras_incnn.data.readers.header import Header, Row, is_comment
 
 HEAD_LINES = 500

@@ -51,6 +51,15 @@ class _NumberColumn:
     mark: str
     parts: list[np.ndarray] = field(default_factory=list)
     first_text: tuple[int, str] | None = None
+    has_marks: bool = False
+
+    def first_commas(self, cells: pa.Array) -> pa.Array | None:
+        """Which cells have a comma, if the column had only whole numbers before."""
+        if self.has_marks or not is_text(cells):
+            return None
+        commas = pc.match_substring(cells, ",")
+        self.has_marks = bool(commas.true_count or pc.match_substring(cells, ".").true_count)
+        return commas if commas.true_count else None
 
     def add(self, lines: np.ndarray, cells: pa.Array) -> None:
         values, text = parse_numbers(cells, self.mark)
@@ -74,12 +83,18 @@ def read_columns(table: Table, roles: Roles, classes: Categories, account: Accou
         account.note(f"Column {quote(variables.pop(i))} left out: text")
     marks = _decimal_marks(table, names, Batch(head.lines, sample), [*variables, *times])
     numbers = {i: _NumberColumn(name, marks[i]) for i, name in variables.items()}
+    for i, number in numbers.items():
+        number.first_commas(sample[i])
     clocks = {i: TimeColumn(table, names.names[i], sample[i], marks[i]) for i in times}
     units = Categories()
     line_parts, label_parts, recording_parts = [], [], []
     for lines, cells in chain([head], table.batches):
         line_parts.append(lines.astype(np.int32))
         for i, number in numbers.items():
+            # A machine that starts at rest logs only whole numbers at first.
+            if (commas := number.first_commas(cells[i])) is not None:
+                marked = Batch(lines[np.asarray(commas)], [c.filter(commas)[:_SAMPLE_ROWS] for c in cells])
+                number.mark = _decimal_marks(table, names, marked, list(marks))[i]
             number.add(lines, cells[i])
         for i, clock in clocks.items():
             clock.add(lines, cells[i])
@@ -92,7 +107,7 @@ def read_columns(table: Table, roles: Roles, classes: Categories, account: Accou
 
     columns = Columns(names, np.concatenate(line_parts), {})
     for number in numbers.values():
-        if (values := _finish(table, number, roles.variables is not None, account)) is not None:
+        if (values := _finish(table, number, number.name in roles.columns("variables"), account)) is not None:
             columns.variables[number.name] = values
     if label:
         columns.labels = np.concatenate(label_parts)
@@ -173,6 +188,7 @@ def _tie_breaker(names: Names, head: Batch, time: int, label: list[int]) -> str 
     most = np.bincount(times).max()
     for i in [i for i in range(len(head.columns)) if i not in label]:
         codes = np.asarray(head.columns[i].dictionary_encode(null_encoding="encode").indices)
-        if codes.max() < 2 * most and len(np.unique(times * 2 * most + codes)) > 0.99 * len(times):
+        is_few = codes.max() < min(2 * most, len(times) / 2)
+        if is_few and len(np.unique(times * 2 * most + codes)) > 0.99 * len(times):
             return names.names[i]
     return None

@@ -15,7 +15,11 @@ Row = tuple[int, list[str]]
 
 _SAMPLE_ROWS = 30
 _COMMENT = re.compile(r"(#+|%+|//|```)\s*")
-_UNIT = re.compile(r"[\[(].*[\])]|.*[°µ²].*|%|-|\w{1,3}/\w{1,3}|[mk]?(s|m|g|V|A|W|Hz|Pa|bar)|rpm|dB|deg.?|")
+_TIME = re.compile(r"\d:\d\d|\d[./-]\d\d?[./-]\d")
+_UNIT = re.compile(
+    r"[\[(].*[\])]|.*[°µ²³].*|%.{0,3}|-|\w{1,3}/[\w^]{1,4}|[umckMh]?(s|m|g|l|L|V|A|W|Wh|N|Nm|Hz|Pa|bar)|[CFKh]|"
+    r"(?i:rpm|dB|deg.{0,5}|rad|psi.?|ppm|ohms?|volts?|amps?|percent|m?secs?|seconds|min|utc|(hh|yyyy|dd)\W.*)|"
+)
 
 
 class Header(NamedTuple):
@@ -56,21 +60,32 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
             numbers > 0 and 2 * (numbers + sum(map(is_blank, found))) > len(columns) and not is_comment(cells)
         )
 
-    # A line such as "Rate,100" can look like data, but three in a row are.
-    first = next((i for i in range(len(rows)) if all(is_data(c) for _, c in rows[i : i + 3])), None)
+    def is_empty_data(cells: list[str]) -> bool:
+        return len(cells) == width and all(is_blank(cells[i]) for i in columns)
+
+    # A line such as "Rate,100" can look like data, but three in a row are, unless only padding makes them so.
+    filled = sum(any(cells[i] for cells in sample) for i in range(width))
+    sure = (
+        all(is_data(c) and not _is_detail(c, filled) for _, c in rows[i : i + 3]) for i in range(len(rows))
+    )
+    first = next((i for i, is_sure in enumerate(sure) if is_sure), None)
     if first is None:
         first = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows) - 1)
     wanted = {name_key(name) for name in expected}
-    if _has_numbers_as_names(rows[first][1], columns, wanted) and first + 1 < len(rows):
+    # A name that stands higher up is a value here, as is the label "fault" in the column "fault".
+    unseen = wanted - {name_key(cell) for _, cells in rows[:first] for cell in _uncommented(cells)}
+    if _has_numbers_as_names(rows[first][1], columns, unseen) and first + 1 < len(rows):
         above, first = rows[first : first + 1], first + 1
     else:
         above = [(line, _uncommented(cells)) for line, cells in rows[:first] if not is_data(cells)]
     used = max(i + 1 for cells in sample for i, cell in enumerate(cells) if cell)
-    filled = sum(any(cells[i] for cells in sample) for i in range(width))
     ends_filled = all(cells[-1] for cells in sample)
-    candidates = [(line, cells) for line, cells in above if _can_name(cells, used, filled)]
+    candidates = [
+        (line, cells) for line, cells in above if _can_name(cells, used, filled) and not is_empty_data(cells)
+    ]
     if not candidates:
-        _check_not_a_header(source, rows[first - 1] if first else (0, []), used)
+        if first and not is_empty_data(rows[first - 1][1]):
+            _check_not_a_header(source, rows[first - 1], used)
         account.count("Lines above the table, skipped", first, f"{source}, line {rows[0][0]}")
         return Header(None, width, columns[-1] + 1, rows[first][0], ends_filled)
 
@@ -81,9 +96,11 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
         return len(keys & wanted), not is_units, min(len(keys), filled - 1), line
 
     line, names = max(candidates, key=merit)
-    # Under the names, a row with no number in it gives units. All others are data, sound or not.
+    # Under the names, a row with no number or time in it gives units. All others are data, sound or not.
     first = next(
-        i for i, row in enumerate(rows) if row[0] > line and (i >= first or any(map(is_number, row[1])))
+        i
+        for i, (number, cells) in enumerate(rows)
+        if number > line and (i >= first or any(is_number(c) or _TIME.search(c) for c in cells))
     )
     skipped = [number for number, _ in rows[:first] if number != line]
     if skipped:
@@ -106,6 +123,11 @@ def _uncommented(cells: list[str]) -> list[str]:
     if cells and re.fullmatch(r"\w+:", cells[0]):
         return cells[1:]
     return [re.sub(r"^[\w ]+:\s*", "", cells[0]), *cells[1:]] if cells else []
+
+
+def _is_detail(cells: list[str], filled: int) -> bool:
+    """Whether a line is a name and its value, as in `Rate,100,,,`, above a wider table."""
+    return filled > 2 and cells[0][:1].isalpha() and not any(cells[2:])
 
 
 def _can_name(cells: list[str], used: int, filled: int) -> bool:

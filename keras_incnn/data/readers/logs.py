@@ -61,6 +61,8 @@ def read_folder(folder: Path, roles: Roles, account: Account) -> Recordings:
         columns = ordered.columns
         if columns.labels is None and len(relative.parts) > 1:
             columns.labels = np.full(len(columns.lines), classes.code(relative.parts[0]), np.int32)
+            what = "Files in deeper folders, whose class is the folder at the top"
+            account.count(what, len(relative.parts) > 2, str(path))
         values += len(columns.lines) * len(columns.variables)
         check_limit(str(folder), values, MAX_VALUES, "values")
         check_limit(str(folder), len(classes), MAX_CLASSES, "classes", "Each subfolder is one.")
@@ -74,7 +76,7 @@ def read_folder(folder: Path, roles: Roles, account: Account) -> Recordings:
 
 def _table_files(folder: Path, roles: Roles, account: Account) -> list[Path]:
     files = []
-    for root, folders, names in os.walk(folder, followlinks=True):
+    for root, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         # Hidden entries, and those that macOS and Excel leave behind, are not the user's data.
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         files += [Path(root, name) for name in names if not name.startswith((".", "~$"))]
@@ -96,6 +98,11 @@ def _table_files(folder: Path, roles: Roles, account: Account) -> list[Path]:
     return tables
 
 
+def _refuse(error: OSError) -> None:
+    """`os.walk` would pass over a folder that it cannot read, and so lose a class in silence."""
+    raise error
+
+
 def _join(
     source: str, logs: Sequence[_Log], classes: Categories, numbers: bool, roles: Roles, account: Account
 ) -> Recordings:
@@ -104,6 +111,8 @@ def _join(
         if "ignore" not in roles.optional and not any(table.names.matches(name) for table in tables):
             raise DataFileError(tables[0].names.missing(name))
     variables = list(roles.variables or _shared_variables(logs, account))
+    for log in logs:
+        _check_order(log, variables)
     starts = np.cumsum([0, *(len(table.lines) for table in tables)])
     rows = np.empty((starts[-1], len(variables)), np.float32)
     for table, start, stop in zip(tables, starts, starts[1:], strict=False):
@@ -160,12 +169,6 @@ def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
             reason = "it runs like a counter or a clock (--variables can keep it)"
             account.note(f"Column {quote(own[key])} is no variable: {reason}")
             noted.add(key)
-        for name, line in log.ordered.disordered.items():
-            if name_key(name) in counters:
-                raise DataFileError(
-                    f"{log.table.place(line)}: column {quote(name)} counts rows or time, but goes back here. "
-                    f"To sort by it, pass --time {quote(name)}. To keep the file's order, --ignore it."
-                )
         extra = [(name, log, logs[0]) for key, name in own.items() if key not in keys | counters]
         absent = [(name, logs[0], log) for name in variables if name_key(name) not in own]
         for name, has, lacks in absent + extra:
@@ -176,6 +179,16 @@ def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
     if not variables:
         raise DataFileError(f"{logs[0].table.source} has no variables. {'. '.join(account.lines())}.")
     return variables
+
+
+def _check_order(log: _Log, variables: list[str]) -> None:
+    """Refuse rows that a counter shows to be out of order."""
+    for name, line in log.ordered.disordered.items():
+        if name_key(name) not in map(name_key, variables):
+            raise DataFileError(
+                f"{log.table.place(line)}: column {quote(name)} counts rows or time, but goes back here. "
+                f"To sort by it, pass --time {quote(name)}. To keep the file's order, --ignore it."
+            )
 
 
 def _recording_names(log: _Log, in_folder: bool) -> list[object]:

@@ -17,6 +17,12 @@ _IDENTIFIER = re.compile(
     r"|unnamed \d+|index level \d+|level \d+ index|index|idx|row|(.+ )?id|"
     r"(row|line|sample)( ?(number|no|nr|num|index))|recording|session|subject|trial"
 )
+_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "millisecond", "weekday")
+_NO_MEASUREMENTS = {
+    "an index or identifier": _IDENTIFIER,
+    "a comment": re.compile(r"comments?|remarks?|notes"),
+    "named like a label": re.compile(r"label|class"),
+}
 _RECORDING = re.compile(r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id")
 
 
@@ -40,8 +46,12 @@ def is_recording_name(name: str) -> bool:
     return _RECORDING.fullmatch(name_key(name)) is not None
 
 
-def is_identifier_name(name: str) -> bool:
-    return _IDENTIFIER.fullmatch(name_key(name)) is not None
+def why_no_variable(name: str, names: Sequence[str]) -> str | None:
+    """What a column of this name holds, among the columns `names`, if not a measurement."""
+    key = name_key(name)
+    if key in _DATE_PARTS and sum(name_key(other) in _DATE_PARTS for other in names) > 1:
+        return "a part of a date"
+    return next((reason for reason, pattern in _NO_MEASUREMENTS.items() if pattern.fullmatch(key)), None)
 
 
 class Names:

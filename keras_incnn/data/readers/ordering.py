@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.readers.account import Account, DataFileError, NoTableError, quote
+from keras_incnn.data.readers.account import Account, DataFileError, quote
 from keras_incnn.data.readers.batches import Table
 from keras_incnn.data.readers.columns import Columns
 from keras_incnn.data.readers.counters import is_evenly_spaced, is_index, runs_like_a_clock
@@ -35,11 +35,14 @@ def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
     """Sort `columns` in place."""
     counters = {name for name, values in columns.variables.items() if is_index(values)}
     if columns.recordings is not None:
-        _drop(table, columns, columns.recordings == NO_LABEL, "Rows without a recording, left out", account)
+        _drop_without(table, columns, columns.recordings == NO_LABEL, "recording", account)
     if columns.recordings is not None and (np.diff(columns.recordings) < 0).any():
         _select(columns, np.argsort(columns.recordings, kind="stable"))
+    if columns.times is not None and any(map(may_name_time, columns.variables)) and _stands_still(columns):
+        account.note(f"Column {quote(columns.time_name)} never changes in a recording, so it shows no gaps")
+        columns.times, columns.is_dated = None, False
     if columns.times is not None:
-        _drop(table, columns, np.isnan(columns.times), "Rows without a time, left out", account)
+        _drop_without(table, columns, np.isnan(columns.times), "time", account)
         was_sorted = _sort(table, columns, counters, account)
         _settle_ties(table, columns, was_sorted, counters, account)
     begins = _begins(columns)
@@ -67,9 +70,16 @@ def _select(columns: Columns, index: np.ndarray) -> None:
             setattr(columns, field, values[index])
 
 
+def _drop_without(table: Table, columns: Columns, lacking: np.ndarray, role: str, account: Account) -> None:
+    if 2 * lacking.sum() > len(lacking):
+        raise DataFileError(
+            f"{table.place(columns.lines[lacking.argmax()])} has no {role}, and nor have most rows. "
+            f"Fill the {role} column in every row, or --ignore it."
+        )
+    _drop(table, columns, lacking, f"Rows without a {role}, left out", account)
+
+
 def _drop(table: Table, columns: Columns, unwanted: np.ndarray, what: str, account: Account) -> None:
-    if unwanted.all():
-        raise NoTableError(f"{table.source}: no row is left. {what}: {len(unwanted):,}.")
     if unwanted.any():
         account.count(what, unwanted.sum(), table.place(columns.lines[unwanted.argmax()]))
         _select(columns, ~unwanted)
@@ -88,6 +98,11 @@ def _steps(columns: Columns) -> np.ndarray:
     np.subtract(columns.times[1:], columns.times[:-1], out=steps[1:])
     steps[_begins(columns)] = np.nan
     return steps
+
+
+def _stands_still(columns: Columns) -> bool:
+    """Whether the time is only the day of each recording, which must not hide the clock beside it."""
+    return not (np.abs(_steps(columns)) > 0).any()
 
 
 def _same(columns: Columns, a: np.ndarray, b: np.ndarray, counters: set[str]) -> np.ndarray:

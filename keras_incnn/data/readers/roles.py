@@ -8,7 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_incnn.data.readers.account import MAX_VARIABLES, Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.names import Names, is_identifier_name, is_recording_name, is_time_name
+from keras_incnn.data.readers.names import (
+    Names,
+    is_recording_name,
+    is_time_name,
+    may_name_time,
+    why_no_variable,
+)
 from keras_incnn.data.readers.numbers import is_text
 from keras_incnn.data.readers.times import first_time, time_kind
 
@@ -80,8 +86,10 @@ def assign(
     free = [i for i in free if i not in recording]
     kinds = {i: time_kind(sample[i]) for i in [*time, *free]}
     by_name = [i for i in free if kinds[i] and is_time_name(names.names[i])]
-    by_values = [i for i in free if kinds[i] in ("date", "clock")]
-    time = _time_columns(time, by_name or by_values, kinds, sample)
+    by_values = [i for i in free if kinds[i] in ("date", "clock") and _filled(sample[i]) > 0.5]
+    # Reading one of these fails, and says where. To go on without it would let windows cross its gaps.
+    unreadable = [i for i in free if is_time_name(names.names[i]) and _filled(sample[i])]
+    time = _time_columns(time, by_name or by_values or unreadable, kinds, sample)
     for role, found in (("Labels", label), ("Recordings", recording), ("Time", time)):
         if found:
             account.note(f"{role}: column {' with '.join(quote(names.names[i]) for i in found)}")
@@ -91,16 +99,15 @@ def assign(
         name = names.names[i]
         if i in time or not (name or _filled(sample[i])):
             continue
-        if i in by_name or i in by_values:
-            reasons[i] = "a second time"
-        elif is_time_name(name):
-            reasons[i] = "a time that cannot be read" + (
-                "" if time else ", so the rows keep the file's order"
-            )
+        if i in by_values or is_time_name(name):
+            reasons[i] = "a second time" if _filled(sample[i]) else "empty"
+        elif roles.variables is not None and not time and kinds[i] == "number" and may_name_time(name):
+            variables[i] = name  # Only its values can tell whether it is the time.
+            account.note(f"Column {quote(name)} is no variable: not among those asked for")
         elif roles.variables is not None:
             reasons[i] = "not among the variables asked for"
-        elif is_identifier_name(name):
-            reasons[i] = "an index or identifier"
+        elif reason := why_no_variable(name, names.names):
+            reasons[i] = reason
         else:
             variables[names.find(name)] = name
     for i, reason in sorted(reasons.items()):
@@ -109,8 +116,9 @@ def assign(
     return Positions(label, recording, time, variables)
 
 
-def _filled(cells: pa.Array) -> bool:
-    return bool(pc.not_equal(cells, "").true_count if is_text(cells) else cells.null_count < len(cells))
+def _filled(cells: pa.Array) -> float:
+    """The share of cells that are not empty."""
+    return (pc.not_equal(cells, "") if is_text(cells) else cells.is_valid()).true_count / len(cells)
 
 
 def _time_columns(

@@ -21,7 +21,7 @@ from keras_incnn.data.readers.account import (
     quote,
 )
 from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.labels import as_labels
+from keras_incnn.data.readers.labels import NO_LABEL, as_labels
 from keras_incnn.data.readers.missing import fill_missing
 from keras_incnn.data.readers.names import Names
 from keras_incnn.data.readers.numbers import parse_numbers
@@ -174,10 +174,12 @@ def samples_to_recordings(source: str, samples: Samples, roles: Roles, account: 
     begins[offsets[:-1]] = True
     lost = fill_missing(rows, begins, variables, place, account)
     classes = labels = None
-    if y is not None:
-        classes, codes = np.unique(y, return_inverse=True)
+    if y is not None and (known := ~np.isin(y.astype(str), ("", "nan") if y.dtype.kind == "f" else "")).any():
+        account.count("Samples without a label", (~known).sum(), f"{source}, sample {known.argmin()}")
+        codes = np.full(len(y), NO_LABEL, np.int32)
+        classes, codes[known] = np.unique(y[known], return_inverse=True)
         check_limit(source, len(classes), MAX_CLASSES, "classes", "Is y a measurement, not a label?")
-        labels = np.repeat(codes.astype(np.int32), lengths)
+        labels = np.repeat(codes, lengths)
     return Recordings(
         source=source,
         rows=rows,

@@ -75,6 +75,9 @@ def _arrow(cells: pd.Series) -> pa.Array:
     try:
         array = pa.array(cells, from_pandas=True)
     except pa.ArrowException:
+        array = None
+    # Periods and intervals become types of pandas' own, with which Arrow cannot compute.
+    if array is None or isinstance(getattr(array.type, "value_type", array.type), pa.BaseExtensionType):
         array = pa.array(cells.astype("string"), from_pandas=True)
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
@@ -95,7 +98,7 @@ def _tidy(table: Table, account: Account) -> Iterator[Batch]:
     cells = 0
     for lines, columns in table.batches:
         columns = [c.dictionary_decode() if pa.types.is_dictionary(c.type) else c for c in columns]
-        columns = [pa.array(map(str, c)) if pa.types.is_nested(c.type) else c for c in columns]
+        columns = [_as_text(c) if _is_exotic(c.type) else c for c in columns]
         columns = [pc.utf8_trim_whitespace(c.fill_null("")) if is_text(c) else c for c in columns]
         empty = np.ones(len(lines), bool)
         for column in columns:
@@ -111,6 +114,15 @@ def _tidy(table: Table, account: Account) -> Iterator[Batch]:
             yield Batch(lines, columns)
     if not cells:
         raise NoTableError(f"{table.source} holds no rows.")
+
+
+def _is_exotic(kind: pa.DataType) -> bool:
+    """Lists, records and bytes, which are neither numbers nor times."""
+    return pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind)
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    return pa.array([str(cell) if cell.is_valid else "" for cell in cells], pa.string())
 
 
 @contextmanager

@@ -9,14 +9,23 @@ from statistics import mode
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
 from keras_incnn.data.readers.batches import Table
 from keras_incnn.data.readers.numbers import is_blank, is_number, is_text, parse_numbers
 
-_CLOCK = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?( ?[AaPp][Mm])?")
-_YEAR_LAST = re.compile(r"^(\d\d?[./-]\d\d?[./-])(\d\d(\d\d)?)\b")
+_CLOCK = re.compile(r"^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$")
+_PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
+_SHORT_YEAR = re.compile(r"^(\d\d?[./ -](?:\d\d?|[A-Za-z]{3,})[./ -])(\d\d)(?![\d:])")
+# Loggers' spellings of a time of day that pandas does not know: 13:00:00,5 and 13:00:00:500 and _13-00-00.
+_RESPELLINGS = (
+    (r"(:\d\d),(\d)", r"\1.\2"),
+    (r"(\d:\d\d:\d\d):(\d{3})", r"\1.\2"),
+    (r"(\d)[_ T](\d\d)-(\d\d)-(\d\d)$", r"\1 \2:\3:\4"),
+)
+_YEAR_LAST = re.compile(r"^\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b")
 _MOST_SPELLINGS = 8
 
 
@@ -42,7 +51,9 @@ def _first_cells(cells: pa.Array) -> list[str]:
 
 def _kind(cell: str) -> str | None:
     if is_number(cell):
-        return "number"
+        return "date" if _PACKED.fullmatch(cell) else "number"
+    for pattern, replacement in _RESPELLINGS:
+        cell = re.sub(pattern, replacement, cell)
     if _CLOCK.fullmatch(cell):
         return "clock"
     return "date" if len(re.findall(r"\d", cell)) >= 4 and _format(cell, False) else None
@@ -67,7 +78,8 @@ class TimeColumn:
             elif len(unread):
                 raise DataFileError(
                     f"{self.table.place(lines[unread[0]])}: {quote(cells[unread[0]])} in column "
-                    f"{quote(self.name)} is not a time like the others. Write dates as 2024-01-31 13:00:00."
+                    f"{quote(self.name)} is not a time{' like the others' if self.kind else ' that can be read'}. "
+                    "Write dates as 2024-01-31 13:00:00, or --ignore the column to keep the file's order."
                 )
 
     def values(self, lines: np.ndarray, account: Account) -> np.ndarray:
@@ -102,16 +114,20 @@ class TimeColumn:
             with suppress(pa.ArrowInvalid):
                 cells[:1].cast(pa.timestamp("us", zone))  # Arrow is slow to fail on a whole column.
                 return np.asarray(cells.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6, np.arange(0)
-        text = cells.to_pandas().str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
+        for pattern, replacement in _RESPELLINGS:
+            cells = pc.replace_substring_regex(cells, pattern, replacement)
+        text = cells.to_pandas()
         values = _clock(text) if self.kind == "clock" else _dates(text, day_first)
         unread = np.flatnonzero(np.isnan(values))
         return values, unread[~text.iloc[unread].map(is_blank).to_numpy(bool)]
 
 
 def _format(cell: str, day_first: bool) -> str | None:
-    short = (match := _YEAR_LAST.match(cell)) and not match[3]
+    # pandas guesses no format for a year of two digits, nor for some hours of a 12-hour clock.
+    cell, short = _SHORT_YEAR.subn(r"\g<1>20\2", cell)
+    cell = re.sub(r"\d\d?(:[\d:.]+ ?)[AaPp][Mm]", r"11\1AM", cell)
     with warnings.catch_warnings(action="ignore"):
-        found = guess_datetime_format(_YEAR_LAST.sub(r"\g<1>20\2", cell) if short else cell, day_first)
+        found = guess_datetime_format(cell, day_first)
     return found.replace("%Y", "%y") if found and short else found
 
 
@@ -130,10 +146,10 @@ def _dates(text: pd.Series, day_first: bool) -> np.ndarray:
 
 
 def _clock(text: pd.Series) -> np.ndarray:
-    parts = text.str.extract(r"^(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$")
-    hours, minutes, seconds = (parts[i].astype(float) for i in range(3))
-    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].str.lower().isin(["pm"]))
-    return (3600 * hours + 60 * minutes + seconds.fillna(0)).to_numpy()
+    parts = text.str.extract(_CLOCK.pattern)
+    days, hours, minutes, seconds = (parts[i].astype(float) for i in range(4))
+    hours = hours.where(parts[4].isna(), hours % 12 + 12 * parts[4].str.lower().isin(["pm"]))
+    return (86400 * days.fillna(0) + 3600 * hours + 60 * minutes + seconds.fillna(0)).to_numpy()
 
 
 def _seconds(times: pd.Series) -> np.ndarray:
