@@ -122,7 +122,7 @@ def predict(model: str, out: Path | None, force: bool, as_json: bool, **source: 
     Without DATA, a zoo model is tried on generated input.
     """
     check_output(out, force)
-    if out and out.suffix.lower() in (".keras", ".xlsx", ".parquet", ".json", ".html"):
+    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
         raise click.UsageError(f"--out is written as CSV, so it cannot end in {out.suffix}.")
     from keras_incnn.cli import models, predicting
 
@@ -159,6 +159,8 @@ def explain(
     """
     out = out or unused_page("keras-incnn-report")
     check_output(out, force, ".html", ".htm")
+    if settings["background"] and not settings["counterfactuals"]:
+        raise click.UsageError("--background serves only the counterfactuals, and --counterfactuals is 0.")
     from keras_incnn.cli import explaining, models
 
     source = models.Source(data, step, **_columns(settings))

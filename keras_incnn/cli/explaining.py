@@ -35,7 +35,7 @@ def explain(
     if windows.y is not None:
         labels = classifier.classes_[probabilities_of(classifier, windows).argmax(axis=1)]
         accuracy = score_labelled(classifier, windows, labels, console)
-    result = show_importances(classifier.importances(), console)
+    result = show_importances(classifier, console)
     title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
     write_page(out, classifier, data, lasts, counterfactuals, console, title=title, random_state=seed)
     console.finish(

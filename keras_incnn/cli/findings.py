@@ -10,22 +10,12 @@ from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import listing, quote
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.data.windows import Windows
-from keras_incnn.results.importances import Importances
+from keras_incnn.report.cases import class_codes
+from keras_incnn.report.reliance import shares_of
 from keras_incnn.results.interactions import Interactions
 
 _SHOWN_TERMS = 10
 _BAR_WIDTH = 30
-
-
-def class_codes(classifier: Any, y: np.ndarray) -> np.ndarray:
-    """Each label's position among the classifier's, or -1. A file cannot tell the text 1 from the number."""
-    positions = {str(name): i for i, name in enumerate(classifier.classes_.tolist())}
-    folded = {name.casefold(): i for name, i in positions.items()}
-    if len(folded) < len(positions):  # Letter case tells this classifier's classes apart.
-        folded = {}
-    codes, names = pd.factorize(y)
-    found = [positions.get(name, folded.get(name.casefold(), -1)) for name in map(str, names)]
-    return np.array([*found, -1])[codes]
 
 
 def score_labelled(
@@ -91,8 +81,9 @@ def show_accuracy(
     }
 
 
-def show_importances(importances: Importances, console: Console) -> dict[str, Any]:
-    """The variables, then the pairs, on one scale."""
+def show_importances(classifier: Any, console: Console) -> dict[str, Any]:
+    """The variables, then the pairs, on one scale. A model that relies on nothing gets no ranking."""
+    importances = shares_of(classifier)
     scores, longest = importances.scores, max(importances.scores.values()) or 1
     variables, pairs = ([term for term in scores if len(term) == size] for size in (1, 2))
     width = max(len(term_label(term)) for term in variables[:_SHOWN_TERMS] + pairs[:_SHOWN_TERMS])
@@ -107,9 +98,10 @@ def show_importances(importances: Importances, console: Console) -> dict[str, An
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
         return indented([title, *map(str.rstrip, lines)])
 
-    console.say("", replace(importances, pairs=None).title(), *table("Variables", variables))
-    if pairs:
-        console.say(*table("Pairs", pairs))
+    console.say("", replace(importances, pairs=None).title())
+    for title, ranked in (("Variables", variables), ("Pairs", pairs)):
+        if ranked and importances.total:
+            console.say(*table(title, ranked))
     if left_out := importances.left_out:
         lines = [
             f"Pairs left out of the model ({len(left_out):,}): {listing([*map(term_label, left_out)], 15)}",

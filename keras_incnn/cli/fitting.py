@@ -60,7 +60,10 @@ def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job
         "window": windows.window,
         "step": windows.step,
     }
-    Console(job.as_json).finish(summary | _run(data.resolve().name, samples, reading, job))
+    result, console = _run(data.resolve().name, samples, reading, job), Console(job.as_json)
+    if not job.out:
+        console.remark("The model was not saved. To keep one, pass --out FILE.keras.")
+    console.finish(summary | result)
 
 
 def demo(job: Job) -> None:
@@ -134,7 +137,7 @@ def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[
     else:
         reason = "There is too little data to hold any out" if job.holdout else "Nothing was held out"
         console.say("", f"{reason}, so the accuracy is not known.")
-    result |= show_importances(classifier.importances(), console)
+    result |= show_importances(classifier, console)
 
     interactions = lasts = None
     if job.interactions or job.report:

@@ -74,6 +74,8 @@ def read_for(classifier: Any, model: str, source: Source) -> Input:
     recordings = read_with(source.data, roles)
     steps = classifier.input_shape_[0]
     if trained.get("whole", recordings.are_samples and classifier.window_ is None):
+        if source.step:
+            raise ValueError(f"{model!r} takes a whole recording as a sample, so --step does not apply.")
         windows = recordings.whole(steps, labelled=False)
     else:
         windows = recordings.windows(steps, source.step or classifier.step_, labelled=False)

@@ -12,7 +12,8 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 def _names(context: click.Context, option: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(name.strip() for names in csv.reader(values) for name in names if name.strip())
+    given = (name.strip() for names in csv.reader(values, skipinitialspace=True) for name in names)
+    return tuple(dict.fromkeys(filter(None, given)))
 
 
 def name_list(flag: str, text: str) -> Callable[[Any], Any]:

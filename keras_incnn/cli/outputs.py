@@ -11,6 +11,8 @@ def check_output(path: Path | None, force: bool, *suffixes: str) -> None:
         return
     if suffixes and path.suffix not in suffixes:
         raise ValueError(f"{path} must end in {' or '.join(suffixes)}.")
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not an ordinary file, so it cannot be replaced.")
     if path.exists() and not force:
         raise FileExistsError(f"{path} exists. Choose another name, or replace it with --force.")
     if not path.parent.is_dir():

@@ -1,7 +1,7 @@
 """The samples of a report: their labels, the classifier's answers, and which of them the page shows."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,9 @@ import pandas as pd
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import Windows
-from keras_incnn.explainers.protocol import Classifier
+
+if TYPE_CHECKING:  # The command line imports this module before it has started TensorFlow in silence.
+    from keras_incnn.explainers.protocol import Classifier
 
 UNSCORED = -1
 
@@ -30,7 +32,7 @@ class Cases:
     starts: np.ndarray | None
 
     @classmethod
-    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any) -> Self:
+    def classify(cls, clf: "Classifier", X: Any, y: Any, groups: Any, starts: Any) -> Self:
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():
@@ -80,11 +82,15 @@ def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
     return arrays
 
 
-def class_codes(clf: Classifier, labels: np.ndarray) -> np.ndarray:
-    """Each label's position in `classes_`. The text 1 matches the number: a file cannot tell them apart."""
+def class_codes(clf: "Classifier", labels: np.ndarray) -> np.ndarray:
+    """Each label's position in `classes_`. The text 1 matches the number: a file cannot tell them apart.
+
+    Letter case counts only where it tells the classes apart.
+    """
     classes = clf.classes_.tolist()
     by_value = {name: i for i, name in enumerate(classes)}
-    by_text = {str(name): i for i, name in enumerate(classes)}
+    fold = str.casefold if len({str(name).casefold() for name in classes}) == len(classes) else str
+    by_text = {fold(str(name)): i for i, name in enumerate(classes)}
     codes, names = pd.factorize(labels)
-    found = [by_value.get(name, by_text.get(str(name), UNSCORED)) for name in names]
+    found = [by_value.get(name, by_text.get(fold(str(name)), UNSCORED)) for name in names]
     return np.array([*found, UNSCORED])[codes]

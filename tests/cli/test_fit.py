@@ -58,6 +58,7 @@ def test_mtex_on_a_folder_of_unequal_recordings(run, monkeypatch):
     assert "Pairs" not in fitted.out
     result = run("predict m.keras data --json").json
     assert len(result["predictions"]) == 30 and result["accuracy"] > 0.9
+    assert "--step does not apply" in run("predict m.keras data --step 2").err
 
 
 def test_demo_names_the_planted_pair_and_numbers_its_report(run, monkeypatch):

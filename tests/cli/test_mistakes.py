@@ -1,5 +1,6 @@
 """Help and mistakes, which need no TensorFlow."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -52,6 +53,9 @@ def test_each_command_has_examples_with_real_options(run, name):
         ("predict log.csv mine.keras", "The model comes first"),
         ("predict mine.keras", "Name the data"),
         ("predict mine.keras log.csv --out log.csv", "log.csv exists"),
+        ("predict mine.keras log.csv --out labels.xls", "is written as CSV"),
+        ("explain mine.keras log.csv --background log.csv --counterfactuals 0", "--background serves only"),
+        ("fit log.csv --label comment --window 8 --variables flow,flow", "one class only"),
         ("explain mine.keras log.csv --out mine.html", "mine.html exists"),
         ("export mine.keras .", "is not empty"),
     ],
@@ -67,6 +71,12 @@ def test_a_mistake_is_one_line_before_tensorflow_starts(run, plant, monkeypatch,
     assert outcome.status != 0 and outcome.out == ""
     assert outcome.err.startswith("Error: ") and outcome.err.count("\n") == 1 and message in outcome.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_only_an_ordinary_file_is_replaced(run, plant):
+    plant.to_csv("log.csv")
+    os.mkfifo("pipe")
+    assert "not an ordinary file" in run("predict m.keras log.csv --out pipe --force").err
 
 
 def test_a_damaged_model_is_one_line(run, plant):

@@ -11,7 +11,9 @@ import pandas as pd
 import pytest
 
 import keras_incnn as ki
-from keras_incnn.cli import models
+from keras_incnn.cli import findings, models
+from keras_incnn.cli.console import Console
+from tests.hand_set import HandSet, linear_network, noise
 
 
 @pytest.fixture
@@ -72,11 +74,21 @@ def test_a_missing_column_is_named(run, model, plant):
 
 
 def test_explain_uses_the_stored_vae(run, model, plant):
-    plant[30:60].to_csv("new.csv")
+    plant[70:100].replace({"Walking": "WALKING"}).to_csv("new.csv")
     outcome = run(f"explain {model} new.csv --counterfactuals 1 --json")
     assert (outcome.json["windows"], outcome.json["report"]) == (6, "keras-incnn-report.html")
     assert "VAE" not in outcome.err
-    assert "m.keras on new.csv" in Path("keras-incnn-report.html").read_text("utf-8")
+    page = Path("keras-incnn-report.html").read_text("utf-8")
+    assert "m.keras on new.csv" in page
+    assert "labelled windows" in outcome.err and 'id="new-labels"' not in page
+
+
+def test_a_model_that_relies_on_nothing_gets_no_ranking(capsys):
+    classifier = HandSet(linear_network(np.zeros((3, 2)))).fit(noise(20), [0, 1] * 10)
+    result = findings.show_importances(classifier, Console(False))
+    assert [each["share"] for each in result["importances"]] == [0, 0, 0]
+    printed = capsys.readouterr().out
+    assert "No variable has any effect" in printed and "#" not in printed and "Variables" not in printed
 
 
 def test_explain_trains_a_vae_on_the_background(run, model, plant, monkeypatch):
