@@ -76,9 +76,10 @@ class TimeColumn:
             if len(unread) and len(self.readings) > 1:
                 del self.readings[day_first]
             elif len(unread):
+                kind = "like the others" if self.kind else "that can be read"
                 raise DataFileError(
                     f"{self.table.place(lines[unread[0]])}: {quote(cells[unread[0]])} in column "
-                    f"{quote(self.name)} is not a time{' like the others' if self.kind else ' that can be read'}. "
+                    f"{quote(self.name)} is not a time {kind}. "
                     "Write dates as 2024-01-31 13:00:00, or --ignore the column to keep the file's order."
                 )
 
