@@ -1,6 +1,7 @@
 """One face for what the maps and their measures explain: a fitted classifier or a bare Keras model."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,7 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.validation import Series, as_series, chunks
-from keras_incnn.explainers.tracing import has_graph, scores, trace
+from keras_incnn.explainers.tracing import has_graph, hides_logits, probe, scores, trace
 from keras_incnn.training.inference import BatchRunner
 
 
@@ -58,7 +59,6 @@ class Subject:
     def check_input(self, X: Any) -> Series:
         if not self._is_keras:
             return self.model.check_input(X)
-        X = X.X if hasattr(X, "starts") else X
         X = np.asarray(X)[..., 0] if getattr(X, "shape", ())[3:] == (1,) else X
         X = as_series(X)
         return as_series(X, [size or found for size, found in zip(self.shape, X.shape[1:], strict=True)])
@@ -77,7 +77,10 @@ class Subject:
     def probabilities(self, X: Series) -> np.ndarray:
         """Those of whatever predicts. A head without probabilities gives 1 to its prediction."""
         if self._is_keras:
-            return self.runner("probabilities", self._keras_probabilities, X.shape[1:])(X)
+            if (key := ("probabilities", shape := X.shape[1:])) not in self._runners:
+                given = hides_logits(probe(self.model, shape))
+                self._runners[key] = BatchRunner(partial(_keras_probabilities, self.model, given), shape)
+            return self._runners[key](X)
         if hasattr(self.model, "predict_proba"):
             return self.model.predict_proba(X)
         return np.eye(len(self.classes))[self.model.class_index(self.model.predict(X))]
@@ -91,15 +94,22 @@ class Subject:
     def typical_values(self, X: Series) -> np.ndarray:
         """Each variable's mean: over a classifier's training samples, or else over `X`."""
         if self._is_keras:
-            return sum(chunk.sum(axis=(0, 1), dtype=float) for chunk in chunks(X)) / np.prod(X.shape[:2])
+            sums = np.array([chunk.sum(axis=(0, 1), dtype=float) for chunk in chunks(X)])
+            return sums.sum(axis=0) / (len(X) * X.shape[1])
         return keras.ops.convert_to_numpy(self.network.get_layer("scaling").centre)
 
     @property
     def _own_classes(self) -> np.ndarray:
         return np.arange(max(self.model.outputs[0].shape[-1], 2)) if self._is_keras else self.model.classes_
 
-    def _keras_probabilities(self, x: Any) -> Any:
-        return scores(trace(self.model, x))[1]
+
+def _keras_probabilities(model: keras.Model, given: bool, x: Any) -> Any:
+    """The model's own output if the probabilities are `given` there, and else those of its logits."""
+    calls = trace(model, x)
+    if not given:
+        return scores(calls)[1]
+    output = calls[-1].output
+    return keras.ops.concatenate([1 - output, output], axis=1) if output.shape[1] == 1 else output
 
 
 def _check_keras(model: keras.Model) -> None:

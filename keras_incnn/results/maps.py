@@ -53,7 +53,7 @@ class ActivationMaps(Result):
     def empty(self) -> np.ndarray:
         """For each sample, whether its variable map (or its only map) holds no evidence at all."""
         heat = self.time_map if self.variable_map is None else self.variable_map
-        return ~heat.reshape(len(heat), -1).any(axis=1)
+        return heat.reshape(len(heat), -1).max(axis=1) == 0
 
     @property
     def predicted(self) -> np.ndarray:
