@@ -55,20 +55,15 @@ def write(path: FilePath, saved: Saved) -> None:
         os.fsync(file.fileno())
 
 
-def read(path: FilePath, kind: str | None = None) -> Saved:
-    """What `write` wrote to `path`, which must be of this `kind` if one is given."""
+def read(path: FilePath) -> Saved:
+    """What `write` wrote to `path`."""
     name = repr(os.fspath(path))
     if Path(path).is_dir():
         raise ModelFileError(
             f"{name} is a folder. Pass a .keras file; an export opens with TensorFlow alone."
         )
     with Path(path).open("rb") as file:
-        saved = _load(file, name)
-    if kind not in (None, saved.kind):
-        raise ModelFileError(
-            f"{name} is of the kind {saved.kind!r}, not {kind!r}. Open it with keras_incnn.load."
-        )
-    return saved
+        return _load(file, name)
 
 
 def dumps(saved: Saved) -> bytes:
@@ -128,7 +123,7 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _model_bytes(model: keras.Model) -> bytes:
-    if foreign := _foreign_classes(keras.saving.serialize_keras_object(model)):
+    if foreign := _foreign_in_model(keras.saving.serialize_keras_object(model)):
         raise ValueError(f"The model cannot be stored safely, because it holds {sorted(foreign)}.")
     with TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model.keras"))
@@ -138,7 +133,7 @@ def _model_bytes(model: keras.Model) -> bytes:
 def _model_from(content: bytes, name: str) -> keras.Model:
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_size(archive, name)
-        if foreign := _foreign_classes(json.loads(archive.read("config.json"))):
+        if foreign := _foreign_in_model(json.loads(archive.read("config.json"))):
             raise ModelFileError(
                 f"{name} is refused: it holds {sorted(foreign)}, which may run code or need a newer release."
             )
@@ -146,6 +141,11 @@ def _model_from(content: bytes, name: str) -> keras.Model:
     with TemporaryDirectory() as folder, float32_layers():
         (path := Path(folder, "model.keras")).write_bytes(content)
         return keras.saving.load_model(path, compile=False, safe_mode=True)
+
+
+def _foreign_in_model(config: dict[str, Any]) -> set[str]:
+    # `compile=False` drops the outermost model's loss and optimizer only: Keras rebuilds those of any other.
+    return _foreign_classes(config | {"compile_config": None})
 
 
 def _foreign_classes(config: Any) -> set[str]:
@@ -157,10 +157,12 @@ def _foreign_classes(config: Any) -> set[str]:
         return set().union(*map(_foreign_classes, config))
     if not isinstance(config, dict):
         return set()
-    found = _foreign_classes([value for key, value in config.items() if key != "compile_config"])
+    found = _foreign_classes(list(config.values()))
     name, registered = config.get("class_name"), config.get("registered_name")
     ours = registered == f"keras_incnn>{name}" and keras.saving.get_registered_object(registered)
-    return found if ours or name in (None, "__tuple__", "DTypePolicy") else found | {str(name)}
+    # Keras finds a class by its registered name first, whatever the class name says.
+    plain = registered is None and name in (None, "__tuple__", "DTypePolicy")
+    return found if ours or plain else found | {str(registered or name)}
 
 
 def _encode(value: Any, members: dict[str, bytes]) -> Any:

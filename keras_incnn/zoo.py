@@ -77,8 +77,7 @@ def load(name_or_path: NameOrPath, black_box: Any = None) -> Any:
     """A model by its name, or from a folder with a model and its card, after checking its checksum.
 
     A classifier comes back as a classifier. A `vae-` model comes back as its `TimeSeriesVAE` or, given
-    a `black_box`, as a fitted `LASTS` that explains it. A `.keras` file, which has no card, opens as
-    with `keras_incnn.load`.
+    a `black_box`, as a fitted `LASTS` that explains it. A `.keras` file needs no card.
 
     >>> load("incnn-arem").predict(generated_input("incnn-arem", samples=3)).shape
     (3,)

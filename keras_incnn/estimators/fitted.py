@@ -185,10 +185,21 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             )
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> storage.Saved:
-        parts = None if lasts is None else dict(zip(_LASTS, lasts.to_parts(), strict=True))
-        if parts and (shape := parts["vae"].series_shape) != self.input_shape_:
-            raise ValueError(f"`lasts` was fitted to series of shape {shape}, not {self.input_shape_}.")
+        parts = None if lasts is None else dict(zip(_LASTS, self._lasts_parts(lasts), strict=True))
         return storage.Saved(self._kind, self._predictor.model, state | {"lasts": parts})
+
+    def _lasts_parts(self, lasts: Any) -> tuple[Any, ...]:
+        """The parts of `lasts`, once it is certain that they load as an explainer of this classifier."""
+        if not isinstance(lasts, explainers.LASTS):
+            raise TypeError(f"`lasts` must be a fitted LASTS. Received a {type(lasts).__name__}.")
+        vae, metadata, arrays = lasts.to_parts()
+        if vae.series_shape != self.input_shape_:
+            raise ValueError(
+                f"`lasts` was fitted to series of shape {vae.series_shape}, not {self.input_shape_}."
+            )
+        if lasts.black_box is not self:
+            metadata["class_names"] = None  # They name another model's outputs.
+        return explainers.LASTS.from_parts(self, vae, metadata, arrays).to_parts()
 
     def _restore(self, saved: storage.Saved) -> None:
         self._connect(saved.model)

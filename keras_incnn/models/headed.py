@@ -26,7 +26,10 @@ class HeadedNetwork(keras.Model):
 
     def get_config(self) -> dict[str, Any]:
         parts = {"network": self.network, "head": self.head}
-        return {"name": self.name} | {k: keras.saving.serialize_keras_object(v) for k, v in parts.items()}
+        configs = {name: keras.saving.serialize_keras_object(part) for name, part in parts.items()}
+        # A stored model may name no loss or optimizer, and a user may have compiled the network.
+        configs["network"]["compile_config"] = {}
+        return {"name": self.name} | configs
 
     @classmethod
     def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:

@@ -201,6 +201,50 @@ def test_a_lambda_is_refused_even_where_keras_was_told_to_allow_it(content, tmp_
         storage.write(path, storage.Saved("any", model, {}))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"compile_config": {"loss": {"class_name": "__lambda__", "config": {}}}},
+        {"class_name": "DTypePolicy", "registered_name": "other>Layer"},
+    ],
+)
+def test_no_corner_of_a_config_may_name_foreign_code(change, tmp_path, monkeypatch):
+    def changed(old):
+        config = json.loads(old)
+        config["config"]["network"] |= change
+        return json.dumps(config)
+
+    fitted("incnn", "forest").save(path := tmp_path / "m.keras")
+    rewritten(path.read_bytes(), path, {"config.json": changed})
+    monkeypatch.setattr(keras.saving, "load_model", lambda *_, **__: pytest.fail("It reached Keras."))
+    with pytest.raises(storage.ModelFileError, match="may run code"):
+        ki.load(path)
+
+
+def test_a_network_that_the_user_compiled_is_still_stored(tmp_path):
+    fitted("incnn", "forest").save(path := tmp_path / "m.keras")
+    clf = ki.load(path)
+    clf.model_.compile("adam", "sparse_categorical_crossentropy")
+    clf.save(path)
+    np.testing.assert_array_equal(ki.load(path).predict_proba(UNSEEN), clf.predict_proba(UNSEEN))
+
+
+def test_another_models_lasts_is_stored_as_the_classifiers_or_refused(lasts, tmp_path):
+    def other(names):
+        explainer = ki.explainers.LASTS(
+            lambda X: X[:, 0, 0] > 130, vae=lasts.vae_, max_queries=200, class_names=["low", "high"]
+        )
+        return explainer.fit(UNSEEN, names)
+
+    clf = fitted("mtex")
+    clf.save(path := tmp_path / "m.keras", lasts=other(None))
+    with pytest.raises(ValueError, match="order"):
+        clf.save(path, lasts=other(clf.variable_names_[::-1]))
+    stored = ki.load(path).lasts_
+    assert stored.variable_names_ == clf.variable_names_
+    assert stored.explain(UNSEEN[2]).label == clf.predict(UNSEEN)[2]
+
+
 def test_a_pickled_array_is_refused(content, tmp_path):
     np.save(pickled := io.BytesIO(), np.array([{}]), allow_pickle=True)
     path = rewritten(content, tmp_path / "m.keras", {"keras_incnn/0.npy": lambda old: pickled.getvalue()})
