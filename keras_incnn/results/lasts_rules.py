@@ -1,6 +1,6 @@
 """Shapes, and the rules and tree that are made of them. They need NumPy alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,21 @@ from keras_incnn.data.validation import as_series
 from keras_incnn.results.base import printable
 
 _CHUNK_STEPS = 1 << 17
+
+
+def names_of(X: Any) -> list[str]:
+    """The variable names that `Windows` or a table bring along; none for an array."""
+    return [str(name) for name in getattr(X, "variable_names", getattr(X, "columns", ()))]
+
+
+def check_order(given: Sequence[str], expected: Mapping[int, str], whose: str) -> None:
+    """Refuse variables whose names show that they are not at the `expected` positions."""
+    for position, name in expected.items():
+        if name in given and given.index(name) != position:
+            raise ValueError(
+                f"The variables are in the order {list(given)}, but the {whose} takes {name!r} at "
+                f"position {position}. Reorder them."
+            )
 
 
 def running_means(values: np.ndarray, width: int) -> np.ndarray:
@@ -48,7 +63,11 @@ class Shape:
 
     def occurs(self, X: np.ndarray) -> np.ndarray:
         """Whether each of `(samples, time, variables)` series contains the shape."""
-        return self.misfit(X) <= self.tolerance
+        if self.word is None:
+            return self.misfit(X) <= self.tolerance
+        # A mean that lies on a breakpoint has one letter, the lower, as it had when the tree was fitted.
+        found = self._stretches(X)
+        return ((found > self.lower) & (found <= self.upper)).all(axis=2).any(axis=1)
 
     def misfit(self, X: np.ndarray) -> np.ndarray:
         """How far each series' best match is from the shape."""
@@ -91,6 +110,8 @@ class Rule:
 
     def holds(self, X: Any) -> np.ndarray:
         """For each series of the batch `X`, whether it meets every condition."""
+        used = {condition.shape.variable: condition.shape.variable_name for condition in self.conditions}
+        check_order(names_of(X), used, "rule")
         X = as_series(X, self.input_shape)
         size = max(1, _CHUNK_STEPS // self.input_shape[0])
         return np.concatenate([self._holds(np.asarray(X[i : i + size])) for i in range(0, len(X), size)])

@@ -34,7 +34,7 @@ def test_a_pipeline_may_take_three_axes_or_named_columns():
 
 
 @pytest.mark.parametrize(("units", "activation"), [(2, "softmax"), (2, None), (1, "sigmoid")])
-@pytest.mark.parametrize("shape", [(4, 2), (8,)])
+@pytest.mark.parametrize("shape", [(4, 2), (8,), (4, 2, 1)])
 def test_keras_models_get_their_own_input_shape(shape, units, activation):
     model = keras.Sequential(
         [keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(units, activation)]
@@ -68,6 +68,8 @@ def test_a_black_box_cannot_change_the_series():
         (lambda X: X[:, 0] * np.nan, "NaN"),
         (lambda X: X[:, :3, 0], "2 names"),
         (LogisticRegression(), "not fitted"),
+        (LogisticRegression().fit(FLAT, HIGH).decision_function, "scores, not its classes"),
+        (lambda X: np.tile([0.8, 0.1, 0.1], (len(X), 1)), "2 names"),
     ],
 )
 def test_bad_answers_are_refused(function, message):
@@ -93,3 +95,7 @@ def test_our_classifier_lends_its_names_and_classes(lasts, refit, plant):
         explainer.explain(plant[200], target="medium")
     with pytest.raises(ValueError, match="order"):
         refit(classifier, names=names[::-1])
+    with pytest.raises(ValueError, match="order"):
+        refit(classifier, names=("b", "c", "d"))
+    unnamed = ki.data.sliding_windows(list(plant[:20]), None, window=60)
+    assert ki.explainers.LASTS(classifier, vae=lasts.vae_).fit(unnamed).variable_names_ == names

@@ -1,6 +1,8 @@
 import pickle
 
+import keras
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
 
@@ -192,3 +194,29 @@ def test_bad_options_are_refused_before_training(lasts, plant):
         ki.explainers.LASTS(lasts.black_box).fit(plant[:1])
     with pytest.raises(NotFittedError):
         ki.explainers.LASTS(lasts.black_box).explain(plant[0])
+
+
+def test_named_variables_in_another_order_are_refused(lasts, plant):
+    names = ("pressure", "flow", "heat")
+    windows = ki.data.sliding_windows(list(plant[:4, :, [1, 0, 2]]), None, window=60, variable_names=names)
+    table = pd.DataFrame(windows[0], columns=names)
+    rule = lasts.explain(plant[0]).factual_rule
+    for attempt, X in ((lasts.explain, table), (lasts.agreement, windows), (rule.holds, windows)):
+        with pytest.raises(ValueError, match="order"):
+            attempt(X)
+
+
+def test_mixed_precision_does_not_overflow_raw_units():
+    X = 1e5 + 1e3 * np.random.default_rng(0).normal(size=(20, 4, 1))
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        lasts = ki.explainers.LASTS(lambda X: X[:, 0, 0] > 1e5, max_queries=200, random_state=0).fit(X)
+        assert lasts.explain(X[0]).found
+    finally:
+        keras.config.set_dtype_policy("float32")
+
+
+def test_very_large_series_get_fewer_neighbours(lasts, plant, monkeypatch):
+    monkeypatch.setattr("keras_incnn.explainers.lasts.surrogate._QUARTER_VALUES", 30 * plant[0].size)
+    why = lasts.explain(plant[200])
+    assert len(why.exemplars) <= 30 and why.factual_rule.label == why.label

@@ -124,3 +124,12 @@ def test_without_a_counterfactual_only_the_series_is_drawn(lasts, plant):
     for name in PLOTS[1:]:
         with pytest.raises(ValueError, match="No counterfactual"):
             getattr(why, name)()
+
+
+def test_a_mean_on_a_breakpoint_has_the_letter_that_the_tree_saw():
+    X = np.random.default_rng(0).integers(3, size=(30, 16, 1)).astype(float)
+    X[1] = X[0]
+    X[1, 3] += 1
+    candidates = TRANSFORMS["sax"](X, {0: "level"}, np.random.default_rng(0))
+    for i, absent in enumerate(candidates.misfits.T):
+        np.testing.assert_array_equal(candidates.shape(i, 0.5).occurs(X), ~absent)

@@ -24,14 +24,19 @@ class BlackBox:
         self, model: Any, shape: tuple[int, int], flat: bool, class_names: Sequence[Any] | None
     ) -> None:
         self.flat = flat
-        self._layouts = [(shape[0] * shape[1],), shape] if flat else [shape, (shape[0] * shape[1],)]
+        row = (shape[0] * shape[1],)
+        self._layouts: list[tuple[int, ...]] = [row, shape] if flat else [shape, row]
         self._predict: Callable[[np.ndarray], Any]
         if isinstance(model, keras.Model):
             expected = getattr(model, "input_shape", None)
             if expected is not None:
-                self._layouts = [layout for layout in self._layouts if len(layout) == len(expected) - 1]
+                layouts = [*self._layouts, (*shape, 1)]
+                self._layouts = [layout for layout in layouts if _fits(layout, expected[1:])]
             if not self._layouts:
-                raise ValueError(f"The Keras model takes {expected}, but the series have shape {shape}.")
+                raise ValueError(
+                    f"The Keras model takes {expected}, but the series have shape {shape}. Wrap it in a "
+                    "function that takes the axis order (samples, time, variables)."
+                )
             self._predict = BatchRunner(lambda x: model(x, training=False), self._layouts[0])
         elif hasattr(model, "feature_names_in_") and hasattr(model, "predict"):
             self._predict = lambda X: model.predict(pd.DataFrame(X, columns=model.feature_names_in_))
@@ -65,10 +70,21 @@ class BlackBox:
         if output.size > len(X):
             if self.classes is None:
                 self.classes = np.arange(output.shape[1])
+            if len(self.classes) != output.shape[1]:
+                raise ValueError(
+                    f"The classes have {len(self.classes)} names, but the black box returned "
+                    f"{output.shape[1]} numbers a series."
+                )
             return self._named(output.argmax(axis=1), self.classes)
         labels = output.ravel()
         if labels.dtype.kind == "f" and self._own_classes is None:
             labels = _from_scores(labels)
+        elif labels.dtype.kind == "f" and not set(labels.tolist()) <= set(self._own_classes):
+            # Read as labels, scores would make any change a counterfactual.
+            raise ValueError(
+                "The black box returned scores, not its classes. Pass the classifier itself, or its "
+                "`predict` or `predict_proba`."
+            )
         if self._names is None:
             return labels
         if self._own_classes is not None:
@@ -98,6 +114,11 @@ class BlackBox:
                 f"black box gave {np.unique(codes).tolist()}."
             )
         return np.asarray(names)[codes.astype(int)]
+
+
+def _fits(layout: tuple[int, ...], expected: Sequence[int | None]) -> bool:
+    same_rank = len(layout) == len(expected)
+    return same_rank and all(size in (None, own) for own, size in zip(layout, expected, strict=True))
 
 
 def _from_scores(scores: np.ndarray) -> np.ndarray:

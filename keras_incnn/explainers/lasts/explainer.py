@@ -17,6 +17,7 @@ from keras_incnn.explainers.lasts.transforms import TRANSFORMS
 from keras_incnn.explainers.lasts.vicinity import Vicinity
 from keras_incnn.models.vae import TimeSeriesVAE
 from keras_incnn.results.lasts import LASTSExplanation
+from keras_incnn.results.lasts_rules import check_order, names_of
 
 _BACKGROUND, _BACKGROUND_VALUES = 4096, 1 << 24
 _FEWEST_QUERIES = 100
@@ -124,6 +125,7 @@ class LASTS:
     def agreement(self, X: Any) -> float:
         """How often the black box gives the VAE's copy of a series of `X` that series' own label."""
         self._check_fitted()
+        check_order(names_of(X), dict(enumerate(self.variable_names_)), "explainer")
         series = _floats(as_series(X, self.vae_.series_shape, self.variable_names_)[:])
         return self._agreement(series, self._black_box(series))
 
@@ -165,12 +167,12 @@ class LASTS:
 
     def _given_names(self, X: Any, names: Any) -> Any:
         own = getattr(self.black_box, "variable_names_", None)
-        names = getattr(X, "variable_names", own) if names is None else names
-        if own is not None and set(names) == set(own) and tuple(names) != tuple(own):
-            raise ValueError(
-                f"The variables are in the order {list(names)}, but the black box takes {list(own)}."
-            )
-        return names
+        names = getattr(X, "variable_names", None) if names is None else names
+        if own is None or names is None:
+            return own if names is None else names
+        names = as_names(names, np.size(names))
+        check_order(names, dict(enumerate(own)), "black box")
+        return own if names == as_names(None, len(own)) else names
 
     def _agreement(self, X: np.ndarray, labels: np.ndarray) -> float:
         copies = self._space.decode(self._space.encode(X)).astype(X.dtype)
@@ -183,6 +185,7 @@ class LASTS:
                 f"`explain` takes one series of {steps} steps and {variables} variables, with the axis "
                 f"order (time, variables). Received shape {np.shape(x)}."
             )
+        check_order(names_of(x), dict(enumerate(self.variable_names_)), "explainer")
         return _floats(as_series(np.asanyarray(x)[None], names=self.variable_names_)[0])
 
     def _free(self, fixed: Sequence[str | int] | str) -> np.ndarray:

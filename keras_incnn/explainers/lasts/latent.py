@@ -12,6 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 
 from keras_incnn.data.splits import split
 from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.models.precision import float32_layers
 from keras_incnn.models.vae import TimeSeriesVAE
 from keras_incnn.training.inference import BatchRunner
 from keras_incnn.training.loop import train
@@ -101,6 +102,7 @@ def choose_latent_dim(X: np.ndarray, labels: np.ndarray, black_box: BlackBox, se
     )
 
 
+@float32_layers()
 def train_vae(X: np.ndarray, labels: np.ndarray, latent_dim: int, seed: int) -> TimeSeriesVAE:
     """A VAE trained until held-out series stop improving, then briefly on all.
 

@@ -10,8 +10,9 @@ from keras_incnn.explainers.lasts.tree import fit_tree
 from keras_incnn.explainers.lasts.vicinity import Vicinity
 from keras_incnn.results.lasts_rules import Branch, Rule, paths
 
-_DISTANT_WEIGHT = 1.0
 _VARIABLES = 4
+# The neighbours are held in memory, so very large series get fewer.
+_QUARTER_VALUES, _SMALLEST_QUARTER = 1 << 22, 25
 
 
 def fit_surrogate(
@@ -24,7 +25,7 @@ def fit_surrogate(
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     """The fields of a `LASTSExplanation` that follow from the counterfactual, in `budget` queries."""
-    quarter = min(budget // 4, 1000)
+    quarter = min(budget // 4, 1000, max(_QUARTER_VALUES // counterfactual.size, _SMALLEST_QUARTER))
     anchors = np.stack([vicinity.x, counterfactual])
     neighbours, fresh = np.split(draw_neighbours(vicinity, counterfactual, 3 * quarter, rng), [2 * quarter])
     distant = draw_distant(vicinity, quarter, rng)
@@ -35,7 +36,7 @@ def fit_surrogate(
 
     X = np.concatenate([anchors, neighbours, distant])
     kinds = np.concatenate([[0, 1], near, far])
-    weights = np.concatenate([[0, 0], _balance(near), np.full(quarter, _DISTANT_WEIGHT / quarter)])
+    weights = np.concatenate([[0, 0], _balance(near), np.full(quarter, 1 / quarter)])
     variables = {variable: names[variable] for variable in _most_changed(vicinity.move_to(counterfactual))}
     tree, transform = _grow(X, kinds, weights, labels, variables, transform, rng)
     rules = [Rule(conditions, end, vicinity.x.shape) for conditions, end in paths(tree)]
