@@ -42,7 +42,7 @@ class _ActivationMapper:
         subject = self._subject
         X = subject.check_input(X)
         names = subject.variable_names if self._variable_names is None else self._variable_names
-        names = as_names(names, X.shape[2])
+        names = as_names(getattr(X, "variable_names", None) if names is None else names, X.shape[2])
         of_head = None if subject.network_predicts else subject.probabilities(X)
         codes = self._codes(X, target, of_head)
         of_network, maps = self._adapter((X.shape[1], X.shape[2])).maps(X, codes)
@@ -109,7 +109,7 @@ class LayerCAM(_ActivationMapper):
         variable_layer: The layer for the variable map, shaped `(samples, time, variables, channels)`.
             By default the one named "variable_features", or the last convolution that keeps them apart.
         time_layer: The layer for the time map. By default the last convolution.
-        variable_names: Names for a Keras model's variables.
+        variable_names: Names for a Keras model's variables. By default those of `Windows`.
         class_names: Labels for a Keras model's outputs; 0, 1, … by default.
 
     >>> from keras_incnn import MTEXCNN

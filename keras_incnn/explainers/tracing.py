@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 from keras import ops
 
 _SQUASHES = ("softmax", "logsoftmax", "sigmoid")
@@ -41,6 +42,15 @@ def trace(model: keras.Model, x: Any) -> list[Call]:
     return calls
 
 
+def probe(model: keras.Model, shape: tuple[int, ...]) -> list[Call]:
+    """The calls of a classifier on two series of noise, which show how it is built."""
+    noise = np.random.default_rng(0).normal(size=(2, *shape)).astype("float32")
+    calls = trace(model, ops.convert_to_tensor(noise))
+    if len(found := tuple(calls[-1].output.shape)) != 2:
+        raise ValueError(f"The model must give (samples, classes). Its output is {found}.")
+    return calls
+
+
 def has_graph(model: Any) -> bool:
     """Whether `model` is a functional model or a built `Sequential`."""
     return isinstance(model, keras.Model) and bool(getattr(model, "outputs", None))
@@ -51,12 +61,8 @@ def scores(calls: list[Call]) -> tuple[Any, Any]:
 
     The gradient of a confident probability is zero, so a final softmax or sigmoid is taken off.
     """
-    last = len(calls) - 1
-    while last and _passes_on(calls[last]) and calls[last].inputs[0] is calls[last - 1].output:
-        last -= 1
-    layer, inputs, logits = calls[last]
-    activation = getattr(layer, "activation", type(layer))
-    squash = getattr(activation, "__name__", "").lower().replace("_", "")
+    layer, inputs, logits = _last_change(calls)
+    squash = _activation(layer)
     if squash in _SQUASHES and isinstance(layer, keras.layers.Dense):
         logits = ops.matmul(ops.cast(inputs[0], layer.variable_dtype), layer.kernel)
         logits = logits + layer.bias if layer.use_bias else logits
@@ -68,6 +74,37 @@ def scores(calls: list[Call]) -> tuple[Any, Any]:
     elif squash == "sigmoid":
         return logits, ops.sigmoid(logits)
     return logits, ops.softmax(logits)
+
+
+def hides_logits(calls: list[Call]) -> bool:
+    """Whether the model of this `probe` gives probabilities in a way that `scores` cannot take off.
+
+    A mean of several softmaxes does, and so does a sigmoid that is pooled over time.
+    """
+    logits, output = map(ops.convert_to_numpy, (scores(calls)[0], calls[-1].output))
+    if (logits >= 0).all() and np.allclose(logits.sum(axis=1), 1, atol=1e-3):
+        return True
+    layers = [
+        c.layer for c in calls if getattr(c.layer, "weights", None) or _activation(c.layer) == "sigmoid"
+    ]
+    if not layers or _activation(last := layers[-1]) != "sigmoid":
+        return False
+    comes_off = isinstance(last, keras.layers.Dense) or not getattr(last, "weights", None)
+    return bool(((output >= 0) & (output <= 1)).all()) and not (
+        comes_off and last is _last_change(calls).layer
+    )
+
+
+def _last_change(calls: list[Call]) -> Call:
+    last = len(calls) - 1
+    while last and _passes_on(calls[last]) and calls[last].inputs[0] is calls[last - 1].output:
+        last -= 1
+    return calls[last]
+
+
+def _activation(layer: Any) -> str:
+    activation = getattr(layer, "activation", type(layer))
+    return getattr(activation, "__name__", "").lower().replace("_", "")
 
 
 def _passes_on(call: Call) -> bool:

@@ -10,7 +10,7 @@ from scipy import sparse
 from keras_incnn.data.terms import Columns
 from keras_incnn.explainers.bank_cells import BankCells, bank_cells
 from keras_incnn.explainers.placement import Field, membership, placement, receptive_fields
-from keras_incnn.explainers.tracing import Call, scores, trace
+from keras_incnn.explainers.tracing import Call, hides_logits, probe
 from keras_incnn.layers.bank import FilterBank
 
 _MTEX_LAYER = "variable_features"
@@ -56,9 +56,12 @@ def choose_views(
     model: keras.Model, shape: tuple[int, int], variable_layer: str | None, time_layer: str | None
 ) -> dict[str, View]:
     """The views "time_map" and, where the model has them, "variable_map" and "term_map"."""
-    x = keras.ops.convert_to_tensor(np.random.default_rng(0).normal(size=(2, *shape)).astype("float32"))
-    calls = trace(model, x)
-    _check_logits(calls)
+    calls = probe(model, shape)
+    if hides_logits(calls):
+        raise ValueError(
+            f"The maps need logits, and those behind the layer {calls[-1].layer.name!r} cannot be reached. "
+            "End the model in a Dense layer, with or without one softmax or sigmoid."
+        )
     steps, variables = shape
     fields = receptive_fields(calls, steps, variables)
     terms = model_terms(model)
@@ -141,15 +144,3 @@ def _last_convolution(calls: list[Call], suits: Callable[[int], bool]) -> int | 
 
 def _convolves(layer: Any) -> bool:
     return hasattr(layer, "kernel_size") or isinstance(layer, FilterBank)
-
-
-def _check_logits(calls: list[Call]) -> None:
-    last = calls[-1]
-    if len(last.output.shape) != 2:
-        raise ValueError(f"The model must give (samples, classes). Its output is {tuple(last.output.shape)}.")
-    logits = keras.ops.convert_to_numpy(scores(calls)[0])
-    if (logits >= 0).all() and np.allclose(logits.sum(axis=1), 1, atol=1e-3):
-        raise ValueError(
-            f"The maps need logits, and those behind the layer {last.layer.name!r} cannot be reached. "
-            "End the model in a Dense layer, with or without one softmax."
-        )

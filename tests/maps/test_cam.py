@@ -156,6 +156,11 @@ def test_a_classifier_lends_its_labels_names_and_units():
     assert set(LayerCAM(clf).explain(data, LABELS[0]).target) == {"01A"}
 
 
+def test_windows_lend_their_names_to_a_keras_model(flat):
+    named = ki.data.sliding_windows(list(X), None, window=SHAPE[0], variable_names=NAMES)
+    assert LayerCAM(flat).explain(named).variable_names == NAMES
+
+
 def test_maps_beside_a_forest_say_whose_they_are():
     clf, data = fitted("mtex", "forest"), windows(seed=1)
     maps = LayerCAM(clf).explain(data)

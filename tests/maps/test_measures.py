@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from keras import layers
 from scipy.special import expit
 
 from keras_incnn.explainers import (
@@ -91,3 +92,18 @@ def test_randomization_exposes_a_method_that_ignores_the_model_and_spares_the_mo
 def test_errors_name_the_cause(model, attempt, message):
     with pytest.raises(ValueError, match=message):
         attempt(model)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        lambda: [layers.Conv1D(2, 3, activation="softmax"), layers.GlobalAveragePooling1D()],
+        lambda: [layers.Conv1D(1, 3, activation="sigmoid"), layers.GlobalMaxPooling1D()],
+    ],
+    ids=["softmax", "sigmoid"],
+)
+def test_probabilities_that_were_pooled_are_not_taken_for_logits(head):
+    network = functional(*head())
+    np.testing.assert_allclose(deletion_curve(network, X, X, 1).by_map[:, 0], network(X)[:, -1], atol=1e-6)
+    with pytest.raises(ValueError, match="need logits"):
+        LayerCAM(network)
