@@ -48,3 +48,11 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+def test_the_api_page_lists_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text()
+    names = [name for name in ki.__all__ if not isinstance(getattr(ki, name), type(ki))]
+    for package in ("data", "explainers", "results", "training"):
+        names += [f"{package}.{name}" for name in getattr(ki, package).__all__]
+    assert [name for name in names if f"`{name}`" not in page] == []

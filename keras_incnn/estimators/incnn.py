@@ -1,6 +1,6 @@
 """InCNN as a scikit-learn classifier."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from math import comb
 from typing import Any
 
@@ -17,10 +17,13 @@ from keras_incnn.layers import Scaling
 from keras_incnn.models.incnn import InCNN, uses_bank
 from keras_incnn.training import fit_two_phase, solver, train
 from keras_incnn.training.inference import BatchRunner
+from keras_incnn.training.recording_shifts import solve_singles_across_recordings
 
 # The direct solver holds a samples × samples matrix, and every sample's features.
 _SOLVER_SAMPLES = 4000
 _SOLVER_SERIES = 800_000
+_SOLVER_SLACK = 1.25
+_MAX_CLASSES = 1000
 _STREAMED_SAMPLES = 200_000
 _STACK_PAIRS = 300
 
@@ -74,6 +77,11 @@ class InCNNClassifier(SeriesClassifier):
         self.verbose = verbose
 
     def _fit_network(self, data: TrainingData) -> keras.Model:
+        if data.num_classes > _MAX_CLASSES:
+            raise ValueError(
+                f"y holds {data.num_classes:,} different labels, and the limit is {_MAX_CLASSES:,} classes. "
+                "If it is a measurement, cut it into bands."
+            )
         pairs = self._pair_positions()
         scaling = Scaling().adapt(data.X).get_weights()
         if uses_bank(self.filters, self.kernel_sizes, self.sharing, self.pooling):
@@ -81,24 +89,28 @@ class InCNNClassifier(SeriesClassifier):
         return self._fit_stack(data, scaling, pairs)
 
     def _fit_output(self, model: keras.Model, data: TrainingData) -> None:
-        problem, shift = _problem(data)
+        problem, shift = _problem(data, _solver_size(data))
         solver.solve_head(model, problem)
         model.get_layer("logits").bias.assign_add(shift)
 
     def _fit_bank(self, data: TrainingData, scaling: list[np.ndarray], pairs: Any) -> InCNN:
-        streams = len(data.y) > 1.25 * _solver_limit(data)
-        data, validation = data.hold_out(min(0.1, _SOLVER_SAMPLES / len(data.y))) if streams else (data, None)
-        problem, shift = _problem(data)
+        size, validation = _solver_size(data, len(pairs or ())), None
+        if streams := len(data.y) > _SOLVER_SLACK * size:
+            kept, held = data.hold_out(min(0.1, _SOLVER_SAMPLES / len(data.y)))
+            # Of two recordings a class, one would be half the data: too much to leave unused.
+            if held and len(held.y) <= 0.2 * len(data.y):
+                data, validation = kept, held
+        problem, shift = _problem(data, size)
         with self._progress(None, "Training") as bar:
             bar.total = 2 + streams
-            singles = solver.solve_singles(problem, scaling)
+            problem, singles = solve_singles_across_recordings(problem, scaling)
             bar.update()
             model = solver.solve_pairs(problem, singles, pairs)
             model.get_layer("logits").bias.assign_add(shift)
             bar.update()
             if streams:
                 del problem, singles
-                _refine_head(model, data, validation or data)
+                _refine_head(model, data, validation)
                 bar.update()
         return model
 
@@ -113,7 +125,7 @@ class InCNNClassifier(SeriesClassifier):
             )
         if pairs is None and comb(self.input_shape_[1], 2) > _STACK_PAIRS:
             network(())  # Refuses bad arguments before the screening starts.
-            problem = _problem(data)[0]
+            problem = _problem(data, _solver_size(data))[0]
             pairs = solver.screen_pairs(problem, solver.solve_singles(problem, scaling), _STACK_PAIRS)
         model = network(pairs)
         model.get_layer("scaling").set_weights(scaling)
@@ -127,9 +139,12 @@ class InCNNClassifier(SeriesClassifier):
         if self.pairs is None:
             return None
         names = self.variable_names_
+        # An iterator would be used up by the first fit, or by this check.
+        if not isinstance(self.pairs, Sized) or any(
+            isinstance(p, str) or not np.iterable(p) for p in self.pairs
+        ):
+            raise ValueError(f"`pairs` must be a list of pairs, such as [(0, 1)]. Received: {self.pairs}")
         for pair in self.pairs:
-            if isinstance(pair, str) or not np.iterable(pair):
-                raise ValueError(f"`pairs` must be a list of pairs, such as [(0, 1)]. Received: {self.pairs}")
             if unknown := [name for name in pair if isinstance(name, str) and name not in names]:
                 raise ValueError(
                     f"`pairs` names {unknown[0]!r}, which is none of the variables {list(names)}."
@@ -138,14 +153,14 @@ class InCNNClassifier(SeriesClassifier):
         return column_terms(len(names), positions)[len(names) :]
 
 
-def _solver_limit(data: TrainingData) -> int:
-    return min(_SOLVER_SAMPLES, max(_SOLVER_SERIES // data.X.shape[2], 4 * data.num_classes))
+def _solver_size(data: TrainingData, named_pairs: int = 0) -> int:
+    return min(_SOLVER_SAMPLES, max(_SOLVER_SERIES // (data.X.shape[2] + named_pairs), 4 * data.num_classes))
 
 
-def _problem(data: TrainingData) -> tuple[solver.Problem, np.ndarray]:
+def _problem(data: TrainingData, size: int) -> tuple[solver.Problem, np.ndarray]:
     """What the solver sees of `data`, and the shift of the logits that restores the classes' real shares."""
-    size, whole = _solver_limit(data), data
-    if len(data.y) > 1.25 * size:
+    whole = data
+    if len(data.y) > _SOLVER_SLACK * size:
         data = data.take(sample_classes(data.y, size, data.seed, least=size // (4 * data.num_classes) + 1))
     shift = np.log(np.bincount(whole.y, whole.sample_weight) / np.bincount(data.y, data.sample_weight))
     problem = solver.Problem(
@@ -156,20 +171,23 @@ def _problem(data: TrainingData) -> tuple[solver.Problem, np.ndarray]:
             data.X, data.y, data.groups, n_splits=4 if len(data.y) > 500 else 8, random_state=data.seed
         ),
         seed=data.seed,
+        groups=data.groups,
     )
     return problem, (shift - shift.mean()).astype(np.float32)
 
 
-def _refine_head(model: InCNN, data: TrainingData, validation: TrainingData) -> None:
-    """Stream all of `data` through the last layer, and keep the result if `validation` gains."""
+def _refine_head(model: InCNN, data: TrainingData, validation: TrainingData | None) -> None:
+    """Stream all of `data` through the last layer, and keep the result if `validation` gains.
+
+    Without one, a sample of `data` judges whether the training went well.
+    """
+    judged = validation or data.take(np.arange(0, len(data.y), len(data.y) // _SOLVER_SAMPLES + 1))
     probabilities = BatchRunner(model, data.X.shape[1:], model)
     head, bank = model.get_layer("logits"), model.get_layer("columns")
 
     def loss() -> float:
         labels = np.arange(data.num_classes)
-        return log_loss(
-            validation.y, probabilities(validation.X), sample_weight=validation.sample_weight, labels=labels
-        )
+        return log_loss(judged.y, probabilities(judged.X), sample_weight=judged.sample_weight, labels=labels)
 
     solved, before = head.get_weights(), loss()
     epochs = max(1, min(5, _STREAMED_SAMPLES // len(data.y)))

@@ -32,6 +32,7 @@ class Problem(NamedTuple):
     weight: np.ndarray
     folds: Folds
     seed: int
+    groups: np.ndarray | None = None
 
 
 class Solution(NamedTuple):

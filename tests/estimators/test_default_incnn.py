@@ -8,6 +8,7 @@ import keras_incnn as ki
 from keras_incnn.data import make_paper_simulation, make_planted_pair
 from keras_incnn.estimators import incnn
 from keras_incnn.training import solver
+from keras_incnn.training.recording_shifts import level_deviations
 
 
 def fit(X, y, **arguments):
@@ -134,3 +135,30 @@ def test_the_papers_network_finds_the_papers_pair():
     assert classifier.score(X[1000:], y[1000:]) > 0.85
     scores = classifier.importances().scores
     assert scores["x1", "x3"] > 5 * max(scores["x1", "x2"], scores["x2", "x3"])
+
+
+def test_levels_that_differ_between_recordings_do_not_make_it_overconfident():
+    random = np.random.default_rng(0)
+    groups = np.repeat(range(68), 20)
+    y = groups % 2
+    X = 0.2 * noise(len(y), 6, 2) + random.normal(size=(68, 1, 2))[groups]
+    X[:, :, 0] += 3 * y[:, None]
+    known, new = groups < 8, groups >= 8
+    losses = []
+    for recordings in (groups[known], None):
+        classifier = ki.InCNNClassifier(pairs=(), random_state=0).fit(X[known], y[known], groups=recordings)
+        losses.append(log_loss(y[new], classifier.predict_proba(X[new])))
+    assert losses[0] < min(losses[1], 0.45)
+
+
+def test_a_recordings_deviation_is_measured_from_its_own_class():
+    levels, y, groups = np.array([1, 1, 3, 50]), np.array([0, 0, 0, 1]), np.array(["a", "a", "b", "c"])
+    deviations = level_deviations(np.ones((4, 5, 1)) * levels[:, None, None], y, groups)
+    np.testing.assert_allclose(deviations.ravel(), [-(2**0.5), 2**0.5])
+
+
+def test_an_iterator_of_pairs_and_a_measurement_as_y_are_refused():
+    with pytest.raises(ValueError, match="list of pairs"):
+        fit(noise(4, 3, 2), [0, 1, 0, 1], pairs=iter([(0, 1)]))
+    with pytest.raises(ValueError, match="limit is 1,000 classes"):
+        fit(noise(1001, 3, 2), range(1001))
