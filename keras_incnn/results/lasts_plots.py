@@ -128,9 +128,11 @@ def latent(why: Any, ax: "Axes | None") -> "Axes":
     rest = codes - np.outer(codes @ along, along)
     points = np.column_stack([codes @ along, rest @ np.linalg.svd(rest, full_matrices=False)[2][0]])
     for part, (_, colour, _, name), marker in zip(np.split(points[2:], 2), _sides(why), "ox", strict=True):
-        axes.scatter(*part.T, s=12, color=colour, marker=marker, alpha=0.5, label=name)
-    axes.scatter(*points[0], s=200, marker="*", color=_OWN, ec="black", label="series")
-    axes.scatter(*points[1], s=90, marker="D", color=_OTHER, ec="black", label="counterfactual")
+        axes.scatter(part[:, 0], part[:, 1], s=12, color=colour, marker=marker, alpha=0.5, label=name)
+    axes.scatter(points[0, 0], points[0, 1], s=200, marker="*", color=_OWN, ec="black", label="series")
+    axes.scatter(
+        points[1, 0], points[1, 1], s=90, marker="D", color=_OTHER, ec="black", label="counterfactual"
+    )
     axes.set(xlabel="from the series to its counterfactual", ylabel="widest other direction")
     axes.set_title(f"The neighbourhood in the latent space ({codes.shape[1]} dimensions)")
     axes.legend(**_LEGEND)

@@ -67,7 +67,8 @@ class Shape:
             return self.misfit(X) <= self.tolerance
         # A mean that lies on a breakpoint has one letter, the lower, as it had when the tree was fitted.
         found = self._stretches(X)
-        return ((found > self.lower) & (found <= self.upper)).all(axis=2).any(axis=1)
+        inside = (found > self.lower) & (found <= self.upper)
+        return np.asarray(np.any(np.all(inside, axis=2), axis=1))
 
     def misfit(self, X: np.ndarray) -> np.ndarray:
         """How far each series' best match is from the shape."""
@@ -123,7 +124,7 @@ class Rule:
         return met
 
     def __str__(self) -> str:
-        parts = []
+        parts: list[str] = []
         for condition in sorted(self.conditions, key=lambda condition: not condition.present):
             if parts:
                 verb = "" if condition.present else "not "

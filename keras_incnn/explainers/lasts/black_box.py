@@ -79,7 +79,7 @@ class BlackBox:
         labels = output.ravel()
         if labels.dtype.kind == "f" and self._own_classes is None:
             labels = _from_scores(labels)
-        elif labels.dtype.kind == "f" and not set(labels.tolist()) <= set(self._own_classes):
+        elif labels.dtype.kind == "f" and not np.isin(labels, np.asarray(self._own_classes)).all():
             # Read as labels, scores would make any change a counterfactual.
             raise ValueError(
                 "The black box returned scores, not its classes. Pass the classifier itself, or its "
@@ -102,8 +102,8 @@ class BlackBox:
             else:
                 self._layouts = [layout]
                 return output
-        for refusal in refusals[1:]:
-            refusals[0].add_note(f"The black box also refused batches of shape (n, *{layout}): {refusal}")
+        for second in refusals[1:]:
+            refusals[0].add_note(f"The black box also refused batches of shape (n, *{layout}): {second}")
         raise refusals[0]
 
     @staticmethod

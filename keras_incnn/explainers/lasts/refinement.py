@@ -58,7 +58,7 @@ class Refinement:
             row = accepted.any(axis=1).argmax()
             alive, low, high = alive[accepted[row]], (tried[row - 1] if row else low), tried[row]
             winner = int(alive[0])
-            best = Way(wholes[winner], min(high, lengths(wholes[winner])))
+            best = Way(wholes[winner], min(high, float(lengths(wholes[winner]))))
         return winner, best
 
     def challenge(self, wholes: np.ndarray, best: Way) -> tuple[int | None, Way]:
@@ -95,7 +95,7 @@ class Refinement:
             rests = _without(way.whole, needless.cumsum(axis=0)[counts])
             moves = _cut(share * rests, longest)
             for most in np.flatnonzero(self.accepted(moves))[-1:]:
-                _, way = self.shortest(rests[[most]], Way(rests[most], lengths(moves[most])))
+                _, way = self.shortest(rests[[most]], Way(rests[most], float(lengths(moves[most]))))
         return way
 
     def make_firm(self, way: Way, variation: np.ndarray) -> Way:

@@ -100,7 +100,7 @@ class Search:
     def _close_in(self, prototypes: np.ndarray, groups: np.ndarray) -> tuple[Way, int]:
         """Bisect towards the best prototypes, then towards blends of the winner with others of its group."""
         wholes = self.vicinity.moves(prototypes)
-        winner, way = self.refinement.shortest(wholes, Way(wholes[0], lengths(wholes[0])))
+        winner, way = self.refinement.shortest(wholes, Way(wholes[0], float(lengths(wholes[0]))))
         prototype, home = prototypes[winner or 0], groups[winner or 0]
         for most in (0.8, 0.6, 0.4):
             shares = self.rng.uniform(0.1, most, (self.batch, 1))
