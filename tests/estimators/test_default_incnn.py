@@ -137,18 +137,12 @@ def test_the_papers_network_finds_the_papers_pair():
     assert scores["x1", "x3"] > 5 * max(scores["x1", "x2"], scores["x2", "x3"])
 
 
-def test_levels_that_differ_between_recordings_do_not_make_it_overconfident():
-    random = np.random.default_rng(0)
-    groups = np.repeat(range(68), 20)
-    y = groups % 2
-    X = 0.2 * noise(len(y), 6, 2) + random.normal(size=(68, 1, 2))[groups]
-    X[:, :, 0] += 3 * y[:, None]
-    known, new = groups < 8, groups >= 8
-    losses = []
-    for recordings in (groups[known], None):
-        classifier = ki.InCNNClassifier(pairs=(), random_state=0).fit(X[known], y[known], groups=recordings)
-        losses.append(log_loss(y[new], classifier.predict_proba(X[new])))
-    assert losses[0] < min(losses[1], 0.45)
+def test_one_class_of_unlike_recordings_does_not_blur_the_exact_levels_of_the_others():
+    groups = np.repeat(range(12), 30)
+    levels = np.array([0, 0, 0, 0, 1, 1, 1, 1, 10, 20, 30, 40])
+    X, y = 0.3 * noise(len(groups), 6, 1) + levels[groups, None, None], groups // 4
+    classifier = ki.InCNNClassifier(random_state=0).fit(X[::2], y[::2], groups=groups[::2])
+    assert log_loss(y[1::2], classifier.predict_proba(X[1::2])) < 0.1
 
 
 def test_a_recordings_deviation_is_measured_from_its_own_class():
