@@ -79,7 +79,7 @@ class InCNN(keras.Model):
         seeds = (None if seed is None else int(random.integers(2**31 - 1)) for _ in count())
         if uses_bank(filters, kernel_sizes, sharing, pooling):
             shapes, blends = bank_sizes = list(bank_sizes or _bank_sizes(steps, variables, len(pairs)))
-            body = [
+            body: list[keras.layers.Layer] = [
                 FilterBank(shapes, pairs, next(seeds), name="columns"),
                 BankPooling(blends, next(seeds), name="features"),
             ]

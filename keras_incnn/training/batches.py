@@ -1,7 +1,7 @@
 """Training data as blocks of batches, so that neither Python nor memory sets the pace."""
 
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
@@ -26,6 +26,10 @@ class Block(NamedTuple):
     y: np.ndarray | None
     weights: np.ndarray
     counts: np.ndarray
+
+    def map(self, function: Callable[[Any], Any]) -> "Block":
+        """The block of `function` applied to each array."""
+        return Block._make(array if array is None else function(array) for array in self)
 
 
 class Batches:
@@ -70,7 +74,8 @@ class Batches:
         """One pass over the data. `rng` shuffles arrays; a dataset keeps its own order."""
         if self._dataset is not None:
             for rows in self._dataset.rebatch(self._rows).as_numpy_iterator():
-                arrays = _checked(*keras.utils.unpack_x_y_sample_weight(rows), self._shape)
+                X, y, weights = keras.utils.unpack_x_y_sample_weight(rows)
+                arrays = _checked(X, y, weights, self._shape)
                 yield self._block(arrays, np.arange(len(arrays[0])))
             return
         samples = len(self._arrays[0])

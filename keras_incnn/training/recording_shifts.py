@@ -44,7 +44,7 @@ def level_deviations(X: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.nda
     for label in np.unique(y):
         recording = np.unique(groups[y == label], return_inverse=True)[1]
         if (count := recording.max() + 1) > 1:
-            means = np.array([np.bincount(recording, column) for column in levels[y == label].T]).T
-            means /= np.bincount(recording)[:, None]
+            sums = np.array([np.bincount(recording, column) for column in levels[y == label].T])
+            means = (sums / np.bincount(recording)).T
             deviations.append((means - means.mean(axis=0)) * (count / (count - 1)) ** 0.5)
     return np.concatenate(deviations)

@@ -55,13 +55,11 @@ class Steps:
 
     def _compile(self, block: Block) -> Callable[[Block], tf.Tensor]:
         def specs(*leading: None) -> Block:
-            return Block(
-                *(a if a is None else tf.TensorSpec((*leading, *a.shape[1:]), a.dtype) for a in block)
-            )
+            return block.map(lambda a: tf.TensorSpec((*leading, *a.shape[1:]), a.dtype))
 
         def loop(block: Block) -> tf.Tensor:
             def body(i: tf.Tensor, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-                return i + 1, totals + self._step(Block(*(a if a is None else a[i] for a in block)))
+                return i + 1, totals + self._step(block.map(lambda a: a[i]))
 
             steps = tf.math.count_nonzero(block.counts, dtype=tf.int32)
             return tf.while_loop(lambda i, _: i < steps, body, (0, tf.zeros(2)), parallel_iterations=1)[1]
@@ -96,7 +94,8 @@ class Steps:
             places = tf.reshape(places, (replicas, -1))[
                 tf.distribute.get_replica_context().replica_id_in_sync_group
             ]
-            x, y, weights = (a if a is None else tf.gather(a, places) for a in (x, y, weights))
+            x, weights = tf.gather(x, places), tf.gather(weights, places)
+            y = y if y is None else tf.gather(y, places)
         training = self._optimizer is not None
         with tf.GradientTape(watch_accessed_variables=training) as tape:
             outputs = self._model(x, training=training)
@@ -116,7 +115,7 @@ class Steps:
 def _rounded_up(block: Block) -> Block:
     """`block` with empty steps up to a power of two, because XLA compiles anew for each length."""
     missing = (1 << (len(block.counts) - 1).bit_length()) - len(block.counts)
-    return Block(*(a if a is None else np.pad(a, [(0, missing)] + [(0, 0)] * (a.ndim - 1)) for a in block))
+    return block.map(lambda a: np.pad(a, [(0, missing)] + [(0, 0)] * (a.ndim - 1)))
 
 
 def all_layers(model: keras.Model) -> list[keras.Layer]:

@@ -95,7 +95,7 @@ def _unplug_pairs(model: keras.Model, x: np.ndarray) -> None:
             with singles_only(model):
                 without = _inputs_of(layer, model, x)
             if not np.allclose(without, _inputs_of(layer, model, x), atol=1e-5):
-                layer.kernel.assign(np.asarray(layer.kernel) * without.any(axis=0)[:, None])
+                layer.kernel.assign(np.asarray(layer.kernel) * np.c_[without.any(axis=0)])
 
 
 def _inputs_of(layer: keras.layers.Dense, model: keras.Model, x: np.ndarray) -> np.ndarray:
