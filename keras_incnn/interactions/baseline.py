@@ -17,6 +17,7 @@ FREE = 1.5
 """Prior spread, in logits, of a standardized feature's effect where that may be large."""
 
 _FILTER_COST = 15
+_TIMINGS_COST = 10
 _ROUNDS = 8
 _FEATURES_A_ROUND = 16
 
@@ -43,9 +44,16 @@ class Baseline:
         likelihood = Likelihood(coefficients @ intercept, np.zeros(len(counts)), sample.y)
         return cls(sample, pool, [()], intercept, coefficients, likelihood)._grown()
 
-    def with_term(self, term: Columns, features: np.ndarray) -> Self:
-        """The model that may also use these features."""
-        return replace(self, pool={**self.pool, term: features})._grown()
+    def with_timings(self) -> Self:
+        """The additive model that may also use the times of events, if they clearly help; else this one."""
+        pools = [np.concatenate([variable.pool, variable.timings]) for variable in self.sample.variables]
+        timed = replace(self, pool={(i,): pool for i, pool in enumerate(pools)})._grown()
+        # The features that stood in for the times would blur them, so the choice starts afresh.
+        return self.additive(self.sample, pools) if timed.cost + _TIMINGS_COST < self.cost else self
+
+    def with_terms(self, features: Mapping[Columns, np.ndarray]) -> Self:
+        """The model that may also use these terms' features."""
+        return replace(self, pool={**self.pool, **features})._grown()
 
     def without_term(self, term: Columns) -> Self:
         """The model refitted without any feature of `term`."""

@@ -12,11 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.fft import irfft, rfft
+from scipy.ndimage import uniform_filter1d
 
 from keras_incnn.training.screening import lags, normal_scores
 
 _SEGMENTS = 12
 _KNOTS = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5], np.float32)
+_ONSET_LEVELS = np.linspace(0, 2, 9)
 
 
 class Products(NamedTuple):
@@ -33,6 +35,7 @@ class Variable:
         responses: `(6, time, samples)`: the value, its size, two thresholds, its change and that one's size.
         summaries: `(7, samples)`: level, spread, size of the level, roughness, extremes and trend.
         motifs: `(up to 12, samples)`: how lopsided and how large its slopes and bends are, at three scales.
+        timings: when its peaks and crossings occur.
         core: the features that may have large effects, which every test removes fully.
         detail: finer ones, which every test removes as far as the samples allow.
         pool: those two, followed by many more, for the additive model to choose from.
@@ -49,6 +52,7 @@ class Variable:
         )
         self.summaries = _summaries(score)
         self.motifs = _motifs(score)
+        self.timings = _timings(raw, score)
         core = [raw.mean(0), (raw**2).mean(0), (score**2).mean(0), *self.responses.mean(1), *self.summaries]
         detail = [
             pair_features(self, self).features,
@@ -196,6 +200,17 @@ def _motifs(series: np.ndarray) -> np.ndarray:
         responses = [np.diff(coarse, order, axis=0) for order in (1, 2) if order < count]
         motifs += [np.stack([r.max(0) + r.min(0), np.sqrt((r**2).mean(0))]) for r in responses]
     return standardized(np.concatenate(motifs))
+
+
+def _timings(raw: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """When the series, its change and its running means peak, and when it first and last passes each level."""
+    change = np.diff(raw, axis=0, prepend=raw[:1])
+    smooth = [uniform_filter1d(raw, width, axis=0, mode="constant") for width in (3, max(5, len(raw) // 8))]
+    times = [side.argmax(0) for signal in (raw, change, *smooth) for side in (signal, -signal, abs(signal))]
+    for side in (score, -score, score[::-1], -score[::-1]):
+        highest = np.maximum.accumulate(side)
+        times += [(highest <= level).sum(0) for level in _ONSET_LEVELS]
+    return standardized(np.stack(times).astype(np.float32))
 
 
 def _shifted(series: np.ndarray, shift: int) -> np.ndarray:

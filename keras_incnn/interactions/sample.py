@@ -19,6 +19,9 @@ _MAX_STEPS = 40_000_000  # About 1 GB of features.
 _FIXED_STEPS = 90  # A series' pool of features takes as much memory as this many more steps would.
 _FOLD_BOUNDS = (0.15, 0.3, 0.45, 0.62, 0.8, 1.0)
 
+TESTED_SHARE = 1 - _FOLD_BOUNDS[0]
+"""The other units are only learned from."""
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -41,7 +44,7 @@ class Sample:
     def draw(cls, X: Series, y: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> Self:
         """All samples, or a random part where there are very many."""
         size = min(X.shape[2], MAX_VARIABLES) * (X.shape[1] + _FIXED_STEPS)
-        rows = _thinned(y, int(np.clip(_MAX_STEPS // size, *_SAMPLES)), rng)
+        rows = _thinned(y, units, int(np.clip(_MAX_STEPS // size, *_SAMPLES)), rng)
         table = pd.DataFrame({"unit": units[rows], "label": y[rows]})
         labels = table.groupby("unit")["label"].first().sample(frac=1, random_state=rng)
         classes = labels.groupby(labels)
@@ -52,11 +55,13 @@ class Sample:
         return cls(np.asarray(X[rows]), y[rows], starts, [slice(a, b) for a, b in pairwise(bounds)])
 
 
-def _thinned(y: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
+def _thinned(y: np.ndarray, units: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
     """At most about `limit` rows. The largest classes give way, which only shifts the intercepts."""
     counts = np.sort(np.bincount(y))
     # With the i smallest classes kept whole, each of the others could have this many.
     shares = (limit - np.cumsum(counts) + counts) / np.arange(len(counts), 0, -1)
     order = rng.permutation(len(y))
+    # One row of each unit goes first, so that short recordings are not lost beside long ones.
+    order = order[np.argsort(pd.Index(units[order]).duplicated(), kind="stable")]
     place = pd.Series(y[order]).groupby(y[order]).cumcount().to_numpy()
     return order[place < shares.max()]

@@ -19,6 +19,9 @@ from keras_incnn.results.interactions import Interactions
 
 _MAX_VARIABLES = {2: 1000, 3: 200}
 _PASSES = 3
+_NO_PAIRS = (
+    "One variable has no pairs. A 2-D array is one variable: if its columns are variables, pass X[:, None]."
+)
 
 
 def find_interactions(
@@ -40,7 +43,7 @@ def find_interactions(
         y: one label a sample, of any number of classes.
         groups: each sample's recording. Recordings are then the independent units. Without it, samples
             that share rows count as one recording, and so does a run of one label if neighbouring samples
-            are alike. With fewer than 20 units, nothing is declared.
+            are alike. With too few units (20 at least), nothing is declared and `note` says so.
         alpha: the accepted chance that any term is declared falsely.
         max_order: 2 for pairs, 3 for triples as well.
         random_state: seeds the order in which samples are learned from and tested.
@@ -66,9 +69,9 @@ def find_interactions(
             f"but X has {len(names)}. Pass fewer variables."
         )
     data, _ = training_data(X, y, groups, None, 0)
-    units, note = find_units(X, data.y, data.groups)
     candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
-    if note := note if candidates else "One variable has no pairs.":
+    units, note = find_units(X, data.y, data.groups, alpha / max(candidates, 1))
+    if note := note if candidates else _NO_PAIRS:
         return Interactions({}, {}, alpha, names, candidates, int(units.max()) + 1, note)
 
     rng = np.random.default_rng(random_state)
@@ -78,6 +81,7 @@ def find_interactions(
     sample = replace(sample, X=sample.X[:, :, kept])
     additive = Baseline.additive(sample, (variable.pool for variable in sample.variables))
     found = _search(additive, max_order, candidates, alpha, seed)
+    found |= _lost_to_timings(found, additive, candidates, alpha)
     terms = sorted(
         found, key=lambda t: (0, -found[t].effect) if found[t].p_value <= alpha else (1, -found[t].z)
     )
@@ -114,13 +118,13 @@ def _search(
                 found[term] = weigh_term(term, baseline, candidates)
             if found[term].p_value > alpha:
                 continue
-            richer = baseline.with_term(term, found[term].features)
+            richer = baseline.with_terms({term: found[term].features})
             # Labels that are wrong in one direction look much like a + b + a × b: the better fit decides.
             if baseline.even_flips and (rival := baseline.with_uneven_flips()).cost < richer.cost:
                 baseline, found[term] = rival, weigh_term(term, rival, candidates)
                 if found[term].p_value > alpha:
                     continue
-                richer = baseline.with_term(term, found[term].features)
+                richer = baseline.with_terms({term: found[term].features})
             accepted.append(term)
             baseline = richer
         if baseline is first:
@@ -131,3 +135,21 @@ def _search(
         if found[term].p_value > alpha:
             baseline = others
     return found
+
+
+def _lost_to_timings(
+    found: dict[Columns, Evidence], additive: Baseline, candidates: int, alpha: float
+) -> dict[Columns, Evidence]:
+    """The significant terms that fail once the additive model knows when events occur.
+
+    "a acts before b" is a difference of two times, but to a model without those it looks like a pair.
+    """
+    significant = [term for term in found if found[term].p_value <= alpha]
+    if not significant or (timed := additive.with_timings()) is additive:
+        return {}
+    lost = {}
+    for term in significant:
+        others = {other: found[other].features for other in significant if other != term}
+        if (evidence := weigh_term(term, timed.with_terms(others), candidates)).p_value > alpha:
+            lost[term] = evidence
+    return lost

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from keras_incnn.data.splits import independent_units
 from keras_incnn.data.validation import Series, chunks
 from keras_incnn.data.windows import Windows
+from keras_incnn.interactions.sample import TESTED_SHARE
 
 _MIN_UNITS = 20
 _MIN_UNITS_A_CLASS = 3
@@ -14,23 +16,28 @@ _PROBED_SAMPLES = 5000
 _ALIKE_Z = 4.5
 
 
-def find_units(X: Series, y: np.ndarray, groups: np.ndarray | None) -> tuple[np.ndarray, str]:
-    """Each sample's unit, numbered from 0; and why no test can be made, if so.
+def find_units(X: Series, y: np.ndarray, groups: np.ndarray | None, level: float) -> tuple[np.ndarray, str]:
+    """Each sample's unit, numbered from 0; and why no term can be tested at the unadjusted `level`, if so.
 
     Windows that do not overlap share no rows, but they still share their recording's chance traits.
     So where no recordings are known and neighbours are alike, each run of one label is a unit.
     """
     units = independent_units(X, groups)
-    known = groups is not None or isinstance(X, Windows)
+    # Where every sample is a recording of its own, `Windows` say no more than an array does.
+    known = groups is not None or (isinstance(X, Windows) and not pd.Index(X.groups).is_unique)
     if known or not _neighbours_are_alike(X, y, units):
-        return units, _obstacle(y, units, "Windows of one recording are not independent.")
+        advice = (
+            "Windows of one recording are not independent. "
+            "For a long log, pass as `groups` stretches that are much longer than its memory."
+        )
+        return units, _obstacle(y, units, level, advice)
     runs = np.cumsum(np.diff(y, prepend=y[0]) != 0)
     units = pd.factorize(pd.Series(runs).groupby(units).transform("first"))[0]
     advice = (
         "Neighbouring samples are alike, so each run of one label counted as one recording. "
         "Pass `groups` to say which recording each sample comes from."
     )
-    return units, _obstacle(y, units, advice)
+    return units, _obstacle(y, units, level, advice)
 
 
 def _neighbours_are_alike(X: Series, y: np.ndarray, units: np.ndarray) -> bool:
@@ -46,15 +53,21 @@ def _neighbours_are_alike(X: Series, y: np.ndarray, units: np.ndarray) -> bool:
     y, units = y[:count], units[:count]
     ranks = pd.DataFrame(rankdata(np.concatenate(traits)[:count], axis=0))
     centred = (ranks - ranks.groupby(y).transform("mean")).to_numpy()
-    products = (centred[1:] * centred[:-1])[(y[1:] == y[:-1]) & (units[1:] != units[:-1])]
-    return bool((products.sum(axis=0) > _ALIKE_Z * np.linalg.norm(products, axis=0) + 1e-6).any())
+    neighbours = (y[1:] == y[:-1]) & (units[1:] != units[:-1])
+    products = (centred[1:] * centred[:-1])[neighbours]
+    # The products alone understate the spread of a variable that is flat but for a rare alarm.
+    variances = pd.DataFrame(centred**2).groupby(y).transform("mean").to_numpy()[1:][neighbours]
+    spread = np.maximum(np.linalg.norm(products, axis=0), np.linalg.norm(variances, axis=0))
+    return bool((products.sum(axis=0) > _ALIKE_Z * spread + 1e-6).any())
 
 
-def _obstacle(y: np.ndarray, units: np.ndarray, advice: str) -> str:
+def _obstacle(y: np.ndarray, units: np.ndarray, level: float, advice: str) -> str:
     count = units.max() + 1
     kind, advice = ("samples", "") if count == len(y) else ("recordings", f" {advice}")
-    if count < _MIN_UNITS:
-        return f"Too few independent {kind}: there are {count}, and the test needs {_MIN_UNITS}.{advice}"
+    # No squared z-score can exceed the number of tested units, so with fewer no term could pass.
+    needed = max(_MIN_UNITS, int(np.ceil(ndtri(level / 2) ** 2 / TESTED_SHARE)))
+    if count < needed:
+        return f"Too few independent {kind}: there are {count}, and the test needs {needed}.{advice}"
     units_a_class = np.bincount(np.unique(y.astype(np.int64) * count + units) // count)
     if np.sort(units_a_class)[-2] < _MIN_UNITS_A_CLASS:
         return (

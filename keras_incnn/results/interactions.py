@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from keras_incnn.data.terms import term_label
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain
 
@@ -65,7 +66,7 @@ class Interactions(Result):
         import pandas as pd
 
         rows = [
-            (" × ".join(term), self.effects[term], p_value, p_value <= self.alpha)
+            (term_label(term), self.effects[term], p_value, p_value <= self.alpha)
             for term, p_value in self.p_values.items()
         ]
         return pd.DataFrame(rows, columns=["term", "effect", "p_value", "significant"])
@@ -93,7 +94,8 @@ class Interactions(Result):
             message = "Not tested:\ntoo little data" if self.note else "No significant\ninteraction"
             ax.text(0, 0, message, ha="center", va="center", color="dimgray")
         hidden = len(self.variable_names) - len(names)
-        key = "\nwidth: share of the log loss removed" + (f"; {hidden} variables have none" if hidden else "")
+        key = "\nwidth: share of the log loss removed"
+        key += f"\n{hidden} variables in no significant term are hidden" if hidden else ""
         key += "\nblue: a pair; orange: a triple" if any(len(term) > 2 for term in terms) else ""
         title = f"Significant interactions (alpha = {self.alpha:g}){key if terms else ''}"
         ax.set_title(title, fontsize="medium")

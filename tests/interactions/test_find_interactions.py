@@ -8,6 +8,7 @@ import pytest
 from benchmarks.planted_tasks import PAIR, TASKS, TRIPLE, Planted, Recorded, level, smooth_noise
 from keras_incnn import find_interactions
 from keras_incnn.data import make_paper_simulation, sliding_windows
+from keras_incnn.interactions.sample import Sample
 
 
 def declared(result):
@@ -92,6 +93,20 @@ def test_misfit_of_correlated_variables_is_no_interaction():
     assert min(find_interactions(*draw[:2]).p_values["x1", "x2"] for draw in draws) > 0.01
 
 
+@pytest.mark.parametrize("event", [lambda a: a, np.diff, lambda a: a > 0.5], ids=["peak", "jump", "onset"])
+def test_which_of_two_events_comes_first_is_no_interaction(event):
+    a, b = smooth_noise(np.random.default_rng(5), (2000, 12, 2)).transpose(2, 0, 1)
+    first = event(a).argmax(axis=1) < event(b).argmax(axis=1)
+    assert find_interactions(np.dstack([a, b]), first).significant == []
+
+
+def test_an_event_time_given_as_a_variable_explains_its_pair_away():
+    X = smooth_noise(np.random.default_rng(5), (1000, 12, 2))
+    times = np.diff(X, 3, axis=1).argmax(axis=1)
+    X = np.dstack([X, np.broadcast_to(times[:, None], X.shape)])
+    assert find_interactions(X, times[:, 0] < times[:, 1]).significant == []
+
+
 def test_labels_that_are_wrong_in_one_direction_are_no_interaction():
     X, y, _, _ = Planted(lambda a, b: level(a) + level(b), noise=0.3)(77, 2000, 2)
     y[::5] = 1
@@ -153,6 +168,30 @@ def test_windows_cut_without_overlap_from_few_recordings_are_too_few():
     assert (result.significant, result.units) == ([], 8)
     assert "Pass `groups`" in result.note
     assert find_interactions(X[:200], y[:200], np.arange(200)).units == 200
+    assert find_interactions(sliding_windows(list(X), y, 12)).units == 8
+
+
+def test_a_rare_alarm_does_not_make_neighbours_alike():
+    X, y = smooth_noise(np.random.default_rng(0), (120, 4, 2)), np.tile([0, 0, 0, 1, 0, 1], 20)
+    X[:, :, 1] = 0
+    X[4, 2, 1] = 1
+    assert find_interactions(X, y).units == 120
+
+
+def test_units_with_which_no_term_could_pass_are_too_few():
+    X = np.random.default_rng(0).normal(size=(24, 3, 200))
+    assert "there are 24, and the test needs 27" in find_interactions(X, np.arange(24) % 2).note
+
+
+def test_small_groups_whose_label_changes_are_tested(product):
+    result = find_interactions(product.X, product.y, np.arange(400) // 4)
+    assert (declared(result), result.units) == ([product.truth], 100)
+
+
+def test_thinning_keeps_short_recordings_beside_long_ones():
+    rng = np.random.default_rng(0)
+    units = np.r_[np.arange(100_000) % 2, np.arange(2, 20)]
+    assert len(Sample.draw(np.zeros((len(units), 1, 2)), units % 2, units, rng).starts) == 20
 
 
 def test_independent_samples_sorted_by_class_stay_independent(product):
@@ -223,7 +262,7 @@ def test_very_many_samples_are_thinned_but_a_rare_class_is_kept():
 
 
 def test_one_variable_has_no_pairs(product):
-    assert "no pairs" in find_interactions(product.X[:, :, 0], product.y).note
+    assert "no pairs. A 2-D array is one variable" in find_interactions(product.X[:, :, 0], product.y).note
 
 
 @pytest.mark.parametrize(
