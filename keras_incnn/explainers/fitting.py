@@ -54,7 +54,12 @@ def subsample(X: Series, y: np.ndarray, groups: Any, size: int, seed: int) -> Su
     """About `size` samples at most, in their order, with no class missing."""
     size = min(size, max(_MOST_VALUES // (X.shape[1] * X.shape[2]), 128))
     index = sample_classes(y, size, seed, least=_FEWEST_A_CLASS)
-    units = data.independent_units(data.take(X, index), None if groups is None else np.asarray(groups)[index])
+    if groups is None and not isinstance(X, data.Windows):
+        # Only shared rows show the recordings, and a few windows drawn from many share none.
+        units = data.independent_units(X)[index]
+    else:
+        chosen = None if groups is None else np.asarray(groups)[index]
+        units = data.independent_units(data.take(X, index), chosen)
     return Subsample(np.asarray(X[index], dtype=np.float32), y[index], units)
 
 

@@ -22,7 +22,7 @@ def shares_by_class(
 ) -> Shares:
     """Shares of the mean effects `(samples, terms)`: `overall` of all samples, and `own` of each class's.
 
-    A class without samples gets NaN.
+    A class without samples gets NaN, and one with too few to show a spread gets intervals from 0 to 1.
     """
     weights = _bootstrap_weights(y, units, np.random.default_rng(seed))
     means = np.full((1 + classes, len(weights), overall.shape[1]), np.nan)
@@ -30,7 +30,12 @@ def shares_by_class(
     for code in np.unique(y):
         rows = y == code
         means[1 + code] = weights[:, rows] @ own[rows] / rows.sum()
-    return _normalize(means)
+    shares = _normalize(means)
+    counts = np.bincount(y, minlength=classes)
+    # The draws keep each class's size, so one sample of each class does not vary at all.
+    unknown = np.r_[len(y) - np.count_nonzero(counts) + 1, counts] < _FEWEST_UNITS
+    shares.low[unknown], shares.high[unknown] = 0, 1
+    return shares
 
 
 def shares_of_trees(effects: np.ndarray) -> Shares:
@@ -43,13 +48,16 @@ def shares_of_trees(effects: np.ndarray) -> Shares:
 def _bootstrap_weights(y: np.ndarray, units: np.ndarray, generator: np.random.Generator) -> np.ndarray:
     """`(1 + draws, samples)`: ones, then Bayesian bootstrap weights by unit that keep each class's size."""
     weights = np.ones((1 + _DRAWS, len(y)))
+    units = np.unique(units, return_inverse=True)[1]
+    # A recording that holds several classes has one weight in all of them.
+    by_unit = generator.exponential(size=(_DRAWS, units.max() + 1))
     for code in np.unique(y):
         rows = np.flatnonzero(y == code)
-        unit = np.unique(units[rows], return_inverse=True)[1]
-        if unit.max() + 1 < _FEWEST_UNITS:
+        drawn = by_unit[:, units[rows]]
+        if len(np.unique(units[rows])) < _FEWEST_UNITS:
             # So few recordings show no spread: cut them into blocks of neighbouring windows.
-            unit = np.argsort(np.argsort(unit, kind="stable")) * _FEWEST_UNITS // len(rows)
-        drawn = generator.exponential(size=(_DRAWS, unit.max() + 1))[:, unit]
+            block = np.argsort(np.argsort(units[rows], kind="stable")) * _FEWEST_UNITS // len(rows)
+            drawn = generator.exponential(size=(_DRAWS, _FEWEST_UNITS))[:, block]
         weights[1:, rows] = drawn / drawn.mean(axis=1, keepdims=True)
     return weights
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from keras_incnn.explainers.protocol import Classifier
 
+_ROUNDING = 1e-6
+
 
 def shapley_effects(clf: Classifier, X: np.ndarray, y: np.ndarray, repeats: int, seed: int) -> np.ndarray:
     """`(samples, variables)`: each variable's Shapley value for the probability of `y`, in `repeats` draws.
@@ -25,7 +27,7 @@ def shapley_effects(clf: Classifier, X: np.ndarray, y: np.ndarray, repeats: int,
         for turn in range(variables + 1)
     ]
     rises = np.take_along_axis(np.diff(np.transpose(path), axis=1), turns, axis=1)
-    return rises.reshape(repeats, samples, variables).mean(axis=0)
+    return _without_rounding(rises.reshape(repeats, samples, variables).mean(axis=0))
 
 
 def permutation_effects(clf: Classifier, X: np.ndarray, y: np.ndarray, repeats: int, seed: int) -> np.ndarray:
@@ -43,7 +45,12 @@ def permutation_effects(clf: Classifier, X: np.ndarray, y: np.ndarray, repeats: 
             shuffled[:, :, variable] = X[_donors(len(X), generator), :, variable]
             effects[:, variable] += brier(shuffled)
         shuffled[:, :, variable] = X[:, :, variable]
-    return effects / repeats - brier(X)[:, None]
+    return _without_rounding(effects / repeats - brier(X)[:, None])
+
+
+def _without_rounding(effects: np.ndarray) -> np.ndarray:
+    """Where no variable helps, rounding alone would give the whole share to one that the model ignores."""
+    return np.where(np.abs(effects) < _ROUNDING, 0, effects)
 
 
 def _probabilities(clf: Classifier, X: np.ndarray) -> np.ndarray:

@@ -22,6 +22,8 @@ _MEASURES = {
     "permutation": "rise in Brier score when a variable is shuffled",
     "mdi": "decrease in impurity, which cannot tell an interaction from a sum",
 }
+# These measure a gain, which may be next to nothing. Its shares are then noise, and still sum to 1.
+_NEEDS_ITS_TOTAL = ("shapley", "permutation")
 _VARIABLE_COLOUR, _PAIR_COLOUR, _LEFT_OUT_COLOUR = "#0072b2", "#e69f00", "#e4e4e4"
 
 
@@ -61,10 +63,12 @@ class Importances(Result):
     def title(self) -> str:
         scope = "" if self.target is None else f" for class {self.target}"
         text = f"Importances of {self.model}{scope}, method {self.method}: {_MEASURES[self.method]}"
+        if self.method in _NEEDS_ITS_TOTAL and self.total:
+            text += f", {self.total:.2g} in all"
         possible = comb(len(self.variable_names), 2)
         if self.pairs is not None and len(self.pairs) < possible:
             text += f". The model leaves out {possible - len(self.pairs)} of {possible} pairs (see left_out)"
-        return text if self.total else f"{text}. No variable has any effect"
+        return text if self.total else f"{text}. {self._nothing().capitalize()}"
 
     def to_frame(self) -> "pd.DataFrame":
         """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
@@ -129,5 +133,13 @@ class Importances(Result):
 
     def _heading(self) -> str:
         scope = "" if self.target is None else f", class {plain(self.target, 24)}"
-        scope += "" if self.total else ": no variable has any effect"
+        if not self.total:
+            scope += f": {self._nothing()}"
+        elif self.method in _NEEDS_ITS_TOTAL:
+            scope += f": shares of {self.total:.2g}"
         return f"Importances ({self.method}){scope}\n{plain(self.model, 60)}"
+
+    def _nothing(self) -> str:
+        if self.method in _NEEDS_ITS_TOTAL:
+            return "no single variable helps on these samples"
+        return "no variable has any effect"

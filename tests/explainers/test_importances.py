@@ -73,6 +73,7 @@ def test_permutation_finds_what_predicts_new_labels(linear):
 def test_shapley_values_add_up_to_the_gain_over_guessing(linear):
     found = linear.importances("shapley", X=noise(1000, seed=1))
     assert found.total == pytest.approx(0.5, abs=0.05)
+    assert f"{found.total:.2g} in all" in str(found)
     assert found.scores["idle",] == pytest.approx(0, abs=1e-4)
 
 
@@ -146,6 +147,30 @@ def test_intervals_cover_the_true_share_however_often_a_recording_repeats(copies
         shares = shares_by_class(effects, effects, units % 2, 2, units, seed)
         covered += shares.low[0, 0] <= 0.75 <= shares.high[0, 0]
     assert 176 <= covered < 200
+
+
+def test_a_recording_with_many_classes_counts_once():
+    units = np.repeat(np.arange(20), 8)
+    effects = np.abs(np.random.default_rng(0).standard_normal((20, 2)))[units]
+    one, many = (shares_by_class(effects, effects, np.arange(160) % k, k, units, 0) for k in (1, 8))
+    assert many.high[0] - many.low[0] == pytest.approx(one.high[0] - one.low[0], rel=0.2)
+
+
+def test_too_few_samples_claim_no_precision(linear):
+    X = noise(40, seed=1)
+    found = linear.importances(target="high", X=X, y=["high"] + ["01 low"] * 39)
+    assert set(found.intervals.values()) == {(0, 1)}
+    assert set(linear.importances(X=X[:2], y=["high", "01 low"]).intervals.values()) == {(0, 1)}
+
+
+def test_a_thin_subsample_of_overlapping_windows_knows_its_recordings():
+    windows = ki.data.sliding_windows(list(noise(6, steps=2000)), [0, 1] * 3, window=6, step=3)
+    assert len(set(fitting.subsample(np.asarray(windows), windows.y, None, 100, seed=0).units)) == 6
+
+
+def test_a_model_whose_variables_do_harm_is_not_said_to_ignore_them(linear):
+    X = noise(200, seed=1) * [1, 1, 0]
+    assert "No single variable helps" in str(linear.importances("permutation", X=X, y=labels(-X)))
 
 
 def test_a_subsample_is_bounded_and_keeps_a_rare_class():
