@@ -203,7 +203,7 @@ def _motifs(series: np.ndarray) -> np.ndarray:
 
 
 def _timings(raw: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """When the series, its change and its running means peak, and when it first and last passes each level."""
+    """When the series, its change and its running means peak; when it first and last passes each level."""
     change = np.diff(raw, axis=0, prepend=raw[:1])
     smooth = [uniform_filter1d(raw, width, axis=0, mode="constant") for width in (3, max(5, len(raw) // 8))]
     times = [side.argmax(0) for signal in (raw, change, *smooth) for side in (signal, -signal, abs(signal))]
