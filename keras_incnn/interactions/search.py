@@ -20,8 +20,6 @@ from keras_incnn.results.interactions import Interactions
 _MAX_VARIABLES = {2: 1000, 3: 200}
 _PASSES = 3
 _NO_PAIRS = "One variable has no pairs. A 2-D array is one variable: pass a table of several as X[:, None]."
-    "One variable has no pairs. A 2-D array is one variable: if its columns are variables, pass X[:, None]."
-)
 
 
 def find_interactions(
