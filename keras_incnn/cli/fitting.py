@@ -143,7 +143,7 @@ def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[
     if job.interactions or job.report:
         console.remark("Testing the pairs")
         try:
-            interactions = ki.find_interactions(windows, groups=windows.groups, random_state=job.seed)
+            interactions = ki.find_interactions(windows, random_state=job.seed)
         except ValueError as error:  # Its limit on variables is lower, and must not cost the report.
             console.say("", f"The pairs were not tested. {error}")
         else:
