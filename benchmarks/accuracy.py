@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.ensemble import RandomForestClassifier
@@ -58,7 +59,7 @@ def rocket(name: str) -> Callable[[int], Any]:
         # aeon puts time last.
         return make_pipeline(
             FunctionTransformer(lambda X: np.ascontiguousarray(X.transpose(0, 2, 1))),
-            getattr(convolution_based, name)(n_jobs=-1, random_state=seed),
+            getattr(convolution_based, name)(n_jobs=joblib.cpu_count(), random_state=seed),
         )
 
     return make
