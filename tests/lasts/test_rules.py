@@ -60,7 +60,8 @@ def test_neighbours_are_balanced_and_fill_the_way_to_the_series(why, lasts):
     assert set(lasts.black_box(why.exemplars)) == {why.label}
     assert set(lasts.black_box(why.counterexemplars)) == {why.counterfactual_label}
     way = (why.series - why.counterfactual).ravel()
-    along = (why.exemplars - why.counterfactual).reshape(-1, len(way)) @ way / (way @ way)
+    neighbours = np.concatenate([why.exemplars, why.counterexemplars])
+    along = (neighbours - why.counterfactual).reshape(-1, len(way)) @ way / (way @ way)
     assert np.histogram(along, bins=11, range=(0, 1.1))[0].min() > 5
 
 
