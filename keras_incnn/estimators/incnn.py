@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import log_loss
 
 from keras_incnn.data import folds
+from keras_incnn.data.readers.account import MAX_CLASSES
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.terms import column_terms
 from keras_incnn.estimators.base import SeriesClassifier
@@ -23,7 +24,6 @@ from keras_incnn.training.recording_shifts import solve_singles_across_recording
 _SOLVER_SAMPLES = 4000
 _SOLVER_SERIES = 800_000
 _SOLVER_SLACK = 1.25
-_MAX_CLASSES = 1000
 _STREAMED_SAMPLES = 200_000
 _STACK_PAIRS = 300
 
@@ -77,9 +77,9 @@ class InCNNClassifier(SeriesClassifier):
         self.verbose = verbose
 
     def _fit_network(self, data: TrainingData) -> keras.Model:
-        if data.num_classes > _MAX_CLASSES:
+        if data.num_classes > MAX_CLASSES:
             raise ValueError(
-                f"y holds {data.num_classes:,} different labels, and the limit is {_MAX_CLASSES:,} classes. "
+                f"y holds {data.num_classes:,} different labels, and the limit is {MAX_CLASSES:,} classes. "
                 "If it is a measurement, cut it into bands."
             )
         pairs = self._pair_positions()

@@ -59,6 +59,7 @@ def training_data(
             kept = np.flatnonzero(weight)
             X, labels, weight = take(X, kept), labels[kept], weight[kept]
             groups = None if groups is None else groups[kept]
+        # The solver divides by the weights, which must not overflow float32.
         weight = np.maximum(weight / weight.mean(), 1e-20).astype(np.float32)
     classes, codes = np.unique(labels, return_inverse=True)
     if len(classes) < 2:

@@ -14,7 +14,6 @@ Folds = list[tuple[np.ndarray, np.ndarray]]
 _STEPS = (1, 4, 12, 32, 80)
 _PENALTY_FACTOR = 6
 _PENALTIES = (0.003, 4000)  # Below this range a float32 Cholesky factor is not safe.
-_LIGHTEST = 1e-20  # A sample's ridge is the penalty over its weight, which must not overflow float32.
 _CLEAR_WIN = 0.8
 _PLENTY = 20  # Held-out samples in the typical class.
 WORTHWHILE = 0.003
@@ -42,7 +41,7 @@ class LinearHead:
     """
 
     def __init__(self, targets: np.ndarray, weight: np.ndarray, folds: Folds) -> None:
-        self._targets, self._weight, self._folds = targets, np.maximum(weight, _LIGHTEST), folds
+        self._targets, self._weight, self._folds = targets, weight, folds
         self._prior = _log_prior(targets, weight)
         self._held = np.concatenate([np.empty(0, int), *(test for _, test in folds)])
         counts = targets[self._held].sum(axis=0)
