@@ -95,18 +95,27 @@ def _overlaps(hashes: np.ndarray) -> list[_Links]:
             yield shift, end, beginning
 
     # Windows in their order. Chance matches run backwards as often as forwards; true ones do not.
+    step, rare = 0, {}
     for shift, end, beginning in ends():
         forwards, backwards = end[:-1] == beginning[1:], end[1:] == beginning[:-1]
         if forwards.sum() - backwards.sum() > 4 * np.sqrt((forwards != backwards).sum()):
             before = np.flatnonzero(forwards & is_tail[:-1])
             link(before, before + 1, shift)
+            step = shift
+        else:
+            rare[shift] = np.flatnonzero(forwards)
+    # A recording's last window follows by less than a step: too rare a shift to count, but a longer match.
+    for shift, before in rare.items():
+        before = before[is_tail[before] & ~is_head[before] & is_tail[before + 1] & (shift < step)]
+        link(before, before + 1, shift)
 
     # Of identical windows, the first stands for all.
     varied = (hashes[:, 1:] != hashes[:, :-1]).sum(axis=1) >= min(_MIN_CHANGES, steps - 1)
-    alone = np.flatnonzero(is_head & is_tail & varied)
-    earlier, later = (alone[i] for i in _repeats(whole[alone]))
-    is_head[later] = is_tail[later] = False
-    links.append((earlier, later, np.zeros_like(later)))
+    for is_open in (is_head, is_tail):
+        loose = np.flatnonzero(is_open & varied)
+        earlier, later = (loose[i] for i in _repeats(whole[loose]))
+        is_open[later] = False
+        links.append((earlier, later, np.zeros_like(later)))
 
     # Windows in any order. Where beginnings often match each other, a match with an end means nothing.
     for shift, end, beginning in ends():

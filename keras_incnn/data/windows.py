@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
 from keras_incnn.data.validation import Series, as_names
@@ -40,14 +41,15 @@ class _View:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Windows(_View):
-    """Windows that know their label, recording and start. It stands wherever an `X` does.
+    """Windows that know their label, recording and place. It stands wherever an `X` does.
 
-    `y`, `groups` and `starts` hold each window's label, recording, and first row in that recording.
+    `y` and `groups` hold each window's label and recording; `starts` and `ends`, its first and last row in
+    that recording. A window answers for its last row.
     Window `i` is `rows[first[i] : first[i] + window]`, and none crosses one of `bounds`.
 
     >>> windows = sliding_windows([np.zeros((20, 3))], ["idle"], window=10, step=5)
-    >>> windows.X.shape, windows.starts.tolist()
-    ((3, 10, 3), [0, 5, 10])
+    >>> windows.X.shape, windows.starts.tolist(), windows.ends.tolist()
+    ((3, 10, 3), [0, 5, 10], [9, 14, 19])
     """
 
     rows: np.ndarray
@@ -58,6 +60,7 @@ class Windows(_View):
     y: np.ndarray | None
     groups: np.ndarray
     starts: np.ndarray
+    ends: np.ndarray
     variable_names: tuple[str, ...]
 
     @property
@@ -102,7 +105,8 @@ def take(X: Any, index: Any) -> Any:
     index = np.arange(len(X))[index]
     if isinstance(X, Windows):
         y = None if X.y is None else X.y[index]
-        return replace(X, first=X.first[index], y=y, groups=X.groups[index], starts=X.starts[index])
+        places = {name: getattr(X, name)[index] for name in ("first", "groups", "starts", "ends")}
+        return replace(X, y=y, **places)
     return _Subset(X.source, X.index[index]) if isinstance(X, _Subset) else _Subset(X, index)
 
 
@@ -117,9 +121,10 @@ def sliding_windows(
 ) -> Windows:
     """Cut recordings, each `(time, variables)`, into windows that never cross from one to the next.
 
-    `labels` holds one label a recording, or for each recording one label a row; a window in which the
-    label changes is left out. `step` is half a window by default. `groups` names the recordings.
-    A single recording, such as a memory map, is not copied.
+    `labels` holds one label or number a recording, or for each recording one a row. A window takes that of
+    its last row, and is left out only if that is missing. `step` is half a window by default, and the last
+    window of a recording ends at its last row. `groups` names the recordings. A single recording, such as
+    a memory map, is not copied.
 
     >>> windows = sliding_windows([np.zeros((8, 2)), np.ones((6, 2))], ["off", "on"], window=4)
     >>> windows.y.tolist(), windows.groups.tolist()
@@ -144,11 +149,11 @@ def sliding_windows(
     elif labels is not None:
         if [np.shape(label) for label in labels] != [(length,) for length in lengths]:
             raise ValueError("`labels` must hold one label a recording, or one for each row of each.")
-        row_labels = np.concatenate(list(labels))
-        keep = has_one_label(row_labels, first, window)
+        y = np.concatenate(list(labels))[first + window - 1]
+        keep = pd.notna(y)
         if not keep.any():
-            raise ValueError(f"The label changes within every window of {window} rows. Use a shorter window.")
-        first, recording, y = first[keep], recording[keep], row_labels[first[keep]]
+            raise ValueError("The label is missing in the last row of every window.")
+        first, recording, y = first[keep], recording[keep], y[keep]
     return Windows(
         rows=arrays[0] if len(arrays) == 1 else np.concatenate(arrays, dtype=np.float32),
         bounds=bounds,
@@ -158,6 +163,7 @@ def sliding_windows(
         y=y,
         groups=recording if groups is None else np.asarray(groups)[recording],
         starts=first - bounds[recording],
+        ends=first - bounds[recording] + window - 1,
         variable_names=as_names(variable_names, arrays[0].shape[1]),
     )
 
@@ -198,20 +204,17 @@ def default_step(window: int, step: int | None) -> int:
 
 
 def first_rows(bounds: np.ndarray, window: int, step: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first row of each window that fits between two of `bounds`, and which interval it lies in."""
+    """The first row of each window that fits between two of `bounds`, and which interval it lies in.
+
+    The last window of an interval ends at its last row, so it may follow the one before by less than `step`.
+    """
     lengths = np.diff(bounds)
     if lengths.max() < window:
         raise ValueError(
             f"The window of {window} rows is longer than the longest unbroken recording, "
             f"which has {lengths.max()}."
         )
-    counts = np.maximum((lengths - window) // step + 1, 0)
+    counts = np.where(lengths < window, 0, -((window - lengths) // step) + 1)
     interval = np.repeat(np.arange(len(counts)), counts)
     rank = np.arange(len(interval)) - (np.cumsum(counts) - counts)[interval]
-    return bounds[interval] + rank * step, interval
-
-
-def has_one_label(row_labels: np.ndarray, first: np.ndarray, window: int) -> np.ndarray:
-    """Whether all rows of each window have the same label."""
-    changes = np.flatnonzero(row_labels[1:] != row_labels[:-1])
-    return np.searchsorted(changes, first) == np.searchsorted(changes, first + window - 1)
+    return bounds[interval] + np.minimum(rank * step, lengths[interval] - window), interval

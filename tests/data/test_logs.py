@@ -49,14 +49,16 @@ def test_windows_of_a_shuffled_table_are_those_of_a_literal_loop(seed):
     expected, start = [], 0
     for stop in range(1, 301):
         if stop == 300 or unit[stop] != unit[stop - 1] or times[stop] - times[stop - 1] > 1:
-            starts = range(start, stop - window + 1, step)
-            expected += runs(*((i, i + window) for i in starts if len(set(state[i : i + window])) == 1))
+            starts = range(start, stop - window + 1)
+            expected += runs(*((i, i + window) for i in starts if (i - start) % step == 0 or i == starts[-1]))
             start = stop
     table = timed(times, unit=unit, state=state).sample(frac=1, random_state=seed)
     windows = read(table, label="state", recording="unit").windows(window, step)
     assert rows_of(windows) == expected
     first = [rows[0] for rows in expected]
-    assert (windows.y == state[first]).all() and (windows.groups == unit[first]).all()
+    last = [rows[-1] for rows in expected]
+    assert (windows.ends == last - np.searchsorted(unit, unit[last])).all()
+    assert (windows.y == state[last]).all() and (windows.groups == unit[first]).all()
     assert (windows.starts == first - np.searchsorted(unit, unit[first])).all()
 
 
@@ -82,8 +84,8 @@ def test_a_coarse_clock_keeps_the_order_of_the_file():
 def test_columns_named_like_recordings_keep_windows_apart():
     table = timed(np.arange(24), Subject=np.repeat([7, 9], 12), trial_id=np.tile(np.repeat([1, 2], 6), 2))
     windows = read(table.drop(columns="time")).windows(5, 5)
-    assert rows_of(windows) == runs((0, 5), (6, 11), (12, 17), (18, 23))
-    assert windows.groups.tolist() == ["7 / 1", "7 / 2", "9 / 1", "9 / 2"]
+    assert rows_of(windows) == runs(*((i, i + 5) for i in (0, 1, 6, 7, 12, 13, 18, 19)))
+    assert windows.groups.tolist()[::2] == ["7 / 1", "7 / 2", "9 / 1", "9 / 2"]
     assert read(table, recording="subject").names.tolist() == [7, 9]
 
 
@@ -160,7 +162,7 @@ def test_short_runs_of_missing_values_are_filled_and_long_ones_cut_out():
     recordings = read(pd.DataFrame({"x": x, "time": range(30)}))
     windows = recordings.windows(10, 10)
     assert windows.X[0][:6, 0].tolist() == [1, 1, 4, 11, 18, 25]
-    assert windows.starts.tolist() == [0, 16]
+    assert windows.starts.tolist() == [0, 16, 20]
     assert "(up to 5 in a row): 3" in said(recordings) and "rows are left out: 6" in said(recordings)
 
 
@@ -169,14 +171,21 @@ def test_a_missing_value_is_not_filled_from_another_recording():
     assert read(table).rows.ravel().tolist() == [1, 2, 2, 100, 7]
 
 
-def test_a_window_whose_label_changes_is_left_out_of_training_only():
+def test_a_window_answers_for_its_last_row():
     recordings = read(LOG, label="state")
     windows = recordings.windows(15, 15)
-    assert windows.y.tolist() == ["idle", "01A"]
-    assert "label changes or is missing, left out: 2" in said(recordings, windows)
+    assert windows.y.tolist() == ["idle", "Running", "01A", "01A"]
+    assert recordings.start_times(windows)[3] == LOG["timestamp"][45]
+    assert recordings.end_times(windows)[3] == LOG["timestamp"][59]
+
+
+def test_a_window_whose_last_row_has_no_label_is_left_out_of_training_only():
+    recordings = read(LOG.assign(state=LOG["state"].mask(LOG.index.isin([3, 29]))), label="state")
+    windows = recordings.windows(15, 15)
+    assert windows.y.tolist() == ["idle", "01A", "01A"]
+    assert "last row has no label, left out: 1" in said(recordings, windows)
     assert "Classes that no sample has: 'Running'" in said(recordings, windows)
-    assert recordings.windows(15, 15, labelled=False).y.tolist() == ["idle", None, None, "01A"]
-    assert recordings.start_times(windows)[1] == LOG["timestamp"][45]
+    assert recordings.windows(15, 15, labelled=False).y.tolist() == ["idle", None, "01A", "01A"]
 
 
 def test_a_window_that_fits_nowhere_says_what_does():

@@ -12,7 +12,13 @@ def test_windows_are_the_literal_slices_of_their_recordings(window, step):
         name: rng.normal(size=(n, 2)).astype("float32") for name, n in zip("abc", (11, 3, 20), strict=True)
     }
     windows = sliding_windows(list(recordings.values()), ["01A", "x", "Up"], window, step, groups=list("abc"))
-    places = [(name, t) for name, rows in recordings.items() for t in range(0, len(rows) - window + 1, step)]
+    places = [
+        (name, t)
+        for name, rows in recordings.items()
+        for t in range(len(rows) - window + 1)
+        if t % step == 0 or t + window == len(rows)
+    ]
+    assert windows.ends.tolist() == [t + window - 1 for _, t in places]
     assert list(zip(windows.groups, windows.starts, strict=True)) == places
     expected = np.stack([recordings[name][t : t + window] for name, t in places])
     for index in (slice(None), 2, [3, 0], (slice(1, 3), 0), (1, 0, 1), (..., 1)):
@@ -20,10 +26,19 @@ def test_windows_are_the_literal_slices_of_their_recordings(window, step):
     assert (windows.y[0], windows.y[-1]) == ("01A", "Up")
 
 
-def test_a_window_whose_label_changes_is_left_out():
+def test_a_window_takes_the_label_of_its_last_row():
     windows = sliding_windows([np.arange(10)], [list("aaaaabbbbb")], 3, 1)
-    assert windows.starts.tolist() == [0, 1, 2, 5, 6, 7]
-    assert "".join(windows.y) == "aaabbb"
+    assert windows.starts.tolist() == list(range(8))
+    assert "".join(windows.y) == "aaabbbbb"
+
+
+def test_row_labels_may_be_numbers_and_only_a_missing_one_costs_a_window():
+    windows = sliding_windows([np.arange(6)], [[0.1, np.nan, 0.3, np.nan, 0.5, 0.6]], 3, 1)
+    assert (windows.ends.tolist(), windows.y.tolist()) == ([2, 4, 5], [0.3, 0.5, 0.6])
+
+
+def test_the_newest_rows_get_an_answer():
+    assert sliding_windows([np.arange(44)], None, 30).ends.tolist() == [29, 43]
 
 
 def test_frames_are_matched_by_column_name():
@@ -49,7 +64,7 @@ def test_views_do_not_copy(tmp_path):
         ([np.zeros((5, 2))], ["a"], 0, "`window` must be"),
         ([np.zeros((5, 2)), np.zeros((5, 3))], "ab", 2, "Recording 1 has 3 variables"),
         ([np.zeros((5, 2))], ["a", "b"], 2, "one entry for each"),
-        ([np.zeros((4, 2))], [list("abab")], 2, "changes within every window"),
+        ([np.zeros((4, 2))], [["a", None, None, None]], 2, "missing in the last row"),
     ],
 )
 def test_mistakes_are_named(recordings, labels, window, message):

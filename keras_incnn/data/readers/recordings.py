@@ -9,7 +9,7 @@ import numpy as np
 from keras_incnn.data.readers.account import MAX_VALUES, Account, DataFileError, check_limit, listing, quote
 from keras_incnn.data.readers.labels import NO_LABEL
 from keras_incnn.data.resampling import resample
-from keras_incnn.data.windows import Windows, default_step, first_rows, has_one_label
+from keras_incnn.data.windows import Windows, default_step, first_rows
 
 MAX_WHOLE_STEPS = 20_000
 _MOST_SHRINKING = 4
@@ -25,7 +25,7 @@ class Recordings:
     >>> from keras_incnn.data import read
     >>> data = read(pd.DataFrame({"flow": [3, 1, 4, 1, 5, 9], "state": list("aaabbb")}), label="state")
     >>> data.windows(3, step=1).y.tolist()
-    ['a', 'b']
+    ['a', 'b', 'b', 'b']
     """
 
     source: str
@@ -50,8 +50,8 @@ class Recordings:
     def windows(self, window: int, step: int | None = None, *, labelled: bool = True) -> Windows:
         """Windows of `window` rows, one every `step`, that cross no recording and no gap.
 
-        A window in which the label changes or is missing is left out. With `labelled=False` it is
-        kept, and its label in `y` is None.
+        A window takes the label of its last row, and the last window of a stretch ends at its last row.
+        One whose label is missing is left out. With `labelled=False` it is kept, and its label is None.
         """
         step = default_step(window, step)
         usable = ~np.isin(self.breaks, self.lost)
@@ -76,6 +76,7 @@ class Recordings:
             y,
             self.names[recording],
             starts,
+            starts + window - 1,
             self.variable_names,
         )
 
@@ -112,17 +113,18 @@ class Recordings:
             pieces = [rows[start : start + size] for start, size in zip(kept, lengths, strict=True)]
             rows = resample(pieces, length).reshape(-1, rows.shape[1])
         bounds = np.arange(len(sound) + 1) * length
-        starts = np.zeros(len(sound), int)
+        starts, ends = np.zeros(len(sound), int), lengths - 1
         return Windows(
-            rows, bounds, bounds[:-1], length, length, y, self.names[sound], starts, self.variable_names
+            rows, bounds, bounds[:-1], length, length, y, self.names[sound], starts, ends, self.variable_names
         )
 
     def start_times(self, windows: Windows) -> np.ndarray | None:
         """The time of each window's first row, if there is a time column. Times with a zone are in UTC."""
-        if self.times is None:
-            return None
-        offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
-        return self.times[np.array([offsets[name] for name in windows.groups]) + windows.starts]
+        return self._times_at(windows.groups, windows.starts)
+
+    def end_times(self, windows: Windows) -> np.ndarray | None:
+        """The time of each window's last row, which is the time that it answers for."""
+        return self._times_at(windows.groups, windows.ends)
 
     @property
     def interval(self) -> float | None:
@@ -169,18 +171,21 @@ class Recordings:
     def _recording(self, rows: Any) -> np.ndarray:
         return np.searchsorted(self.offsets, rows, side="right") - 1
 
+    def _times_at(self, names: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
+        if self.times is None:
+            return None
+        offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
+        return self.times[np.array([offsets[name] for name in names]) + rows]
+
     def _is_whole(self, windows: Windows) -> bool:
         return windows.rows is not self.rows or bool((np.diff(self.offsets) == windows.window).all())
 
     def _label(self, first: np.ndarray, length: Any, labelled: bool) -> tuple[np.ndarray, np.ndarray | None]:
         if self.labels is None or self.classes is None:
             return first, None
-        codes = np.where(has_one_label(self.labels, first, length), self.labels[first], NO_LABEL)
+        codes = self.labels[first + length - 1]
         if labelled and (codes == NO_LABEL).all():
-            raise DataFileError(
-                f"{self.source}: the label changes or is missing within every window. "
-                "Use a shorter window, or if the rows are out of order, name their time with --time."
-            )
+            raise DataFileError(f"{self.source}: the label is missing in the last row of every window.")
         if labelled or (codes != NO_LABEL).all():
             return first[codes != NO_LABEL], self.classes[codes[codes != NO_LABEL]]
         return first, np.array([*self.classes.tolist(), None], object)[codes]
@@ -204,12 +209,8 @@ class Recordings:
             short = lengths < windows.window
             first = quote(self.names[self._recording(self.breaks[usable][short.argmax()])])
             account.count("Recordings or stretches shorter than a window, left out", short.sum(), first)
-            fitting, spare = np.divmod(lengths[~short] - windows.window, windows.step)
-            account.count(
-                "Windows in which the label changes or is missing, left out",
-                (fitting + 1).sum() - len(windows),
-            )
-            account.count("Rows after the last whole window of a recording, left out", spare.sum())
+            _, piece = first_rows(self._bounds, windows.window, windows.step)
+            account.count("Windows whose last row has no label, left out", usable[piece].sum() - len(windows))
         if self.classes is not None and windows.y is not None:
             present = set(windows.y.tolist())
             if absent := [quote(name) for name in self.classes.tolist() if name not in present]:
