@@ -6,6 +6,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
+from keras_incnn.data.frames import unpack_frames
+
 _CHUNK_VALUES = 1 << 22
 
 
@@ -33,20 +35,40 @@ def chunks(X: Series, size: int | None = None) -> Iterator[np.ndarray]:
         yield chunk
 
 
-def as_series(X: Any, shape: Sequence[int] | None = None, names: Sequence[str] | None = None) -> Series:
-    """Check `X` and return it as `(samples, time, variables)`, without copying it.
+def as_series(
+    X: Any, shape: Sequence[int] | None = None, names: Sequence[str] | None = None, *, gaps: bool = False
+) -> Series:
+    """Check `X` and return it as `(samples, time, variables)`. An array that fits is not copied.
 
-    A 2-D array is one variable. `shape` is the `(time, variables)` that a fitted model expects, and
-    `names` are used in the errors.
+    A 2-D array is one variable. `shape` is the `(time, variables)` that a fitted model expects. The columns
+    of frames are matched to `names`, which the errors use too.
+
+    `gaps` says that the model takes missing values. Then NaN passes, and so does any length: samples end
+    together, and the shorter ones start with rows of NaN, up to the longest or the length in `shape`.
+    A sample that is longer than `shape` stays whole.
+
+    >>> as_series([[1, 2, 3], [4]], gaps=True)[..., 0].tolist()
+    [[1.0, 2.0, 3.0], [nan, nan, 4.0]]
     """
     if not getattr(X, "is_window_view", False):
-        X = _as_array(X)
+        X = _as_array(unpack_frames(X, names, rename=shape is None).X, gaps)
     if 0 in X.shape:
         raise ValueError(f"X is empty: its shape (samples, time, variables) is {X.shape}.")
-    if shape is not None:
+    if shape is not None and gaps and X.shape[2] == shape[1]:
+        X = X if X.shape[1] >= shape[0] else pad(X[:], shape[0])
+    elif shape is not None:
         _check_shape(X.shape, tuple(shape))
-    _check_finite(X, as_names(names, X.shape[2]))
+    _check_finite(X, as_names(names, X.shape[2]), gaps)
     return X
+
+
+def pad(samples: Sequence[np.ndarray], length: int) -> np.ndarray:
+    """`(time, variables)` arrays as one of `length` steps, each after as many rows of NaN as it lacks."""
+    padded = np.full((len(samples), length, samples[0].shape[1]), np.nan, np.float32)
+    with np.errstate(over="ignore"):
+        for out, rows in zip(padded, samples, strict=True):
+            out[length - len(rows) :] = rows
+    return padded
 
 
 def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
@@ -61,23 +83,13 @@ def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
     return given
 
 
-def _as_array(X: Any) -> np.ndarray:
+def _as_array(X: Any, gaps: bool) -> np.ndarray:
     if hasattr(X, "element_spec"):
         raise TypeError(
             "X is a tf.data.Dataset, but an array is needed here. Pass one large batch of its samples."
         )
-    if getattr(X, "ndim", None) == 1 and np.asarray(X).dtype == object:
-        X = list(X)  # One series in each cell, as in a column of a table.
-    if isinstance(X, list | tuple) and len({tuple(x.columns) for x in X if hasattr(x, "columns")}) > 1:
-        raise ValueError(
-            "The tables in X differ in their columns, or in their order. Select the same from each."
-        )
-    if isinstance(X, list | tuple) and len(lengths := {np.shape(x)[:1] for x in X} - {()}) > 1:
-        raise ValueError(
-            f"The series have different lengths, from {min(lengths)[0]} to {max(lengths)[0]} steps. "
-            "Cut them with `keras_incnn.data.sliding_windows`, or stretch them to one length with "
-            "`keras_incnn.data.resample`."
-        )
+    if isinstance(X, list | tuple) and len(shapes := {np.shape(x) for x in X}) > 1 and () not in shapes:
+        return _of_unequal_lengths(X, shapes, gaps)
     if hasattr(X, "toarray"):
         raise TypeError("X is a sparse matrix. Pass a dense array: X.toarray().")
     if np.ma.is_masked(X):
@@ -100,6 +112,25 @@ def _as_array(X: Any) -> np.ndarray:
     return array[:, :, None] if array.ndim == 2 else array
 
 
+def _of_unequal_lengths(X: Sequence[Any], shapes: set[tuple[int, ...]], gaps: bool) -> np.ndarray:
+    shortest, longest = min(shapes), max(shapes)
+    if len({shape[1:] for shape in shapes}) > 1:
+        hint = " If time is their last axis, as in aeon, pass [x.T for x in X]." * (shortest[0] == longest[0])
+        raise ValueError(
+            "Each series must be (time, variables), with the same variables. "
+            f"Received shapes from {shortest} to {longest}.{hint}"
+        )
+    if not shortest[0]:
+        raise ValueError(f"Sample {[len(x) for x in X].index(0)} of X is empty.")
+    if not gaps:
+        raise ValueError(
+            f"The series have different lengths, from {shortest[0]} to {longest[0]} steps, and only the "
+            "default InCNN takes that. Cut them with `keras_incnn.data.sliding_windows`, or stretch them to "
+            "one length with `keras_incnn.data.resample`."
+        )
+    return pad([_as_array(np.asanyarray(x)[None], gaps)[0] for x in X], longest[0])
+
+
 def _check_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
     if found[1:] == expected:
         return
@@ -114,15 +145,17 @@ def _check_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
     )
 
 
-def _check_finite(X: Series, names: Sequence[str]) -> None:
+def _check_finite(X: Series, names: Sequence[str], gaps: bool) -> None:
     start = 0
     for chunk in chunks(X):
-        if not np.isfinite(chunk).all():
-            sample, step, variable = np.argwhere(~np.isfinite(chunk))[0]
+        if (wrong := np.isinf(chunk) if gaps else ~np.isfinite(chunk)).any():
+            sample, step, variable = np.argwhere(wrong)[0]
             value = X[start + sample : start + sample + 1][0, step, variable]
+            advice = "Every value must be a finite float32 number" + ", or NaN where it is missing" * gaps
+            if np.isnan(value):
+                advice = "Only the default InCNN takes missing values: fill it or drop the sample"
             raise ValueError(
                 f"X holds {'NaN' if np.isnan(value) else value} at sample {start + sample}, step {step}, "
-                f"variable {names[variable]!r} (samples and steps count from 0). "
-                "Every value must be a finite float32 number: fill it or drop the sample."
+                f"variable {names[variable]!r} (samples and steps count from 0). {advice}."
             )
         start += len(chunk)

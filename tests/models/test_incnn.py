@@ -83,11 +83,11 @@ def test_adapt_names_what_is_wrong_with_its_samples():
         (X.transpose(0, 2, 1), "axis order"),
         (tf.data.Dataset.from_tensor_slices(X).batch(2), "one large batch"),
         (pd.Series([X[0], X[1, :6]]), "different lengths, from 6 to 10"),
-        ([tables[0], tables[1][list("cba")]], "differ in their columns"),
+        ([tables[0], tables[1][list("cb")]], "differ in the columns"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             model.adapt(wrong)
-    for right in (tables, pd.Series(list(X))):
+    for right in (tables, [tables[0], *(table[list("cba")] for table in tables[1:])], pd.Series(list(X))):
         centre = model.adapt(right).get_layer("scaling").centre
         np.testing.assert_allclose(centre, X.mean(axis=(0, 1)), atol=0.02)
 
