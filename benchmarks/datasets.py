@@ -16,7 +16,7 @@ class Part(NamedTuple):
     y: np.ndarray
     groups: np.ndarray | None = None
 
-    def take(self, index: np.ndarray) -> "Part":
+    def take(self, index: np.ndarray) -> Part:
         return Part(self.X[index], self.y[index], None if self.groups is None else self.groups[index])
 
 

@@ -64,7 +64,7 @@ class Windows(_View):
     variable_names: tuple[str, ...]
 
     @property
-    def X(self) -> "Windows":
+    def X(self) -> Windows:
         """The samples, `(windows, time, variables)`. `np.asarray` makes a copy of them."""
         return self
 

@@ -36,7 +36,7 @@ _FITTED = (
 _LASTS = ("vae", "metadata", "arrays")
 
 
-def _head_gives_probabilities(classifier: "FittedClassifier") -> bool:
+def _head_gives_probabilities(classifier: FittedClassifier) -> bool:
     return isinstance(classifier.head, str) or hasattr(classifier.head, "predict_proba")
 
 

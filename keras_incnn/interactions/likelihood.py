@@ -71,7 +71,7 @@ class Likelihood:
         weighed = self._mass * (scores - (self.clean * scores).sum(axis=-2, keepdims=True))
         return weighed - self.clean * weighed.sum(axis=-2, keepdims=True)
 
-    def with_best_flips(self, even: bool) -> "Likelihood":
+    def with_best_flips(self, even: bool) -> Likelihood:
         """The same logits, after some steps of expectation-maximization on the flips.
 
         If `even`, a wrong label is any class with equal chance.

@@ -33,7 +33,7 @@ class Scaling(keras.layers.Layer):
         self.centre = self.add_weight(name="centre", shape=shape, initializer="zeros", trainable=False)
         self.spread = self.add_weight(name="spread", shape=shape, initializer="ones", trainable=False)
 
-    def adapt(self, X: Any) -> "Scaling":
+    def adapt(self, X: Any) -> Scaling:
         """Take each variable's mean and standard deviation from `X`, its outer 1% clipped.
 
         A placeholder such as -9999 is clipped too, in up to a fifth of the readings.

@@ -107,7 +107,7 @@ class InCNN(keras.Model):
             "bank_sizes": bank_sizes,
         }
 
-    def adapt(self, X: Any) -> "InCNN":
+    def adapt(self, X: Any) -> InCNN:
         """Learn each variable's centre and spread from `X`. The model then takes raw units."""
         self.get_layer("scaling").adapt(X)
         return self

@@ -32,7 +32,7 @@ class Cases:
     starts: np.ndarray | None
 
     @classmethod
-    def classify(cls, clf: "Classifier", X: Any, y: Any, groups: Any, starts: Any) -> Self:
+    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any) -> Self:
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():
@@ -82,7 +82,7 @@ def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
     return arrays
 
 
-def class_codes(clf: "Classifier", labels: np.ndarray) -> np.ndarray:
+def class_codes(clf: Classifier, labels: np.ndarray) -> np.ndarray:
     """Each label's position in `classes_`. The text 1 matches the number: a file cannot tell them apart.
 
     Letter case counts only where it tells the classes apart.

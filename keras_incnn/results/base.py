@@ -40,14 +40,14 @@ class Result(ABC):
         """One line that says what this is and how it was made."""
 
     @abstractmethod
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """All the numbers, as a table."""
 
     @abstractmethod
-    def plot(self, ax: "Axes | None" = None) -> Any:
+    def plot(self, ax: Axes | None = None) -> Any:
         """Draw the result, on `ax` if one is given."""
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """The table that is printed."""
         return self.to_frame()
 
@@ -75,5 +75,5 @@ class Result(ABC):
         return {field.name: getattr(self, field.name) for field in fields(self)}  # type: ignore[arg-type]
 
 
-def _rest(table: "pd.DataFrame") -> str:
+def _rest(table: pd.DataFrame) -> str:
     return f"… and {len(table) - _SHOWN_ROWS} more rows in to_frame()" if len(table) > _SHOWN_ROWS else ""

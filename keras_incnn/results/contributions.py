@@ -68,7 +68,7 @@ class ContributionMaps(Result):
     def title(self) -> str:
         return "Contributions to each sample's logit, from the mean logit of the training samples"
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row a sample and term: `sample`, `target`, `term`, `contribution`, and its `peak_step`."""
         import pandas as pd
 
@@ -83,7 +83,7 @@ class ContributionMaps(Result):
             }
         )
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(
@@ -98,7 +98,7 @@ class ContributionMaps(Result):
             }
         )
 
-    def plot(self, ax: "Axes | None" = None, sample: int = 0, top: int = 10) -> "list[Axes]":
+    def plot(self, ax: Axes | None = None, sample: int = 0, top: int = 10) -> list[Axes]:
         """One sample's term × time map for its `top` terms, above the series of their first variables."""
         cells = self.term_map[sample].T
         order = np.argsort(-np.abs(cells).sum(axis=1), kind="stable")
@@ -129,7 +129,7 @@ class ContributionMaps(Result):
         _label_steps(axes)
         return axes
 
-    def plot_strongest(self, term: Sequence[str], ax: "Axes | None" = None, count: int = 4) -> "list[Axes]":
+    def plot_strongest(self, term: Sequence[str], ax: Axes | None = None, count: int = 4) -> list[Axes]:
         """The `count` samples that excite a pair, or a variable, most: its series over its contribution."""
         column, samples = self._column(term), self.strongest(term, count)
         *axes, bar = panels(ax, [1.0] * len(samples) + [0.12], (9, 1.4 + 1.5 * len(samples)))
@@ -168,7 +168,7 @@ class ContributionMaps(Result):
         return f"Sample {sample}, class {plain(self.target[sample], 24)} (p = {self.probability[sample]:.2f})"
 
 
-def _label_steps(axes: "list[Axes]") -> None:
+def _label_steps(axes: list[Axes]) -> None:
     for panel in axes:
         panel.tick_params(labelbottom=panel is axes[-1])
         panel.locator_params(axis="x", integer=True)

@@ -23,8 +23,8 @@ def plain_term(term: tuple[str, ...], width: int = 40) -> str:
 
 
 def panels(
-    ax: "Axes | None", heights: list[float], size: tuple[float, float], sharex: bool = False
-) -> "list[Axes]":
+    ax: Axes | None, heights: list[float], size: tuple[float, float], sharex: bool = False
+) -> list[Axes]:
     """Stacked axes of these relative `heights`: inside `ax`, or on a new figure of `size` inches."""
     import matplotlib.pyplot as plt
 

@@ -70,14 +70,14 @@ class Importances(Result):
             text += f". The model leaves out {possible - len(self.pairs)} of {possible} pairs (see left_out)"
         return text if self.total else f"{text}. {self._nothing().capitalize()}"
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
         import pandas as pd
 
         rows = [(term_label(term), share, *self.intervals[term]) for term, share in self.scores.items()]
         return pd.DataFrame(rows, columns=["term", "share", "low", "high"])
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         return self.to_frame().round(3)
 
     def matrix(self) -> np.ndarray:
@@ -89,7 +89,7 @@ class Importances(Result):
             matrix[first, last] = matrix[last, first] = share
         return matrix
 
-    def plot(self, ax: "Axes | None" = None, top: int = 15) -> "Axes":
+    def plot(self, ax: Axes | None = None, top: int = 15) -> Axes:
         """Ranked bars of the `top` terms, with their intervals."""
         terms = list(self.scores)[:top]
         [ax] = panels(ax, [1], (8.5, 1.4 + 0.34 * len(terms)))
@@ -107,7 +107,7 @@ class Importances(Result):
         ax.set_title(self._heading(), fontsize="medium")
         return ax
 
-    def plot_matrix(self, ax: "Axes | None" = None, top: int = 20) -> "Axes":
+    def plot_matrix(self, ax: Axes | None = None, top: int = 20) -> Axes:
         """The variable × variable matrix, for the `top` variables that take part in the largest shares."""
         from matplotlib import colormaps
         from matplotlib.colors import PowerNorm

@@ -40,8 +40,8 @@ class Interactions(Result):
     [('a', 'b')]
     """
 
-    effects: "Mapping[tuple[str, ...], float]"
-    p_values: "Mapping[tuple[str, ...], float]"
+    effects: Mapping[tuple[str, ...], float]
+    p_values: Mapping[tuple[str, ...], float]
     alpha: float
     variable_names: tuple[str, ...]
     candidates: int
@@ -62,7 +62,7 @@ class Interactions(Result):
             f"alpha={self.alpha:g} ({self.units:,} independent units{screened}; p-values adjusted)"
         )
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         rows = [
@@ -71,7 +71,7 @@ class Interactions(Result):
         ]
         return pd.DataFrame(rows, columns=["term", "effect", "p_value", "significant"])
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The network of significant terms: a line for a pair, three spokes for a triple.
 
         A line's width is its effect. Of many variables, only those in a significant term are drawn.
@@ -117,7 +117,7 @@ def _partners_together(terms: list[tuple[str, ...]]) -> list[str]:
     return [names[i] for i in reverse_cuthill_mckee(csr_array(members.T @ members), symmetric_mode=True)]
 
 
-def _draw_nodes(ax: "Axes", names: list[str], linked: set[str]) -> dict[str, np.ndarray]:
+def _draw_nodes(ax: Axes, names: list[str], linked: set[str]) -> dict[str, np.ndarray]:
     crowded = len(names) > _ALL_NODES_UP_TO
     places = {}
     for position, name in enumerate(names):
@@ -151,7 +151,7 @@ def _path(corners: np.ndarray, bent: bool) -> np.ndarray:
     return np.concatenate([hub + (1 - abs(2 * along - 1)) * (corner - hub) for corner in corners])
 
 
-def _label_paths(ax: "Axes", paths: list[np.ndarray], effects: np.ndarray) -> None:
+def _label_paths(ax: Axes, paths: list[np.ndarray], effects: np.ndarray) -> None:
     """Write each effect on its line, where the other lines and the nodes are farthest."""
     box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": "none"}
     for own, effect in zip(paths, effects, strict=True):

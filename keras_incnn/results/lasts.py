@@ -83,7 +83,7 @@ class LASTSExplanation(Result):
             f"The tree's fidelity on fresh neighbours is {self.fidelity:.2f}."
         )
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """A row for each step and variable: the series, the counterfactual and the saliency."""
         import pandas as pd
 
@@ -94,7 +94,7 @@ class LASTSExplanation(Result):
             | {name: np.nan if array is None else array.ravel() for name, array in arrays.items()}
         )
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """A row for each variable that changed, the most changed first."""
         cells = self.to_frame().assign(scaled=lambda f: f.saliency / np.tile(self.spread, len(self.series)))
         table = (
@@ -110,27 +110,27 @@ class LASTSExplanation(Result):
         )
         return table.sort_values("scaled", ascending=False).drop(columns="scaled")
 
-    def plot(self, ax: "Axes | None" = None) -> "list[Axes]":
+    def plot(self, ax: Axes | None = None) -> list[Axes]:
         """The series and its counterfactual in the variables that changed most, above the saliency."""
         return lasts_plots.counterfactual(self, ax)
 
-    def plot_neighbours(self, ax: "Axes | None" = None) -> "list[Axes]":
+    def plot_neighbours(self, ax: Axes | None = None) -> list[Axes]:
         """Exemplars against counterexemplars."""
         return lasts_plots.neighbours(self._checked(), ax)
 
-    def plot_rules(self, ax: "Axes | None" = None) -> "list[Axes]":
+    def plot_rules(self, ax: Axes | None = None) -> list[Axes]:
         """Each rule's shapes, laid where they match the series or the counterfactual best."""
         return lasts_plots.rules(self._checked(), ax)
 
-    def plot_tree(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_tree(self, ax: Axes | None = None) -> Axes:
         """The shapelet tree, with the paths of the series and of the counterfactual."""
         return lasts_plots.tree(self._checked(), ax)
 
-    def plot_latent(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_latent(self, ax: Axes | None = None) -> Axes:
         """The series, the counterfactual and the neighbours in the latent space."""
         return lasts_plots.latent(self._checked(), ax)
 
-    def _checked(self) -> "LASTSExplanation":
+    def _checked(self) -> LASTSExplanation:
         if not self.found:
             raise ValueError(f"There is nothing to draw. {self.title()}")
         return self

@@ -16,7 +16,7 @@ _PANELS, _MAP_ROWS, _LINES = 4, 12, 25
 _LEGEND = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": "small"}
 
 
-def counterfactual(why: Any, ax: "Axes | None") -> "list[Axes]":
+def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
     shown, x = _most_changed(why, _PANELS), _table(why.series)
     rows = sorted(_ranked(why)[:_MAP_ROWS])
     heights = [1.0] * len(shown) + [0.15 + 0.12 * len(rows)] * why.found
@@ -50,7 +50,7 @@ def counterfactual(why: Any, ax: "Axes | None") -> "list[Axes]":
     return _finish(axes, "What would have to be different" if why.found else "No counterfactual found")
 
 
-def neighbours(why: Any, ax: "Axes | None") -> "list[Axes]":
+def neighbours(why: Any, ax: Axes | None) -> list[Axes]:
     shown = _most_changed(why, _PANELS)
     axes = panels(ax, [1.0] * len(shown), (9, 1.2 + 1.8 * len(shown)), sharex=True)
     for panel, variable in zip(axes, shown, strict=True):
@@ -62,7 +62,7 @@ def neighbours(why: Any, ax: "Axes | None") -> "list[Axes]":
     return _finish(axes, f"Neighbours that are, and are not, of class {plain(why.label)}")
 
 
-def rules(why: Any, ax: "Axes | None") -> "list[Axes]":
+def rules(why: Any, ax: Axes | None) -> list[Axes]:
     rows = [
         (name, _table(series), colour, rule, condition)
         for name, series, colour, rule in (
@@ -84,7 +84,7 @@ def rules(why: Any, ax: "Axes | None") -> "list[Axes]":
     return _finish(axes)
 
 
-def tree(why: Any, ax: "Axes | None") -> "Axes":
+def tree(why: Any, ax: Axes | None) -> Axes:
     leaves = [conditions for conditions, _ in paths(why.tree)]
     depth = max(map(len, leaves))
     [axes] = panels(ax, [1.0], (max(6, 1.8 * len(leaves)), 1.4 + 1.7 * depth))
@@ -120,7 +120,7 @@ def tree(why: Any, ax: "Axes | None") -> "Axes":
     return axes
 
 
-def latent(why: Any, ax: "Axes | None") -> "Axes":
+def latent(why: Any, ax: Axes | None) -> Axes:
     [axes] = panels(ax, [1.0], (7.5, 4.5))
     # The plane through the series and its counterfactual in which the neighbours spread most.
     codes = why.latent - why.latent[0]
@@ -139,7 +139,7 @@ def latent(why: Any, ax: "Axes | None") -> "Axes":
     return axes
 
 
-def _ask(picture: "Axes", node: Branch) -> None:
+def _ask(picture: Axes, node: Branch) -> None:
     shape = node.shape
     if shape.word:
         _bands(picture, shape, 0, np.array(shape.values), _PRESENT)
@@ -155,7 +155,7 @@ def _ask(picture: "Axes", node: Branch) -> None:
     picture.set_title(question, size="small", bbox={"fc": "white", "ec": "none", "pad": 1})
 
 
-def _lay_shape(panel: "Axes", series: np.ndarray, condition: Condition) -> None:
+def _lay_shape(panel: Axes, series: np.ndarray, condition: Condition) -> None:
     shape, colour = condition.shape, _PRESENT if condition.present else _ABSENT
     start, _ = shape.overlay(series)
     middles = start - 0.5 + shape.width * (np.arange(len(shape.values)) + 0.5)
@@ -172,7 +172,7 @@ def _lay_shape(panel: "Axes", series: np.ndarray, condition: Condition) -> None:
     )
 
 
-def _bands(panel: "Axes", shape: Shape, left: float, around: np.ndarray, colour: str) -> None:
+def _bands(panel: Axes, shape: Shape, left: float, around: np.ndarray, colour: str) -> None:
     """A SAX word's bands. The outer ones are open: they end in an arrow where the picture does."""
     shown = np.concatenate([around, shape.values, shape.lower, shape.upper])
     shown = shown[np.isfinite(shown)]
@@ -187,7 +187,7 @@ def _bands(panel: "Axes", shape: Shape, left: float, around: np.ndarray, colour:
     panel.margins(y=0.15)
 
 
-def _finish(axes: "list[Axes]", title: str | None = None) -> "list[Axes]":
+def _finish(axes: list[Axes], title: str | None = None) -> list[Axes]:
     for panel in axes[:-1]:
         panel.tick_params(labelbottom=False)
     axes[-1].set_xlabel("step")

@@ -152,8 +152,8 @@ class Branch:
 
     name: str
     shape: Shape
-    present: "Branch | Leaf"
-    absent: "Branch | Leaf"
+    present: Branch | Leaf
+    absent: Branch | Leaf
 
 
 def paths(

@@ -63,7 +63,7 @@ class ActivationMaps(Result):
     def title(self) -> str:
         return f"{self.method} maps of {len(self.time_map)} series. {self.note}".strip()
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """A row a sample: its classes, and where its map peaks."""
         import pandas as pd
 
@@ -84,7 +84,7 @@ class ActivationMaps(Result):
             table[name] = np.where(self.empty, "(empty)", values.astype(object))
         return table
 
-    def to_frame(self, by_term: bool = False) -> "pd.DataFrame":
+    def to_frame(self, by_term: bool = False) -> pd.DataFrame:
         """A row for each sample, step and variable, or for each sample, step and term."""
         import pandas as pd
 
@@ -107,7 +107,7 @@ class ActivationMaps(Result):
             raise ValueError("Only an InCNN has maps by term.")
         return self.term_map, [term_label(term) for term in self.terms]
 
-    def plot(self, ax: "Axes | None" = None, sample: int = 0, by_term: bool = False) -> "list[Axes]":
+    def plot(self, ax: Axes | None = None, sample: int = 0, by_term: bool = False) -> list[Axes]:
         """Draw one sample's series, time map and variable (or term) map on one time axis."""
         from keras_incnn.results.maps_plot import draw_maps
 

@@ -17,7 +17,7 @@ _MOST_ROWS = 16
 _MOST_CLASSES = 6
 
 
-def draw_maps(maps: "ActivationMaps", ax: "Axes | None", sample: int, by_term: bool) -> "list[Axes]":
+def draw_maps(maps: ActivationMaps, ax: Axes | None, sample: int, by_term: bool) -> list[Axes]:
     """Stack the series, the time map and, if there is one, the map by variable or term."""
     from matplotlib.ticker import MaxNLocator
 
@@ -53,7 +53,7 @@ def _axis_label(kind: str, shown: int, total: int) -> str:
     return kind if shown == total else f"{kind} (top {shown} of {total})"
 
 
-def _heading(maps: "ActivationMaps", sample: int) -> str:
+def _heading(maps: ActivationMaps, sample: int) -> str:
     probabilities = maps.probabilities[sample]
     likely = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
     likely = likely[(probabilities[likely] >= 0.005) | (np.arange(len(likely)) < 2)]
@@ -66,7 +66,7 @@ def _heading(maps: "ActivationMaps", sample: int) -> str:
     return "\n".join(fill(line, 90) for line in lines if line)
 
 
-def _draw_series(ax: "Axes", series: np.ndarray, names: list[str]) -> None:
+def _draw_series(ax: Axes, series: np.ndarray, names: list[str]) -> None:
     """Give each variable a lane of its own, with its range in the user's units beside it."""
     lows, highs = series.min(axis=0), series.max(axis=0)
     lanes = (series - (lows + highs) / 2) / np.where(highs > lows, highs - lows, 1)
@@ -82,7 +82,7 @@ def _number(value: float) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
-def _draw_heat(ax: "Axes", heat: np.ndarray, labels: list[str]) -> "AxesImage":
+def _draw_heat(ax: Axes, heat: np.ndarray, labels: list[str]) -> AxesImage:
     image = ax.imshow(heat, cmap="coolwarm", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
     ax.set_yticks(range(len(labels)), [plain(label, 28) for label in labels])
     if not heat.any():

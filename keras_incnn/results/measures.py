@@ -52,10 +52,10 @@ class Curves(Result):
     def title(self) -> str:
         return f"Area under the {self.kind} curve, {len(self.by_map)} series"
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         return _spread({"by the map": self.area, "at random": self.random_area, "gain": self.gain})
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         index = pd.MultiIndex.from_product(
@@ -65,7 +65,7 @@ class Curves(Result):
             {"by_map": self.by_map.ravel(), "at_random": self.at_random.ravel()}, index
         ).reset_index()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The mean curves, each with a band of two standard errors."""
         ax = panels(ax, [1], _SIZE)[0]
         for label, values, style in (("by the map", self.by_map, "-"), ("at random", self.at_random, "--")):
@@ -97,15 +97,15 @@ class MaskAgreement(Result):
     def title(self) -> str:
         return f"Agreement with the mask, {len(self.chance)} series"
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         return _spread(self._values())
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         return pd.DataFrame(self._values()).rename_axis("sample").reset_index()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """A histogram of the samples' average precision."""
         ax = panels(ax, [1], _SIZE)[0]
         ax.hist(self.average_precision.clip(max=1), bins=20, range=(0, 1))
@@ -134,10 +134,10 @@ class RandomizationCheck(Result):
     def title(self) -> str:
         return f"Rank correlation with the trained model's maps, {len(self.correlation)} series"
 
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         return _spread(dict(zip(self.layers, self.correlation.T, strict=True)), "randomized down to")
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         import pandas as pd
 
         index = pd.MultiIndex.from_product(
@@ -145,7 +145,7 @@ class RandomizationCheck(Result):
         )
         return pd.DataFrame({"correlation": self.correlation.ravel()}, index).reset_index()
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The mean correlation after each layer, with a band of two standard errors."""
         ax = panels(ax, [1], _SIZE)[0]
         positions = np.arange(len(self.layers) + 1)
@@ -156,14 +156,14 @@ class RandomizationCheck(Result):
         return ax
 
 
-def _spread(values: dict[str, np.ndarray], kind: str = "measure") -> "pd.DataFrame":
+def _spread(values: dict[str, np.ndarray], kind: str = "measure") -> pd.DataFrame:
     import pandas as pd
 
     table = pd.DataFrame(values).agg(["mean", "std", "sem"]).T.rename_axis(kind).reset_index()
     return table.rename(columns={"std": "deviation", "sem": "standard error"})
 
 
-def _draw_mean(ax: "Axes", x: np.ndarray, values: np.ndarray, **style: str) -> None:
+def _draw_mean(ax: Axes, x: np.ndarray, values: np.ndarray, **style: str) -> None:
     mean, margin = values.mean(axis=0), 2 * values.std(axis=0) / np.sqrt(len(values))
     (line,) = ax.plot(x, mean, **style)  # type: ignore[arg-type]
     ax.fill_between(x, mean - margin, mean + margin, color=line.get_color(), alpha=0.2, linewidth=0)

@@ -27,7 +27,7 @@ class Block(NamedTuple):
     weights: np.ndarray
     counts: np.ndarray
 
-    def map(self, function: Callable[[Any], Any]) -> "Block":
+    def map(self, function: Callable[[Any], Any]) -> Block:
         """The block of `function` applied to each array."""
         return Block._make(array if array is None else function(array) for array in self)
 

@@ -74,7 +74,7 @@ def test_fidelity_is_near_chance_where_no_shape_explains(refit, plant, transform
 def test_rules_read_as_sentences():
     def sentence(*present):
         shapes = [Shape(0, name, 1, (0.0,), (0.0,), (0.0,)) for name in ("pressure", "flow\x1b")]
-        return str(Rule(tuple(map(Condition, "AB", shapes, present)), "fault", (5, 1)))
+        return str(Rule(tuple(map(Condition, "AB", shapes, present, strict=False)), "fault", (5, 1)))
 
     assert sentence(True) == "If the series contains shape A in pressure, then its class is fault."
     assert r"contains shape B in flow\x1b, and not shape A in pressure, then" in sentence(False, True)

@@ -1,6 +1,7 @@
 """What a reader tells its user: errors, limits, and all that it left out or changed."""
 
 from collections import Counter
+from typing import SupportsInt
 
 MAX_VARIABLES = 2_000
 MAX_CLASSES = 1_000
@@ -45,7 +46,7 @@ class Account:
     def note(self, remark: str) -> None:
         self._first.setdefault(remark, "")
 
-    def count(self, what: str, number: int, first: str = "") -> None:
+    def count(self, what: str, number: int | np.integer, first: str = "") -> None:
         if number:
             self._counts[what] += int(number)
             self._first.setdefault(what, first)

@@ -45,7 +45,7 @@ class LatentSpace:
     high: np.ndarray
 
     @classmethod
-    def describe(cls, vae: TimeSeriesVAE, X: np.ndarray, labels: np.ndarray, seed: int) -> "LatentSpace":
+    def describe(cls, vae: TimeSeriesVAE, X: np.ndarray, labels: np.ndarray, seed: int) -> LatentSpace:
         codes, spread = keras.ops.convert_to_numpy(vae.encode(X)).astype(float), _spread(X)
         groups, rough = list(_groups(X / spread, labels, seed)), roughness(X)
         # A small group borrows some spread from all, so its draws are never copies of its series.
