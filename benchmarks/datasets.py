@@ -1,5 +1,6 @@
 """The public data sets, read from a data folder and cut by their usual protocols."""
 
+import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,10 @@ import pandas as pd
 UEA = ("BasicMotions", "Epilepsy", "ERing", "Libras", "NATOPS", "RacketSports", "UWaveGestureLibrary")
 UCR = ("CBF", "ECG200", "GunPoint")
 AREM_VARIABLES = ("avg_rss12", "var_rss12", "avg_rss13", "var_rss13", "avg_rss23", "var_rss23")
+SKAB_VARIABLES = (
+    *("Accelerometer1RMS", "Accelerometer2RMS", "Current", "Pressure"),
+    *("Temperature", "Thermocouple", "Voltage", "Volume Flow RateRMS"),
+)
 
 
 class Part(NamedTuple):
@@ -87,3 +92,81 @@ def bundled(name: str) -> tuple[Part, Part]:
     steps = int(np.median([series.shape[1] for series in splits[0][0]]))
     train, test = (Part(resample([series.T for series in X], steps), y) for X, y in splits)
     return train, test
+
+
+def _labelled_by_last_row(
+    recordings: list[tuple[np.ndarray, np.ndarray, str]], window: int, step: int
+) -> Part:
+    """Windows that end at each recording's last row and every `step` rows before it."""
+    pieces = []
+    for rows, y, name in recordings:
+        rows = np.pad(rows, [(max(window - len(rows), 0), 0), (0, 0)], constant_values=np.nan)
+        X = np.lib.stride_tricks.sliding_window_view(rows, window, axis=0).transpose(0, 2, 1)
+        chosen = slice((len(X) - 1) % step, None, step)
+        pieces.append((X[chosen].astype("float32"), y[-len(X) :][chosen], np.full(len(X), name)[chosen]))
+    return Part(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def skab(data: Path, folders: tuple[str, ...] = ("valve1", "valve2", "other")) -> tuple[Part, Part]:
+    """Windows of 30 rows: one every 15 to train, and all of the runs whose number divides by 3 to test."""
+    train, test = [], []
+    for path in sorted(path for folder in folders for path in (data / "skab" / folder).glob("*.csv")):
+        table = pd.read_csv(path, sep=";")
+        run = table[list(SKAB_VARIABLES)].to_numpy(), table["anomaly"].to_numpy(int)
+        (train if int(path.stem) % 3 else test).append((*run, f"{path.parent.name}/{path.stem}"))
+    return _labelled_by_last_row(train, 30, 15), _labelled_by_last_row(test, 30, 1)
+
+
+def turbofans(data: Path, name: str = "FD001", step: int = 3) -> tuple[Part, Part]:
+    """Windows of 30 cycles and the cycles left, capped at 125. Each test engine gives its last window."""
+    parts = []
+    for split in ("train", "test"):
+        table = np.loadtxt(data / "cmapss" / f"{split}_{name}.txt")
+        engines = np.split(table, np.flatnonzero(np.diff(table[:, 0])) + 1)
+        left = np.loadtxt(data / "cmapss" / f"RUL_{name}.txt") if split == "test" else np.zeros(len(engines))
+        runs = [
+            (rows[:, 2:], np.minimum(rows[-1, 1] - rows[:, 1] + more, 125), f"{split} {rows[0, 0]:.0f}")
+            for rows, more in zip(engines, left, strict=True)
+        ]
+        parts.append(_labelled_by_last_row(runs, 30, step if split == "train" else len(table)))
+    return parts[0], parts[1]
+
+
+def solar_power(data: Path, step: int = 5) -> tuple[Part, Part]:
+    """A day of weather and its last hour's power. February to April 2013 test, and earlier months train."""
+    folder = data / "gefcom2014_solar"
+    table = pd.read_csv(folder / "predictors1.csv").merge(pd.read_csv(folder / "train2.csv"))
+    hour = pd.to_datetime(table["TIMESTAMP"]) - pd.Timedelta("1h")  # A day's sums begin at 01:00.
+    sums = ["VAR169", "VAR175", "VAR178", "VAR228"]
+    table[sums] = table[sums] - table.groupby(["ZONEID", hour.dt.date])[sums].shift(fill_value=0)
+    train, test = (
+        _labelled_by_last_row(
+            [
+                (zone.filter(like="VAR").to_numpy(), zone["POWER"].to_numpy(), f"zone {number}")
+                for number, zone in table[months].groupby("ZONEID")
+            ],
+            24,
+            every,
+        )
+        for months, every in [(hour < "2013-02-01", step), (hour >= "2013-01-31 01:00", 1)]
+    )
+    return train, test
+
+
+def physionet(data: Path) -> tuple[Part, Part]:
+    """Hourly means of each stay, 48 × 41 with NaN where nothing was measured. Set A trains, and B tests."""
+    parts, names = [], None
+    for letter in "ab":
+        with tarfile.open(data / "physionet2012" / f"set-{letter}.tar.gz") as archive:
+            files = {Path(m.name).stem: archive.extractfile(m) for m in archive if m.name.endswith(".txt")}
+            table = pd.concat({int(stay): pd.read_csv(file) for stay, file in files.items()}, names=["stay"])
+        table = table[(table["Parameter"] != "RecordID") & (table["Value"] != -1)].reset_index("stay")
+        table["hour"] = table["Time"].str[:2].astype(int).clip(upper=47)
+        hourly = table.pivot_table("Value", ["stay", "hour"], "Parameter")
+        names = hourly.columns if names is None else names
+        died = pd.read_csv(data / "physionet2012" / f"Outcomes-{letter}.txt", index_col=0)[
+            "In-hospital_death"
+        ]
+        X = hourly.reindex(pd.MultiIndex.from_product([died.index, range(48)]), columns=names)
+        parts.append(Part(X.to_numpy("float32").reshape(len(died), 48, -1), died.to_numpy()))
+    return parts[0], parts[1]
