@@ -46,7 +46,7 @@ class Account:
     def note(self, remark: str) -> None:
         self._first.setdefault(remark, "")
 
-    def count(self, what: str, number: int | np.integer, first: str = "") -> None:
+    def count(self, what: str, number: SupportsInt, first: str = "") -> None:
         if number:
             self._counts[what] += int(number)
             self._first.setdefault(what, first)
