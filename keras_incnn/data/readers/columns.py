@@ -103,7 +103,8 @@ def read_columns(table: Table, roles: Roles, classes: Categories, account: Accou
         for i in label:
             label_parts.append(classes.encode(cells[i]))
             advice = f"Is {quote(names.names[i])} a measurement, not a label?"
-            check_limit(table.source, len(classes), MAX_CLASSES, "classes", advice)
+            if roles.target is None:
+                check_limit(table.source, len(classes), MAX_CLASSES, "classes", advice)
 
     columns = Columns(names, np.concatenate(line_parts), {})
     for number in numbers.values():

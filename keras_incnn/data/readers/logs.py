@@ -65,7 +65,8 @@ def read_folder(folder: Path, roles: Roles, account: Account) -> Recordings:
             account.count(what, len(relative.parts) > 2, str(path))
         values += len(columns.lines) * len(columns.variables)
         check_limit(str(folder), values, MAX_VALUES, "values")
-        check_limit(str(folder), len(classes), MAX_CLASSES, "classes", "Each subfolder is one.")
+        if roles.target is None:
+            check_limit(str(folder), len(classes), MAX_CLASSES, "classes", "Each subfolder is one.")
         logs.append(_Log(relative.as_posix(), table, ordered))
     if not logs:
         raise DataFileError(
@@ -127,13 +128,15 @@ def _join(
     begins = np.concatenate([log.ordered.begins for log in logs])
     breaks = begins | np.concatenate([log.ordered.gaps for log in logs])
     lost = fill_missing(rows, breaks, variables, place, account)
-    values = labels = times = None
+    values = labels = times = targets = None
     if len(classes):
         parts = [np.full(len(t.lines), NO_LABEL) if t.labels is None else t.labels for t in tables]
         values, labels = classes.sort(np.concatenate(parts), numbers)
         _remark_on_labels(values, labels, place, account)
     elif roles.label is not None and "label" not in roles.optional:
         raise DataFileError(f"{source}: the label column {quote(roles.label)} is empty.")
+    if roles.target is not None and values is not None:
+        values, labels, targets = None, None, np.r_[values.astype(float), np.nan][labels]
     if all(table.times is not None for table in tables):
         times = np.concatenate([table.times for table in tables])
         if all(table.is_dated for table in tables):
@@ -148,6 +151,7 @@ def _join(
         **split_at(breaks, lost),
         classes=values,
         labels=labels,
+        targets=targets,
         times=times,
         notes=account.lines(),
     )

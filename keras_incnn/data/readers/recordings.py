@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,11 @@ class Recordings:
     classes: np.ndarray | None = None
     labels: np.ndarray | None = None
     """Each row's position in `classes`, or -1."""
+    targets: np.ndarray | None = None
+    """Each row's number to predict, or NaN."""
     times: np.ndarray | None = None
+    zone: tzinfo | None = None
+    """The log's own time zone, if it states one. `times` are then in UTC."""
     are_samples: bool = False
     """Whether the layout holds ready samples, as the archives' formats do."""
     notes: tuple[str, ...] = ()
@@ -181,6 +186,9 @@ class Recordings:
         return windows.rows is not self.rows or bool((np.diff(self.offsets) == windows.window).all())
 
     def _label(self, first: np.ndarray, length: Any, labelled: bool) -> tuple[np.ndarray, np.ndarray | None]:
+        if self.targets is not None:
+            y = self.targets[first + length - 1]
+            return (first[~np.isnan(y)], y[~np.isnan(y)]) if labelled else (first, y)
         if self.labels is None or self.classes is None:
             return first, None
         codes = self.labels[first + length - 1]

@@ -31,6 +31,7 @@ class Roles:
     optional: Sequence[str] = ()
     for_model: bool = False
     """Whether `variables` are a model's. Samples without names must then have no others."""
+    target: str | None = None
 
     def columns(self, role: str) -> Sequence[str]:
         given = getattr(self, role)

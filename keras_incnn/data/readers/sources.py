@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -29,6 +30,7 @@ def read(
     source: str | os.PathLike[str] | pd.DataFrame,
     *,
     label: str | None = None,
+    target: str | None = None,
     time: str | None = None,
     recording: str | Sequence[str] = (),
     ignore: Sequence[str] = (),
@@ -47,11 +49,14 @@ def read(
     """
     label, time = (None if name is None else str(name) for name in (label, time))
     chosen = None if variables is None else _names(variables)
-    return read_with(source, Roles(label, time, _names(recording), _names(ignore), chosen))
+    return read_with(source, Roles(label, time, _names(recording), _names(ignore), chosen, target=target))
 
 
 def read_with(source: str | os.PathLike[str] | pd.DataFrame, roles: Roles) -> Recordings:
     """`read`, with its arguments gathered."""
+    if roles.target is not None:
+        optional = tuple("label" if role == "target" else role for role in roles.optional)
+        roles = replace(roles, label=roles.target, optional=optional)
     account = Account()
     if isinstance(source, pd.DataFrame):
         return read_long_table(frame_table(source, account), "DataFrame", roles, account, is_text=False)
