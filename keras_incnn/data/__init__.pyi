@@ -1,12 +1,14 @@
 from .generators import make_paper_simulation as make_paper_simulation
 from .generators import make_planted_pair as make_planted_pair
+from .layout import independent_units as independent_units
 from .readers.account import DataFileError as DataFileError
 from .readers.recordings import Recordings as Recordings
 from .readers.sources import read as read
 from .resampling import resample as resample
 from .splits import folds as folds
-from .splits import independent_units as independent_units
+from .splits import partition as partition
 from .splits import split as split
+from .units import evidence_units as evidence_units
 from .windows import Windows as Windows
 from .windows import sliding_windows as sliding_windows
 from .windows import take as take

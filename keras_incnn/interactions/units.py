@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from keras_incnn.data.splits import independent_units
+from keras_incnn.data.layout import independent_units
 from keras_incnn.data.validation import Series, chunks
 from keras_incnn.data.windows import Windows
 from keras_incnn.interactions.sample import TESTED_SHARE
