@@ -57,5 +57,7 @@ def write_page(
 ) -> None:
     console.remark("Writing the report")
     more |= {"lasts": lasts, "counterfactuals": counterfactuals if lasts else 0}
-    ki.write_report(path, classifier, data.windows, starts=data.times, notes=data.account, **more)
+    notes = [line for line in data.account if line not in data.warnings]
+    times = None if data.recordings is None else data.recordings.step_times(data.windows)
+    ki.write_report(path, classifier, data.windows, times=times, notes=notes, warnings=data.warnings, **more)
     console.say("", f"Wrote the report to {path}")

@@ -42,7 +42,7 @@ class Job:
 def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job) -> None:
     recordings = read_with(data, roles)
     windows = _samples(recordings, window, step)
-    samples = Input(windows, recordings.start_times(windows), recordings.describe(windows))
+    samples = Input(windows, recordings, recordings.describe(windows))
     reading = {
         "label": roles.label,
         "time": roles.time,
@@ -104,7 +104,7 @@ def _samples(recordings: Recordings, window: int | None, step: int | None) -> Wi
 
 
 def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[str, Any]:
-    windows, times, notes = samples
+    windows, notes = samples.windows, samples.account
     console, units = Console(job.as_json), independent_units(windows)
     if (copies := len(set(windows.groups)) - units.max() - 1) > 0:
         notes = [
@@ -156,7 +156,7 @@ def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[
         console.say("", f"Saved the model to {job.out}")
     if job.report:
         shown = held if len(held) else kept
-        page = Input(take(windows, shown), None if times is None else times[shown], notes)
+        page = Input(take(windows, shown), samples.recordings, notes)
         more = {"train": train, "interactions": interactions, "title": title, "random_state": job.seed}
         write_page(job.report, classifier, page, lasts, job.counterfactuals, console, **more)
     return result | {"model": job.out, "report": job.report}

@@ -11,6 +11,7 @@ from tqdm import tqdm
 
 from keras_incnn import zoo
 from keras_incnn.cli.console import Console, indented, start_tensorflow
+from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows, take
@@ -33,11 +34,12 @@ class Source:
 
 
 class Input(NamedTuple):
-    """Samples, the time at which each starts, and what there is to say of them."""
+    """Samples, their source, and what there is to say of them. `account` has `warnings` too."""
 
     windows: Windows
-    times: np.ndarray | None
+    recordings: Recordings | None
     account: list[str]
+    warnings: tuple[str, ...] = ()
 
 
 def open_classifier(model: str, source: Source | None = None) -> Any:
@@ -61,7 +63,7 @@ def open_classifier(model: str, source: Source | None = None) -> Any:
 def read_for(classifier: Any, model: str, source: Source) -> Input:
     """The windows of `source`. A column that had a role in training keeps it, unless another is named."""
     if source.data is None:
-        return Input(zoo.generated_input(model), None, [GENERATED])
+        return Input(zoo.generated_input(model), None, [GENERATED], (GENERATED,))
     trained = classifier.reading_
     given = {role: getattr(source, role) for role in ("label", "time", "recording", "ignore")}
     inherited = {role: trained[role] for role in given if not given[role] and trained.get(role)}
@@ -79,13 +81,13 @@ def read_for(classifier: Any, model: str, source: Source) -> Input:
         windows = recordings.whole(steps, labelled=False)
     else:
         windows = recordings.windows(steps, source.step or classifier.step_, labelled=False)
-    account, found, expected = recordings.describe(windows), recordings.interval, trained.get("interval")
+    warnings, found, expected = [], recordings.interval, trained.get("interval")
     if found and expected and not 1 / _SAME_RATE < found / expected < _SAME_RATE:
-        account.append(
+        warnings.append(
             f"The rows are {found:g} apart in time, but were {expected:g} apart in training. "
             "Unless that is only another unit, the predictions are not to be trusted."
         )
-    return Input(windows, recordings.start_times(windows), account)
+    return Input(windows, recordings, [*recordings.describe(windows), *warnings], tuple(warnings))
 
 
 def probabilities_of(classifier: Any, windows: Windows) -> np.ndarray:

@@ -51,8 +51,8 @@ def predict(model: str, source: Source, out: Path | None, as_json: bool) -> None
 def _identify(data: Input, labels: np.ndarray) -> pd.DataFrame:
     windows = data.windows
     table = pd.DataFrame({"recording": windows.groups, "start": windows.starts})
-    if data.times is not None:
-        table["time"] = data.times
+    if data.recordings is not None and data.recordings.times is not None:
+        table["time"] = data.recordings.start_times(windows)
     table["label"] = labels
     if windows.y is not None:
         table["given_label"] = pd.Series(windows.y, dtype=object)

@@ -30,13 +30,20 @@ class Cases:
     probabilities: np.ndarray | None
     groups: np.ndarray | None
     starts: np.ndarray | None
+    times: Any = None
+    """`times[i]` holds the time of each step of sample `i`."""
 
     @classmethod
-    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any) -> Self:
+    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any, times: Any = None) -> Self:
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():
             starts = None  # Each sample is a whole recording.
+        if times is not None and np.shape(times) != X.shape[:2]:
+            raise ValueError(
+                f"`times` must hold the time of each step of each sample, {X.shape[:2]}. "
+                f"Received shape {np.shape(times)}."
+            )
         labels = np.full(len(X), None) if y is None else y
         # A head such as a support vector machine may not predict its own most probable class.
         probabilities = clf.predict_proba(X) if hasattr(clf, "predict_proba") else None
@@ -44,7 +51,7 @@ class Cases:
             predicted = probabilities.argmax(axis=1)
         else:
             predicted = clf.class_index(clf.predict(X))
-        return cls(X, labels, class_codes(clf, labels), predicted, probabilities, groups, starts)
+        return cls(X, labels, class_codes(clf, labels), predicted, probabilities, groups, starts, times)
 
     @property
     def scored(self) -> np.ndarray:
@@ -54,16 +61,25 @@ class Cases:
     def wrong(self) -> np.ndarray:
         return self.scored & (self.truth != self.predicted)
 
+    def place(self, i: int) -> dict[str, Any]:
+        """Where sample `i` lies, under the names of the columns that `keras-incnn predict` writes."""
+        place = {} if self.groups is None else {"recording": self.groups[i]}
+        if self.starts is not None:
+            place["start" if self.starts.dtype.kind in "iu" else "time"] = pd.Series(self.starts[[i]])[0]
+        if self.times is not None:
+            place["time"] = pd.Series(self.times[i]).iloc[0]
+        return {name: value for name, value in place.items() if not pd.isna(value)}
+
     def choose(self, count: int, seed: int) -> np.ndarray:
         """About `count` samples, those most worth a look first: mistakes, then the classes in turn.
 
-        Each pair of a label and an answer is among them, as far as there is room.
+        Each pair of a label and an answer is among them, as far as there is room, the commonest first.
         """
         cell = pd.factorize((self.truth + 1) * (self.predicted.max() + 1) + self.predicted)[0]
         drawn = sample_classes(cell, count, seed, least=max(1, count // (2 * (cell.max() + 1))))
         drawn = np.random.default_rng(seed).permutation(drawn)
         turn = pd.Series(cell[drawn]).groupby(cell[drawn]).cumcount().to_numpy()
-        kept = np.lexsort((self.wrong[drawn], turn))[:count]
+        kept = np.lexsort((-np.bincount(cell)[cell[drawn]], self.wrong[drawn], turn))[:count]
         return drawn[kept[np.argsort(~self.wrong[drawn[kept]], kind="stable")]]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from keras_incnn import explainers
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.report.samples import MOST_VARIABLES, Entry
 from keras_incnn.results.lasts_rules import Condition, Rule
@@ -29,9 +30,12 @@ def fit_lasts(clf: Classifier, background: Series, seed: int) -> Any:
     return explainers.LASTS(clf, random_state=seed).fit(background, clf.variable_names_)
 
 
-def describe(clf: Classifier, lasts: Any, x: np.ndarray) -> Entry:
-    """The variables that change most, and both rules with their shapes; or that the search found nothing."""
-    why = lasts.explain(x)
+def describe(clf: Classifier, lasts: Any, cases: Cases, i: int) -> Entry:
+    """The variables that change most, and both rules with their shapes; or that the search found nothing.
+
+    The counterfactual of a mistake has the sample's label as its class.
+    """
+    why = lasts.explain(cases.X[i], clf.classes_[cases.truth[i]] if cases.wrong[i] else None)
     if not why.found:
         return {"found": False, "queries": why.queries}
     change = why.saliency / why.spread
@@ -46,7 +50,7 @@ def describe(clf: Classifier, lasts: Any, x: np.ndarray) -> Entry:
         "before": exact(why.series.T[shown]),
         "after": exact(why.counterfactual.T[shown]),
         "change": rounded(change.T[shown]),
-        "fidelity": round(why.fidelity, 5),
+        "fidelity": why.fidelity,
         "rules": [_rule(why.factual_rule, why.series), _rule(why.counterfactual_rule, why.counterfactual)],
     }
 
@@ -58,6 +62,7 @@ def _rule(rule: Rule, x: np.ndarray) -> Entry:
 def _condition(condition: Condition, x: np.ndarray) -> Entry:
     shape = condition.shape
     start, values = shape.overlay(x)
+    low, high = (exact(np.repeat(end, shape.width)) for end in shape.band)
     return {
         "name": condition.name,
         "present": bool(condition.present),
@@ -65,6 +70,8 @@ def _condition(condition: Condition, x: np.ndarray) -> Entry:
         "series": exact(x[:, shape.variable]),
         "start": start,
         "shape": exact(values.astype(x.dtype)),
+        "low": low,
+        "high": high,
         "word": shape.word,
         "misfit": float(shape.misfit(x[None])[0]),
         "tolerance": float(shape.tolerance),

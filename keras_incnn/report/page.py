@@ -32,6 +32,7 @@ def write_report(
     *,
     groups: Any = None,
     starts: Any = None,
+    times: Any = None,
     train: Any = None,
     interactions: Interactions | None = None,
     lasts: Any = None,
@@ -39,6 +40,7 @@ def write_report(
     counterfactuals: int = 10,
     title: str | None = None,
     notes: Sequence[str] = (),
+    warnings: Sequence[str] = (),
     random_state: int = 0,
 ) -> Path:
     """Write one offline web page that says what `clf` relies on, and why each sample of `X` got its class.
@@ -50,13 +52,16 @@ def write_report(
         clf: A fitted `InCNNClassifier` or `MTEXClassifier`, with any head.
         X, y, groups, starts: The samples, with their labels, recordings, and first rows or times.
             `Windows` bring the last three. A label that is missing, or new to `clf`, is not scored.
+        times: The time of each step of each sample, `(samples, time)`, for the charts' axes.
         train: What `clf` was fitted to: `Windows`, `(X, y)` or `(X, y, groups)`. The page calls
             samples unseen only after it has compared them with these.
         interactions: What `find_interactions` found, to be marked in the pair matrix.
         lasts: A fitted `LASTS` of `clf`. By default the one that was saved with it, or else a new one.
         background: The samples to fit a new `LASTS` to. By default `train`, or else `X`.
-        counterfactuals: How many samples get a counterfactual and rules, mistakes first.
-        title, notes: The page's heading, and lines of your own to stand under it.
+        counterfactuals: How many samples get a counterfactual and rules, mistakes first. That of a mistake
+            shows what would have made the answer right.
+        title, notes: The page's heading, and lines of your own: under it if they are brief, else at the end.
+        warnings: Lines that stand out above the findings.
         random_state: Fixes the choice of samples, the estimates and a new `LASTS`.
 
     Example:
@@ -66,7 +71,7 @@ def write_report(
     with atomic_write(path) as draft:
         if lasts is not None:
             what_if.check_lasts(clf, lasts)
-        cases = Cases.classify(clf, X, y, groups, starts)
+        cases = Cases.classify(clf, X, y, groups, starts, times)
         training = None if train is None else Training.check(clf, train)
         if interactions is not None:
             interactions = reliance.under_names(interactions, clf.variable_names_)
@@ -76,11 +81,12 @@ def write_report(
         chosen = cases.choose(max(samples.room(clf.input_shape_), counterfactuals), random_state)
         entries = samples.describe(clf, cases, chosen, random_state)
         for entry in entries[: counterfactuals if lasts is not None else 0]:
-            entry["counterfactual"] = what_if.describe(clf, lasts, cases.X[entry["index"]])
+            entry["counterfactual"] = what_if.describe(clf, lasts, cases, entry["index"])
 
         facts = _facts(clf, cases, training, interactions) | {
             "title": title or "What the model relies on, and why",
-            "notes": [notes] if isinstance(notes, str) else list(notes),
+            "notes": np.atleast_1d(notes).tolist(),
+            "warnings": np.atleast_1d(warnings).tolist(),
             "data": _for_script(clf, entries),
         }
         draft.write_text(render(facts), encoding="utf-8")

@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_incnn.data.terms import Term
 from keras_incnn.data.validation import as_names
+from keras_incnn.report.rounding import exact
 from keras_incnn.results.importances import Importances
 from keras_incnn.results.interactions import Interactions
 
@@ -37,12 +38,14 @@ def bars(importances: Importances) -> dict[str, Any]:
     """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
     terms = list(importances.scores)
     shown, rest = terms[:_MOST_TERMS], terms[_MOST_TERMS:]
+    supported = getattr(importances, "supported", None)
     return {
         "terms": [[importances.variable_names.index(name) for name in term] for term in shown],
-        "shares": [round(importances.scores[term], 5) for term in shown],
-        "intervals": np.round([importances.intervals[term] for term in shown], 5).tolist(),
+        "shares": exact([importances.scores[term] for term in shown]),
+        "intervals": exact([importances.intervals[term] for term in shown]),
+        "doubtful": [supported is not None and term not in supported for term in shown],
         "others": len(rest),
-        "othersShare": round(sum(importances.scores[term] for term in rest), 5),
+        "othersShare": sum(importances.scores[term] for term in rest),
     }
 
 

@@ -1,5 +1,6 @@
 """Fills the templates, and puts every script and style inside the page."""
 
+import re
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -8,6 +9,22 @@ from plotly.offline import get_plotlyjs
 
 from keras_incnn.data.terms import term_label
 from keras_incnn.results.base import printable
+from keras_incnn.results.names import short_names
+
+# The page from top to bottom, with each section's scripts. A section is the template `assets/NAME.html`.
+# It is linked in the page's header if it opens with `<section id="…"><h2>`, and may render as nothing.
+SECTIONS = {
+    "summary": (),
+    "reliance": ("importances.js",),
+    "accuracy": (),
+    "samples": ("sample.js", "counterfactual.js", "picker.js"),
+    "notes": (),
+}
+_HEADING = re.compile(r'<section id="([\w-]+)">\s*<h2>(.*?)</h2>', re.S)
+# Tables take the second width. Charts and choosers take the widest that fits.
+_NAME_WIDTHS = (14, 22, 30, 42)
+# Longer notes go to the page's end, so that the findings are on the first screen.
+_BRIEF_NOTES = 280
 
 
 def render(facts: dict[str, Any]) -> str:
@@ -21,10 +38,28 @@ def render(facts: dict[str, Any]) -> str:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
+    classes, variables = facts["data"]["classes"], facts["data"]["variables"]
+    labels = [short_names(classes, width) | short_names(variables, width) for width in _NAME_WIDTHS]
+    shorter = {name: [*dict.fromkeys(each[name] for each in labels)] for name in labels[0]}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"percent": percent, "counted": counted, "term": term_label, "short": short}
+    environment.filters |= {
+        "percent": percent,
+        "counted": counted,
+        "term": term_label,
+        "short": lambda name: labels[1][printable(name)],
+    }
+    network, head = facts["network"], facts["head"]
+    facts = facts | {
+        "model": network if head == "network" else f"{network} with a {head} head",
+        "notes_on_top": sum(len(str(note)) for note in facts["notes"]) <= _BRIEF_NOTES,
+    }
+    sections = "".join(environment.get_template(f"{name}.html").render(facts) for name in SECTIONS)
     return environment.get_template("page.html").render(
         facts,
+        data=facts["data"] | {"shorter": [item for item in shorter.items() if item[1] != [item[0]]]},
+        sections=Markup(sections),
+        links=[(name, Markup(title)) for name, title in _HEADING.findall(sections)],
+        scripts=[script for scripts in SECTIONS.values() for script in scripts],
         plotly=Markup(get_plotlyjs()),
         asset=lambda name: Markup(loader.get_source(environment, name)[0]),
     )
@@ -40,16 +75,6 @@ def percent(share: float, decimals: int = 1) -> str:
     if 0 < share < step:
         return f"<{step:.{decimals}%}"
     return f">{1 - step:.{decimals}%}" if 1 - step < share < 1 else f"{share:.{decimals}%}"
-
-
-def short(name: object) -> str:
-    """A name cut in the middle to fit a table's edge, since names often differ only at their ends.
-
-    >>> short("outlet temperature of reactor 12")
-    'outlet temp…reactor 12'
-    """
-    text = str(name)
-    return text if len(text) <= 22 else f"{text[:11]}…{text[-10:]}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

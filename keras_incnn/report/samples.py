@@ -14,6 +14,7 @@ from keras_incnn.explainers.swapping import shapley_effects
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.results.base import printable
+from keras_incnn.results.clock import Clock
 
 MOST_VARIABLES = 12
 _MOST_TERMS = 8
@@ -31,7 +32,7 @@ Entry = dict[str, Any]
 def room(shape: tuple[int, int]) -> int:
     """How many samples of this shape fit on the page."""
     steps, variables = shape
-    numbers = steps * (2 * min(variables, MOST_VARIABLES) + 1)
+    numbers = steps * (2 * min(variables, MOST_VARIABLES) + 2)
     return int(np.clip(_MOST_NUMBERS // numbers, _FEWEST_SAMPLES, _MOST_SAMPLES))
 
 
@@ -45,13 +46,15 @@ def describe(clf: Classifier, cases: Cases, index: np.ndarray, seed: int) -> lis
 def _answer(cases: Cases, i: int) -> Entry:
     truth, predicted = int(cases.truth[i]), int(cases.predicted[i])
     entry: Entry = {"index": i, "truth": truth, "predicted": predicted}
-    for name, values in {"label": cases.labels, "recording": cases.groups, "start": cases.starts}.items():
-        if values is not None and not pd.isna(values[i]):
-            entry[name] = printable(pd.Timestamp(values[i]) if values.dtype.kind == "M" else values[i])
+    if not pd.isna(cases.labels[i]):
+        entry["label"] = printable(cases.labels[i])
+    entry["place"] = ", ".join(f"{name} {printable(value)}" for name, value in cases.place(i).items())
+    if cases.times is not None:
+        entry["clock"] = Clock.of(cases.times[i])._asdict()
     if cases.probabilities is not None:
         shares = cases.probabilities[i]
         codes = [*largest(shares, _MOST_CLASSES).tolist(), predicted, truth if truth >= 0 else predicted]
-        entry["probabilities"] = [[code, round(float(shares[code]), 5)] for code in dict.fromkeys(codes)]
+        entry["probabilities"] = [[code, exact(shares[code])] for code in dict.fromkeys(codes)]
     return entry
 
 
@@ -62,7 +65,7 @@ def _exactly(clf: Classifier, X: np.ndarray, predicted: np.ndarray) -> Iterator[
         parts = explainer.explain(X[batch], clf.classes_[predicted[batch]])
         arrays = X[batch], parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
         for x, variable_map, time_map, by_term, baseline, logit in zip(*arrays, strict=True):
-            totals = {"baseline": round(float(baseline), 5), "score": round(float(logit), 5)}
+            totals = {"baseline": exact(baseline), "score": exact(logit)}
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
 
 
@@ -80,7 +83,7 @@ def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: 
         terms = [(variable,) for variable in range(X.shape[2])]
         for entry, effects, error in zip(entries, draws.mean(axis=0), errors, strict=False):
             entry["parts"] = parts = _parts(terms, effects)
-            parts["errors"] = rounded(_T_95 * error[[term[0] for term in parts["terms"]]])
+            parts["errors"] = exact(_T_95 * error[[term[0] for term in parts["terms"]]])
     return entries
 
 
@@ -96,7 +99,7 @@ def _maps(x: np.ndarray, variable_map: np.ndarray, time_map: np.ndarray) -> Entr
 
 def _parts(terms: Sequence[tuple[int, ...]], values: np.ndarray) -> Entry:
     shown = largest(np.abs(values), _MOST_TERMS)
-    *parts, rest = rounded(np.r_[values[shown], np.delete(values, shown).sum()])
+    *parts, rest = exact(np.r_[values[shown], np.delete(values, shown).sum()])
     return {
         "terms": [terms[i] for i in shown],
         "values": parts,

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from keras_incnn.results.fonts import with_glyphs
+
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
@@ -25,6 +27,11 @@ class Result(ABC):
 
     Its arrays and dictionaries become read-only.
     """
+
+    def __init_subclass__(cls) -> None:
+        for name, method in list(vars(cls).items()):
+            if name.startswith("plot"):
+                setattr(cls, name, with_glyphs(method))
 
     def __post_init__(self) -> None:
         for name, value in self._values().items():

@@ -102,7 +102,10 @@ class ContributionMaps(Result):
         """One sample's term × time map for its `top` terms, above the series of their first variables."""
         cells = self.term_map[sample].T
         order = np.argsort(-np.abs(cells).sum(axis=1), kind="stable")
-        rows, labels = list(cells[order[:top]]), [plain_term(self.terms[i]) for i in order[:top]]
+        rows, labels = (
+            list(cells[order[:top]]),
+            [plain_term(self.terms[i], among=self.variable_names) for i in order[:top]],
+        )
         if len(order) > top:
             rows.append(cells[order[top:]].sum(axis=0))
             labels.append(f"{len(order) - top} other terms")
@@ -124,7 +127,9 @@ class ContributionMaps(Result):
         )
         for panel, name in zip(axes[1:], names, strict=True):
             panel.plot(self.series[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1)
-            panel.set_ylabel(plain(name), rotation=0, ha="right", va="center", fontsize="small")
+            panel.set_ylabel(
+                plain(name, among=self.variable_names), rotation=0, ha="right", va="center", fontsize="small"
+            )
             panel.ticklabel_format(axis="y", useOffset=False)
         _label_steps(axes)
         return axes
@@ -142,7 +147,7 @@ class ContributionMaps(Result):
             for name, side, style in zip(names, ("left", "right"), ("-", "--"), strict=False):
                 values = self.series[sample, :, self.variable_names.index(name)].astype(float)
                 low, high = values.min(), values.max()
-                label = f"{plain(name)} ({side} axis)"
+                label = f"{plain(name, among=self.variable_names)} ({side} axis)"
                 drawn = 0.1 + 0.8 * (values - low) / (high - low or 1)
                 panel.plot(drawn, style, color="black", linewidth=1.2, label=label)
                 ends = {0.1: low, 0.9: high} if high > low else {0.1: low}

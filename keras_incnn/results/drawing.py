@@ -1,25 +1,31 @@
 """Small helpers that all plots share."""
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from keras_incnn.results.base import printable
+from keras_incnn.results.names import short_names
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plain(text: object, width: int = 40) -> str:
-    """A user's name as Matplotlib shows it literally, cut in the middle to `width` characters."""
-    shown = printable(text)
-    if len(shown) > width:
-        shown = f"{shown[: width // 2]}…{shown[len(shown) - (width - 1) // 2 :]}"
-    return shown.replace("$", r"\$")
+def plain(text: object, width: int = 40, among: Iterable[object] = ()) -> str:
+    """A user's name as Matplotlib shows it literally, cut to `width` but unlike the names it is `among`."""
+    names = dict.fromkeys(map(str, (*among, text)))
+    return _labels(tuple(names), width)[printable(text)].replace("$", r"\$")
 
 
-def plain_term(term: tuple[str, ...], width: int = 40) -> str:
+def plain_term(term: tuple[str, ...], width: int = 40, among: Iterable[object] = ()) -> str:
     """A term as Matplotlib shows it literally: on one line of `width` characters, or a line a name."""
-    names = [plain(name, width) for name in term]
+    names = [plain(name, width, among) for name in term]
     return (" × " if sum(map(len, names)) <= width else " ×\n").join(names)
+
+
+@lru_cache(maxsize=16)
+def _labels(names: tuple[str, ...], width: int) -> dict[str, str]:
+    return short_names(map(printable, names), width)
 
 
 def panels(

@@ -98,7 +98,11 @@ class Importances(Result):
                 ax.barh(rows, [self.scores[terms[row]] for row in rows], color=colour, label=name)
         low, high = np.transpose([self.intervals[term] for term in terms])
         ax.hlines(range(len(terms)), low, high, color="black", linewidth=1.2, label="95% interval")
-        ax.set_yticks(range(len(terms)), [plain_term(term) for term in terms], fontsize="small")
+        ax.set_yticks(
+            range(len(terms)),
+            [plain_term(term, among=self.variable_names) for term in terms],
+            fontsize="small",
+        )
         ax.set(ylim=(len(terms) - 0.4, -0.6), xlim=(0, None), xlabel="Share")
         if rest := list(self.scores.values())[top:]:
             ax.set_xlabel(f"Share ({len(rest)} more terms hold {sum(rest):.2f})")
@@ -115,7 +119,7 @@ class Importances(Result):
         matrix = self.matrix()
         shown = np.sort(np.argsort(-np.nansum(matrix, axis=1), kind="stable")[:top])
         matrix = matrix[np.ix_(shown, shown)]
-        names = [plain(self.variable_names[i], 32) for i in shown]
+        names = [plain(self.variable_names[i], 32, self.variable_names) for i in shown]
         side = 3 + 0.2 * len(shown) + 0.06 * max(map(len, names))
         [ax] = panels(ax, [1], (side + 1.2, side))
         colours = colormaps["viridis"].with_extremes(bad=_LEFT_OUT_COLOUR)

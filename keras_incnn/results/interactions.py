@@ -131,7 +131,7 @@ def _draw_nodes(ax: Axes, names: list[str], linked: set[str]) -> dict[str, np.nd
         ax.text(
             1.08 * place[0],
             1.08 * place[1],
-            plain(name, 24 if crowded else 28),
+            plain(name, 24 if crowded else 28, names),
             ha="right" if left else "left",
             va="center",
             rotation=np.degrees(angle) + 180 * left if crowded else 0,

@@ -29,10 +29,10 @@ def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
                 changed,
                 color=_OTHER,
                 ls="--",
-                label=f"counterfactual: class {plain(why.counterfactual_label, 20)}",
+                label=f"counterfactual: class {_class_name(why, why.counterfactual_label, 20)}",
             )
-        panel.plot(x[:, variable], color=_OWN, label=f"series: class {plain(why.label, 20)}")
-        panel.set_ylabel(plain(why.variable_names[variable], 18))
+        panel.plot(x[:, variable], color=_OWN, label=f"series: class {_class_name(why, why.label, 20)}")
+        panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
     if why.found:
         image = axes[-1].imshow(
             (_table(why.saliency) / why.spread).T[rows],
@@ -41,7 +41,9 @@ def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
             vmin=0,
             interpolation="nearest",
         )
-        axes[-1].set_yticks(range(len(rows)), [plain(why.variable_names[row], 18) for row in rows])
+        axes[-1].set_yticks(
+            range(len(rows)), [plain(why.variable_names[row], 18, why.variable_names) for row in rows]
+        )
         axes[-1].set_ylabel("saliency")
         bar = axes[-1].inset_axes((1.02, 0, 0.02, 1))
         axes[-1].figure.colorbar(image, cax=bar).set_label(
@@ -58,7 +60,7 @@ def neighbours(why: Any, ax: Axes | None) -> list[Axes]:
             values = series.reshape(len(series), len(why.series), -1)[:, :, variable]
             panel.plot(values[:_LINES].T, color=colour, alpha=0.15, lw=0.8)
             panel.plot(np.median(values, axis=0), color=colour, ls=style, lw=2, label=f"{name}, median")
-        panel.set_ylabel(plain(why.variable_names[variable], 18))
+        panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
     return _finish(axes, f"Neighbours that are, and are not, of class {plain(why.label)}")
 
 
@@ -77,9 +79,11 @@ def rules(why: Any, ax: Axes | None) -> list[Axes]:
         _lay_shape(panel, series, condition)
         verb = "contains" if condition.present else "does not contain"
         panel.set_title(
-            f"{name} (class {plain(rule.label, 20)}) {verb} shape {condition.name}", loc="left", size="medium"
+            f"{name} (class {_class_name(why, rule.label, 20)}) {verb} shape {condition.name}",
+            loc="left",
+            size="medium",
         )
-        panel.set_ylabel(plain(condition.shape.variable_name, 18))
+        panel.set_ylabel(plain(condition.shape.variable_name, 18, why.variable_names))
         panel.legend(**_LEGEND)
     return _finish(axes)
 
@@ -101,11 +105,15 @@ def tree(why: Any, ax: Axes | None) -> Axes:
     def draw(node: Branch | Leaf, route: tuple[Condition, ...]) -> None:
         x, y = place(route)
         if isinstance(node, Leaf):
-            text = "another class" if node.label is None else f"class {plain(node.label, 14)}"
+            text = "another class" if node.label is None else f"class {_class_name(why, node.label, 14)}"
             text += {_OWN: "\n(the series)", _OTHER: "\n(the counterfactual)"}.get(colour_of(route), "")
             write(x, y, text, bbox={"boxstyle": "round", "fc": "white", "ec": colour_of(route), "lw": 2})
             return
-        _ask(axes.inset_axes((x - 0.4, y - 0.2, 0.8, 0.4), transform=axes.transData, zorder=3), node)
+        _ask(
+            axes.inset_axes((x - 0.4, y - 0.2, 0.8, 0.4), transform=axes.transData, zorder=3),
+            node,
+            why.variable_names,
+        )
         for child, present in ((node.present, True), (node.absent, False)):
             below = (*route, Condition(node.name, node.shape, present))
             end, level = place(below)[0], y - 0.36
@@ -139,19 +147,20 @@ def latent(why: Any, ax: Axes | None) -> Axes:
     return axes
 
 
-def _ask(picture: Axes, node: Branch) -> None:
+def _ask(picture: Axes, node: Branch, names: tuple[str, ...]) -> None:
     shape = node.shape
     if shape.word:
         _bands(picture, shape, 0, np.array(shape.values), _PRESENT)
     else:
         # Without its tolerance, a shape that only tests a level would look like a slope.
         values = np.array(shape.values)
-        band = values - shape.tolerance, values + shape.tolerance
-        picture.fill_between(np.arange(len(values)), *band, color=_PRESENT, alpha=0.15, lw=0)
+        picture.fill_between(np.arange(len(values)), *shape.band, color=_PRESENT, alpha=0.15, lw=0)
         picture.plot(values, color=_PRESENT)
     picture.set_xticks([])
     picture.tick_params(labelsize="x-small")
-    question = f"Contains shape {node.name} in\n{plain(shape.variable_name, 18)} ({shape.length} steps)?"
+    question = (
+        f"Contains shape {node.name} in\n{plain(shape.variable_name, 18, names)} ({shape.length} steps)?"
+    )
     picture.set_title(question, size="small", bbox={"fc": "white", "ec": "none", "pad": 1})
 
 
@@ -166,9 +175,8 @@ def _lay_shape(panel: Axes, series: np.ndarray, condition: Condition) -> None:
         return
     values, misfit = np.array(shape.values), shape.misfit(series[None])[0]
     panel.plot(middles, values, color=colour, lw=2.5, label=f"shape {condition.name}, off by {misfit:.3g}")
-    band = values - shape.tolerance, values + shape.tolerance
     panel.fill_between(
-        middles, *band, color=colour, alpha=0.15, lw=0, label=f"allowed: {shape.tolerance:.3g} (RMS)"
+        middles, *shape.band, color=colour, alpha=0.15, lw=0, label=f"allowed: {shape.tolerance:.3g} (RMS)"
     )
 
 
@@ -196,6 +204,10 @@ def _finish(axes: list[Axes], title: str | None = None) -> list[Axes]:
         axes[0].set_title(title)
         axes[0].legend(**_LEGEND)
     return axes
+
+
+def _class_name(why: Any, label: Any, width: int) -> str:
+    return plain(label, width, (why.label, why.counterfactual_label))
 
 
 def _sides(why: Any) -> list[tuple[np.ndarray, str, str, str]]:

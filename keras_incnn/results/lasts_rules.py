@@ -61,6 +61,11 @@ class Shape:
     def length(self) -> int:
         return self.width * len(self.values)
 
+    @property
+    def band(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each segment, the lowest and highest mean that match. A shapelet's hold on average."""
+        return np.subtract(self.lower, self.tolerance), np.add(self.upper, self.tolerance)
+
     def occurs(self, X: np.ndarray) -> np.ndarray:
         """Whether each of `(samples, time, variables)` series contains the shape."""
         if self.word is None:

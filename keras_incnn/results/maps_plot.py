@@ -57,7 +57,7 @@ def _heading(maps: ActivationMaps, sample: int) -> str:
     probabilities = maps.probabilities[sample]
     likely = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
     likely = likely[(probabilities[likely] >= 0.005) | (np.arange(len(likely)) < 2)]
-    shares = ",  ".join(f"{plain(maps.classes[i], 20)}: {probabilities[i]:.2f}" for i in likely)
+    shares = ",  ".join(f"{plain(maps.classes[i], 20, maps.classes)}: {probabilities[i]:.2f}" for i in likely)
     lines = [
         f"{maps.method}, sample {sample}: evidence for {plain(maps.target[sample])}",
         f"Probabilities   {shares}",
@@ -72,7 +72,7 @@ def _draw_series(ax: Axes, series: np.ndarray, names: list[str]) -> None:
     lanes = (series - (lows + highs) / 2) / np.where(highs > lows, highs - lows, 1)
     ax.plot(np.arange(len(names)) - 0.85 * lanes, color="0.2", linewidth=1)
     ax.set_ylim(len(names) - 0.5, -0.5)
-    ax.set_yticks(range(len(names)), [plain(name, 28) for name in names])
+    ax.set_yticks(range(len(names)), [plain(name, 28, names) for name in names])
     ranges = [f"{_number(low)} to {_number(high)}" for low, high in zip(lows, highs, strict=True)]
     for lane, text in enumerate(ranges):
         ax.text(1.01, lane, text, transform=ax.get_yaxis_transform(), va="center", size="small", color="0.35")
@@ -84,7 +84,7 @@ def _number(value: float) -> str:
 
 def _draw_heat(ax: Axes, heat: np.ndarray, labels: list[str]) -> AxesImage:
     image = ax.imshow(heat, cmap="coolwarm", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
-    ax.set_yticks(range(len(labels)), [plain(label, 28) for label in labels])
+    ax.set_yticks(range(len(labels)), [plain(label, 28, labels) for label in labels])
     if not heat.any():
         message = "empty: no evidence for this class"
         ax.text(0.5, 0.5, message, transform=ax.transAxes, ha="center", va="center", color="white")

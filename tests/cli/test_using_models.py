@@ -66,6 +66,17 @@ def test_predict_remarks_on_another_sampling_rate(run, model, plant):
     assert "10 apart in time, but were 2 apart in training" in run(f"predict {model} slow.csv").err
 
 
+def test_the_page_warns_of_another_rate_and_has_the_times_that_predict_has(run, model, plant):
+    zoned = plant[::5].assign(stamp=lambda log: log.stamp.dt.strftime("%Y-%m-%dT08:%M:%S+01:00"))
+    zoned.to_csv("slow.csv")
+    first = pd.read_csv(io.StringIO(run(f"predict {model} slow.csv").out)).iloc[0]
+    assert first.time == "2024-05-20 08:00:00+01:00"
+    assert run(f"explain {model} slow.csv --counterfactuals 0 --out slow.html").status == 0
+    page = Path("slow.html").read_text("utf-8")
+    assert f"recording {first.recording}, start {first.start}, time {first.time}" in page
+    assert page.count("not to be trusted") == 1 and '<p class="warning">The rows are 10 apart' in page
+
+
 def test_a_missing_column_is_named(run, model, plant):
     plant.drop(columns="Drück").to_csv("new.csv")
     outcome = run(f"predict {model} new.csv --out labels.csv")

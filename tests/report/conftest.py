@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import ExitStack
 from functools import cache
 from types import SimpleNamespace
 
@@ -8,6 +10,7 @@ import pytest
 import keras_incnn as ki
 from keras_incnn.results import Interactions
 from tests.report import browser
+from tests.report.reader import Reader
 
 NAMES = ("</script><b>", "$x_1$", "%{x}&lt;<a>{{7*7}}</a>")
 LABELS = np.array(["01", "<!--<script>", "<img src=x>"])
@@ -78,11 +81,33 @@ def whole(fitted, train, held_out, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def driver():
-    if missing := browser.missing():
-        reason = (
-            f"The browser tests need {' and '.join(missing)} on the PATH (Debian: chromium, chromium-driver)."
-        )
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
-    with browser.start() as started:
-        yield started
+def require():
+    """Skips a test that needs a program which is not on the PATH. In CI it fails instead."""
+
+    def check(*programs):
+        if missing := [name for name in programs if shutil.which(name) is None]:
+            reason = f"The browser tests need {' and '.join(missing)} on the PATH: see docs/report.md."
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def reader_of(require):
+    """Each browser is started once."""
+    with ExitStack() as browsers:
+
+        @cache
+        def start(name):
+            require(*browser.PROGRAMS[name])
+            return Reader(browsers.enter_context(browser.start(name)))
+
+        yield start
+
+
+@pytest.fixture
+def reader(request, reader_of):
+    """Whatever a test does, the page logs nothing and asks for nothing but itself."""
+    reader = reader_of(getattr(request, "param", "chromium"))
+    yield reader
+    assert reader.complaints() == []

@@ -131,7 +131,7 @@ def test_one_sample_without_a_background_has_no_counterfactual(write, fitted, he
     when = pd.to_datetime(["2024-03-01 12:00:05"])
     _, data = write(np.asarray(held_out)[:1], clf=fitted("mtex", "network"), starts=when, counterfactuals=10)
     [sample] = data["samples"]
-    assert sample["start"] == "2024-03-01 12:00:05" and not {"counterfactual", "parts"} & set(sample)
+    assert sample["place"] == "time 2024-03-01 12:00:05" and not {"counterfactual", "parts"} & set(sample)
 
 
 def test_a_saved_model_brings_its_lasts_and_the_same_page(whole, write, tmp_path):
@@ -161,6 +161,7 @@ def test_values_keep_their_digits():
         ({"groups": [1, 2]}, "`groups` must hold one value"),
         ({"X": np.zeros((4, 3, 8))}, "axis order"),
         ({"train": (np.zeros((4, 8, 3)), [0])}, "In `train`: `y` must hold"),
+        ({"times": np.arange(18)}, "`times` must hold the time of each step"),
         ({"counterfactuals": -1}, "whole number"),
         ({"clf": ki.InCNNClassifier()}, "not fitted"),
         ({"clf": "model.keras"}, "must be a fitted InCNNClassifier"),

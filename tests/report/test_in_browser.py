@@ -1,86 +1,14 @@
 """The page as its reader meets it. Every name in it is markup, mathematics or a template."""
 
-import json
-
 import numpy as np
 import pytest
-from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.support.select import Select
-from selenium.webdriver.support.wait import WebDriverWait
+from selenium.webdriver import Keys
 from sklearn.metrics import confusion_matrix
 from sklearn.svm import LinearSVC
 
 import keras_incnn as ki
 from tests.hand_set import HandSet, linear_network
 from tests.report import browser
-
-_POINT = """
-const [chart, step, trace, point] = arguments;
-chart.scrollIntoView({block: "center"});
-const {xaxis, yaxis} = chart._fullLayout, box = chart.getBoundingClientRect();
-const y = chart.data[trace].y[point];
-return [box.left + xaxis._offset + xaxis.l2p(step), box.top + yaxis._offset + yaxis.l2p(y)];
-"""
-
-
-class Reader:
-    def __init__(self, driver):
-        self.driver = driver
-
-    def open(self, path, fragment="", width=1200):
-        browser.resize(self.driver, width)
-        browser.visit(self.driver, path, fragment)
-        return self
-
-    def find(self, selector):
-        return self.driver.find_element("css selector", selector)
-
-    def texts(self, selector):
-        script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent.trim())"
-        return self.driver.execute_script(script, selector)
-
-    def choose(self, control, value):
-        Select(self.find(f"#{control}")).select_by_value(str(value))
-
-    def rows(self, selector):
-        script = """
-        const cells = (row) => [...row.cells].map(cell => cell.textContent.trim());
-        return [...document.querySelectorAll(arguments[0])].map(cells)
-        """
-        return self.driver.execute_script(script, f"{selector} tr")
-
-    def numbers(self, chart):
-        """The table under a chart, opened by keyboard: its heading row, then the others."""
-        if not self.find(f"#{chart} ~ details").get_property("open"):
-            self.find(f"#{chart} ~ details summary").send_keys(Keys.ENTER)
-        return self.wait(lambda: self.rows(f"#{chart} ~ details"))
-
-    def hover(self, chart, x, trace, point):
-        """The tooltip's lines, with the mouse at `x` and at the height of one point of a trace."""
-        left, top = self.driver.execute_script(_POINT, self.find(f"#{chart}"), x, trace, point)
-        self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", {"type": "mouseMoved", "x": left, "y": top})
-        return self.wait(lambda: self.texts(f"#{chart} .hovertext tspan.line"))
-
-    def listed(self):
-        return [int(option.get_property("value")) for option in Select(self.find("#sample")).options]
-
-    def press(self, *keys):
-        ActionChains(self.driver).send_keys(*keys).perform()
-
-    def wait(self, condition):
-        return WebDriverWait(self.driver, 20, 0.05).until(lambda _: condition())
-
-
-@pytest.fixture
-def reader(driver):
-    """Whatever a test does, the page logs nothing and asks for nothing but itself."""
-    yield Reader(driver)
-    events = [json.loads(entry["message"])["message"] for entry in driver.get_log("performance")]
-    requests = [event["params"] for event in events if event["method"] == "Network.requestWillBeSent"]
-    ours = [request for request in requests if request["documentURL"].startswith("file:")]
-    fetched = {request["type"] for request in ours if not request["request"]["url"].startswith("data:")}
-    assert fetched == {"Document"}
-    assert driver.get_log("browser") == []
 
 
 def number(text):
@@ -170,7 +98,7 @@ def test_counterfactuals_are_those_of_lasts_and_go_to_mistakes_first(reader, who
 
     index = reader.listed()[-1]
     reader.choose("sample", index)
-    why = whole.lasts.explain(whole.X[index])
+    why = whole.lasts.explain(whole.X[index], whole.y[index] if index in wrong else None)
     assert reader.find("#becomes b").text == why.counterfactual_label
     assert reader.texts("#rules dd") == [str(why.factual_rule), str(why.counterfactual_rule)]
     head, *rows = reader.numbers("counterfactual")
@@ -194,7 +122,7 @@ def test_filters(reader, whole):
 
 
 def test_the_keyboard_reaches_everything(reader, whole):
-    reader.open(whole.path)
+    reader.open(whole.path, afresh=True)
     controls = reader.driver.find_elements("css selector", "a, button, select, summary")
     reached = []
     for _ in range(len(controls) + 3):
@@ -208,7 +136,7 @@ def test_the_keyboard_reaches_everything(reader, whole):
     for keys, index in [((), first), ((Keys.ARROW_DOWN,), second), ((Keys.TAB, Keys.TAB, Keys.ENTER), third)]:
         reader.press(*keys)
         assert reader.find("#sample-name").text.startswith(f"Sample {index} ")
-    assert reader.driver.current_url.endswith(f"#sample-{third}")
+    assert reader.driver.current_url.endswith(f"#sample-{third}&truth=0&predicted=0")
 
 
 def test_it_fits_a_turned_phone_and_a_tap_gives_the_value(reader, whole):
@@ -219,7 +147,7 @@ def test_it_fits_a_turned_phone_and_a_tap_gives_the_value(reader, whole):
     reader.open(whole.path, width=740)
     browser.resize(reader.driver, 340)
     reader.wait(lambda: reader.driver.execute_script(overflow, 340) == 0)
-    left, top = reader.driver.execute_script(_POINT, reader.find("#maps"), 3, 1, 3)
+    left, top = reader.point("maps", 3, 1, 3)
     for kind, points in [("touchStart", [{"x": left, "y": top}]), ("touchEnd", [])]:
         reader.driver.execute_cdp_cmd("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     assert reader.wait(lambda: reader.texts("#maps .hovertext tspan.line"))[1].startswith("step 3: ")

@@ -39,6 +39,7 @@ class Columns:
     recordings: np.ndarray | None = None
     recording_names: np.ndarray | None = None
     times: np.ndarray | None = None
+    zones: np.ndarray | None = None
     time_name: str = ""
     is_dated: bool = False
     tie_breaker: str | None = None
@@ -118,6 +119,7 @@ def read_columns(table: Table, roles: Roles, classes: Categories, account: Accou
         )
     if clocks:
         columns.times = reduce(np.add, [clock.values(columns.lines, account) for clock in clocks.values()])
+        columns.zones = next((np.concatenate(clock.zones) for clock in clocks.values() if clock.zones), None)
         columns.time_name = clocks[times[0]].name
         columns.is_dated = any(clock.kind == "date" for clock in clocks.values())
         if not recording and len(times) == 1:

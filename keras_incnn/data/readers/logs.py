@@ -128,7 +128,7 @@ def _join(
     begins = np.concatenate([log.ordered.begins for log in logs])
     breaks = begins | np.concatenate([log.ordered.gaps for log in logs])
     lost = fill_missing(rows, breaks, variables, place, account)
-    values = labels = times = targets = None
+    values = labels = times = zones = targets = None
     if len(classes):
         parts = [np.full(len(t.lines), NO_LABEL) if t.labels is None else t.labels for t in tables]
         values, labels = classes.sort(np.concatenate(parts), numbers)
@@ -142,6 +142,8 @@ def _join(
         if all(table.is_dated for table in tables):
             times *= 1e6
             times = np.rint(times, out=times).astype("datetime64[us]")
+            if all(table.zones is not None for table in tables):
+                zones = np.concatenate([table.zones for table in tables])
     return Recordings(
         source=source,
         rows=rows,
@@ -153,6 +155,7 @@ def _join(
         labels=labels,
         targets=targets,
         times=times,
+        zones=zones,
         notes=account.lines(),
     )
 

@@ -65,7 +65,7 @@ def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
 def _select(columns: Columns, index: np.ndarray) -> None:
     for name, values in columns.variables.items():
         columns.variables[name] = values[index]
-    for field in ("lines", "labels", "recordings", "times"):
+    for field in ("lines", "labels", "recordings", "times", "zones"):
         if (values := getattr(columns, field)) is not None:
             setattr(columns, field, values[index])
 

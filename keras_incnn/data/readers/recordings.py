@@ -2,10 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.data.readers.account import MAX_VALUES, Account, DataFileError, check_limit, listing, quote
 from keras_incnn.data.readers.labels import NO_LABEL
@@ -46,11 +47,11 @@ class Recordings:
     targets: np.ndarray | None = None
     """Each row's number to predict, or NaN."""
     times: np.ndarray | None = None
-    zone: tzinfo | None = None
-    """The log's own time zone, if it states one. `times` are then in UTC."""
     are_samples: bool = False
     """Whether the layout holds ready samples, as the archives' formats do."""
     notes: tuple[str, ...] = ()
+    zones: np.ndarray | None = None
+    """If the file's times have a zone, `times` are in UTC, and these are each row's minutes ahead of it."""
 
     def windows(self, window: int, step: int | None = None, *, labelled: bool = True) -> Windows:
         """Windows of `window` rows, one every `step`, that cross no recording and no gap.
@@ -123,13 +124,31 @@ class Recordings:
             rows, bounds, bounds[:-1], length, length, y, self.names[sound], starts, ends, self.variable_names
         )
 
-    def start_times(self, windows: Windows) -> np.ndarray | None:
-        """The time of each window's first row, if there is a time column. Times with a zone are in UTC."""
-        return self._times_at(windows.groups, windows.starts)
+    def times_at(self, rows: Any) -> Any:
+        """The times of these `rows` as the file has them, with their zone. None without a time column."""
+        if self.times is None or self.zones is None:
+            return None if self.times is None else self.times[rows]
+        utc, minutes = pd.Series(self.times[rows]).dt.tz_localize("UTC"), self.zones[rows]
+        parts = [
+            part.dt.tz_convert(timezone(timedelta(minutes=int(ahead))))
+            for ahead, part in utc.groupby(minutes)
+        ]
+        return pd.concat(parts or [utc]).sort_index().array
 
-    def end_times(self, windows: Windows) -> np.ndarray | None:
+    def step_times(self, windows: Windows) -> StepTimes | None:
+        """The time of each step of each window, as `write_report` takes them."""
+        if self.times is None:
+            return None
+        first, last = (self._rows_at(windows.groups, rows) for rows in (windows.starts, windows.ends))
+        return StepTimes(self, first, last, (len(windows), windows.window))
+
+    def start_times(self, windows: Windows) -> Any:
+        """The time of each window's first row, if there is a time column."""
+        return self.times_at(self._rows_at(windows.groups, windows.starts))
+
+    def end_times(self, windows: Windows) -> Any:
         """The time of each window's last row, which is the time that it answers for."""
-        return self._times_at(windows.groups, windows.ends)
+        return self.times_at(self._rows_at(windows.groups, windows.ends))
 
     @property
     def interval(self) -> float | None:
@@ -176,11 +195,9 @@ class Recordings:
     def _recording(self, rows: Any) -> np.ndarray:
         return np.searchsorted(self.offsets, rows, side="right") - 1
 
-    def _times_at(self, names: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
-        if self.times is None:
-            return None
+    def _rows_at(self, names: np.ndarray, rows: np.ndarray) -> np.ndarray:
         offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
-        return self.times[np.array([offsets[name] for name in names]) + rows]
+        return np.array([offsets[name] for name in names]) + rows
 
     def _is_whole(self, windows: Windows) -> bool:
         return windows.rows is not self.rows or bool((np.diff(self.offsets) == windows.window).all())
@@ -234,3 +251,18 @@ def split_at(breaks: np.ndarray, lost: np.ndarray) -> dict[str, Any]:
     """The `breaks` and `lost` of a `Recordings`, from one flag a row for each."""
     breaks = breaks | np.r_[True, lost[1:] != lost[:-1]]
     return {"breaks": np.flatnonzero(breaks), "lost": np.flatnonzero(breaks & lost)}
+
+
+@dataclass(frozen=True, eq=False)
+class StepTimes:
+    """The times of each window's steps, `(windows, time)`. A row is made when it is asked for."""
+
+    recordings: Recordings
+    first: np.ndarray
+    last: np.ndarray
+    shape: tuple[int, int]
+
+    def __getitem__(self, window: int) -> Any:
+        # A whole recording may have been resampled.
+        rows = np.linspace(self.first[window], self.last[window], self.shape[1])
+        return self.recordings.times_at(rows.round().astype(int))

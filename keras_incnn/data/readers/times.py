@@ -26,6 +26,7 @@ _RESPELLINGS = (
     (r"(\d)[_ T](\d\d)-(\d\d)-(\d\d)$", r"\1 \2:\3:\4"),
 )
 _YEAR_LAST = re.compile(r"^\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b")
+_ZONE = re.compile(r"(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)$")
 _MOST_SPELLINGS = 8
 
 
@@ -68,8 +69,12 @@ class TimeColumn:
         self.example = first_time(cells)
         both = self.kind == "date" and is_text(cells) and _YEAR_LAST.match(self.example)
         self.readings: dict[bool, list[np.ndarray]] = {False: [], True: []} if both else {False: []}
+        has_zone = self.kind == "date" and _ZONE.search(self.example.strip().partition(":")[2])
+        self.zones: list[np.ndarray] | None = [] if has_zone else None
 
     def add(self, lines: np.ndarray, cells: pa.Array) -> None:
+        if self.zones is not None:
+            self.zones.append(_zones(cells))
         for day_first in list(self.readings):
             values, unread = self._parse(cells, day_first)
             self.readings[day_first].append(values)
@@ -121,6 +126,15 @@ class TimeColumn:
         values = _clock(text) if self.kind == "clock" else _dates(text, day_first)
         unread = np.flatnonzero(np.isnan(values))
         return values, unread[~text.iloc[unread].map(is_blank).to_numpy(bool)]
+
+
+def _zones(cells: pa.Array) -> np.ndarray:
+    """How many minutes each time is ahead of UTC. It changes within a file at the start of summer time."""
+    text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
+    ends = pc.utf8_slice_codeunits(text, -len("+01:00")).dictionary_encode()
+    found = [(_ZONE.findall(end) or [("", "", "")])[0] for end in ends.dictionary.to_pylist()]
+    minutes = [int(f"{sign}1") * (60 * int(hours or 0) + int(rest or 0)) for sign, hours, rest in found]
+    return np.array(minutes, np.int16)[np.asarray(ends.indices)]
 
 
 def _format(cell: str, day_first: bool) -> str | None:

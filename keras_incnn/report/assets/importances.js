@@ -1,11 +1,14 @@
 // The importances, overall or for one class.
 
+const importanceClass = byId("importance-class");
+
 function showImportances() {
-  const { terms, shares, intervals, others, othersShare } = report.importances[1 + Number(byId("importance-class").value)];
+  const { terms, shares, intervals, doubtful, others, othersShare } = report.importances[importanceClass.selectedIndex];
   const bars = terms.map((term, i) => ({
     names: namesOf(term),
     value: shares[i],
-    text: percent(shares[i]),
+    text: percent(shares[i]) + (doubtful[i] ? " ?" : ""),
+    doubtful: doubtful[i],
     interval: intervals[i],
     colour: term.length > 1 ? COLOURS.amber : COLOURS.blue,
     striped: term.length > 1,
@@ -19,5 +22,14 @@ function showImportances() {
   );
 }
 
-byId("importance-class").addEventListener("change", showImportances);
-showImportances();
+importanceClass.addEventListener("change", () => {
+  showImportances();
+  remember();
+});
+addView({
+  read: () => ({ for: chosenIn(importanceClass) }),
+  show: (choices) => {
+    choose(importanceClass, choices.for);
+    showImportances();
+  },
+});

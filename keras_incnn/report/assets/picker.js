@@ -1,74 +1,98 @@
-// Filtering and choosing samples. The address ends in #sample-N, so that a link can name one.
+// Filtering and choosing samples.
 
+const hasCounterfactual = (sample) => Boolean(sample.counterfactual?.found);
 const KINDS = {
   all: () => true,
   wrong: isWrong,
   right: (sample) => isScored(sample) && !isWrong(sample),
-  counterfactual: (sample) => sample.counterfactual?.found,
+  counterfactual: hasCounterfactual,
 };
 const picker = byId("sample");
 const classFilters = ["truth", "predicted"].map(byId).filter(Boolean);
+const filters = [byId("kind"), ...classFilters];
+const held = (number) => report.samples.find((sample) => String(sample.index) === number);
 let listed = [];
+let absent; // The sample that the address names and the page lacks.
 
 function summary(sample) {
-  const label = isWrong(sample) ? ` ✗ labelled ${report.classes[sample.truth]}` : "";
-  return `${sample.index}: ${report.classes[sample.predicted]}${label}${origin(sample) && ` (${origin(sample)})`}`;
+  const room = picker.clientWidth / (isWrong(sample) ? 2 : 1) - 70;
+  const name = (code) => fittedName(report.classes[code], room);
+  const label = isWrong(sample) ? ` ✗ labelled ${name(sample.truth)}` : "";
+  const remarks = [hasCounterfactual(sample) && "with a counterfactual", sample.place].filter(Boolean).join("; ");
+  return `${sample.index}: ${name(sample.predicted)}${label}${remarks && ` (${remarks})`}`;
 }
 
-/** List the samples that pass the filters, and show the one at `wanted` if it is among them. */
-function listSamples(wanted = Number(picker.value)) {
-  const passes = (sample) => classFilters.every(({ id, value }) => value === "" || sample[id] === Number(value));
-  listed = report.samples.filter(KINDS[byId("kind").value]).filter(passes);
+function passes(sample) {
+  const ofClass = ({ id, value }) => value === "" || sample[id] === Number(value);
+  return KINDS[byId("kind").value](sample) && classFilters.every(ofClass);
+}
+
+/** List the samples that pass the filters. Show `wanted`, or else one with a counterfactual, or the first. */
+function listSamples(wanted, missing) {
+  absent = missing;
+  listed = report.samples.filter(passes);
   picker.replaceChildren(...listed.map((sample) => new Option(summary(sample), sample.index)));
-  picker.selectedIndex = Math.max(0, listed.findIndex((sample) => sample.index === wanted));
+  const position = listed.includes(wanted) ? listed.indexOf(wanted) : listed.findIndex(hasCounterfactual);
+  picker.selectedIndex = absent ? -1 : Math.max(position, 0);
   showSample();
+}
+
+function whyNoSample() {
+  if (!absent) return "No sample on this page matches these filters.";
+  const count = Number(byId("no-sample").dataset.samples);
+  return /^\d+$/.test(absent) && Number(absent) < count
+    ? `This page does not hold sample ${absent}. To stay small it holds only some; choose one of those above.`
+    : `There is no sample ${absent}: the samples are numbered from 0 to ${count - 1}. Choose one above.`;
 }
 
 function showSample() {
   const sample = listed[picker.selectedIndex];
+  if (sample) absent = undefined;
   byId("listed").textContent = `(${listed.length} to choose from)`;
-  byId("no-sample").hidden = Boolean(sample);
+  Object.assign(byId("no-sample"), { hidden: Boolean(sample), textContent: sample ? "" : whyNoSample() });
   byId("chosen").hidden = !sample;
-  if (sample) for (const show of [showAnswer, showParts, showMaps, showCounterfactual]) show(sample);
+  if (sample) for (const show of sampleParts) show(sample);
 }
 
-function setFilters(values) {
-  byId("kind").value = "all";
-  for (const filter of classFilters) filter.value = values[filter.id] ?? "";
-}
-
-function followAddress() {
-  const wanted = Number(location.hash.match(/^#sample-(\d+)$/)?.[1]);
-  if (!report.samples.some((sample) => sample.index === wanted)) return false;
-  setFilters({});
-  listSamples(wanted);
-  byId("samples").scrollIntoView();
-  return true;
+/** Show the samples that pass the filters in `choices`, which are named like their choosers. */
+function filterSamples(choices, wanted, missing) {
+  for (const filter of filters) choose(filter, choices[filter.id]);
+  if (wanted && "sample" in choices && !passes(wanted)) for (const filter of filters) choose(filter);
+  listSamples(wanted, missing);
 }
 
 function onChoice(control, event, act) {
   control.addEventListener(event, () => {
     act();
-    history.replaceState(null, "", listed.length ? `#sample-${picker.value}` : "#samples");
+    remember();
   });
 }
 
 onChoice(picker, "change", showSample);
-for (const filter of [byId("kind"), ...classFilters]) onChoice(filter, "change", () => listSamples());
+for (const filter of filters) onChoice(filter, "change", () => listSamples(held(picker.value)));
 for (const [id, step] of [["previous", -1], ["next", 1]]) {
   onChoice(byId(id), "click", () => {
     picker.selectedIndex = (picker.selectedIndex + step + listed.length) % listed.length;
     showSample();
   });
 }
-for (const cell of document.querySelectorAll("#confusion button")) {
-  onChoice(cell, "click", () => {
-    setFilters(cell.dataset);
-    listSamples();
+// Any section can lead to samples, with a button that has `data-sample`, `data-truth` or `data-predicted`.
+for (const button of document.querySelectorAll("button[data-sample], button[data-truth], button[data-predicted]")) {
+  button.addEventListener("click", () => {
+    const { sample } = button.dataset;
+    filterSamples(button.dataset, held(sample), held(sample) ? undefined : sample);
+    remember();
     picker.focus({ preventScroll: true });
     byId("samples").scrollIntoView();
   });
 }
-addEventListener("hashchange", followAddress);
-if (!followAddress()) listSamples(report.first);
-requestAnimationFrame(() => setTimeout(() => performance.mark("drawn")));
+addView({
+  read: () => ({
+    sample: absent ?? picker.value,
+    ...Object.fromEntries(filters.map((filter) => [filter.id, chosenIn(filter)])),
+  }),
+  show: (choices) => {
+    const wanted = held(choices.sample ?? String(report.first));
+    filterSamples(choices, wanted, wanted ? undefined : choices.sample);
+  },
+});

@@ -2,8 +2,6 @@
 
 const isScored = (sample) => sample.truth >= 0;
 const isWrong = (sample) => isScored(sample) && sample.truth !== sample.predicted;
-const origin = ({ recording, start }) =>
-  [recording !== undefined && `recording ${recording}`, start !== undefined && `start ${start}`].filter(Boolean).join(", ");
 
 function showAnswer(sample) {
   const answer = report.classes[sample.predicted];
@@ -13,20 +11,24 @@ function showAnswer(sample) {
     const [className, text] = isWrong(sample) ? ["badge wrong", "✗ mistake"] : ["badge", "✓ right"];
     name.append(element("span", { className }, text));
   }
-  byId("origin").textContent = origin(sample);
+  byId("origin").textContent = sample.place;
   const given = report.classes[sample.truth] ?? sample.label;
   const ending = isScored(sample) ? "." : ", which the model does not know.";
   const label = given === undefined ? [] : [" Its label is ", element("b", {}, given), ending];
   byId("verdict").replaceChildren("The model answers ", element("b", {}, answer), ".", ...label);
   for (const place of document.querySelectorAll(".answer")) place.textContent = answer;
+  const unfamiliar = namesOf(sample.unfamiliar ?? []);
+  const listing = unfamiliar.slice(0, 5).join(", ") + (unfamiliar.length > 5 ? ` and ${unfamiliar.length - 5} more` : "");
+  byId("unfamiliar").hidden = !unfamiliar.length;
+  byId("unfamiliar").textContent = `Unlike anything in training: ${listing}. Check the sensor before you trust this answer.`;
 
   const rows = (sample.probabilities ?? []).map(([code, share]) =>
     element(
       "tr",
       {},
-      element("th", { scope: "row" }, report.classes[code]),
+      element("th", { scope: "row", title: report.classes[code] }, fittedName(report.classes[code], 200)),
       element("td", { className: "track", style: `--share: ${share}` }),
-      // A probability that was rounded to 0 or 1 is no certainty.
+      // A probability that is 0 or 1 in floating point is no certainty.
       element("td", {}, percent(Math.min(Math.max(share, 1e-6), 1 - 1e-6))),
     ),
   );
@@ -60,31 +62,36 @@ function showParts({ parts }) {
   }
 }
 
-function showMaps({ variables, series, variableMap, timeMap }) {
+function showMaps(sample) {
+  const { variables, series, variableMap, timeMap } = sample;
   const measure = report.additive ? "contribution" : "evidence";
-  const written = (value) => (report.additive ? signed(value, 4) : value.toFixed(4));
-  const names = namesOf(variables);
+  const written = report.additive ? asGiven : String;
+  const [names, time] = [namesOf(variables), stepsOf(sample)];
   const strips = names.map((name, row) => ({
-    title: name,
+    name,
     lines: [{ values: series[row] }],
     heat: variableMap[row],
-    hover: (step) => [name, `step ${step}: ${series[row][step]}`, `${measure} ${written(variableMap[row][step])}`],
+    hover: (step) => [name, `${time.long(step)}: ${reading(series[row][step])}`, `${measure} ${written(variableMap[row][step])}`],
   }));
   byId("empty-map").hidden = report.additive || largestSize(variableMap.flat()) > 0;
   drawStrips(byId("maps"), strips, {
+    time,
     scale: report.additive ? "signed" : "evidence",
     key: report.additive ? "Contribution: against the class, for it" : "Evidence for the class",
     above: {
       title: `Time map${largestSize(timeMap) ? "" : " (empty)"}`,
       values: timeMap,
-      hover: (step) => [`step ${step}`, `${measure} ${written(timeMap[step])}`],
+      hover: (step) => [time.long(step), `${measure} ${written(timeMap[step])}`],
     },
   });
-  offerNumbers(byId("maps"), ["Step", "Time map", ...names.flatMap((name) => [name, `its ${measure}`])], () =>
+  offerNumbers(byId("maps"), [time.heading, "Time map", ...names.flatMap((name) => [shortName(name), `its ${measure}`])], () =>
     timeMap.map((total, step) => [
-      step,
+      time.short(step),
       written(total),
-      ...names.flatMap((_, row) => [series[row][step], written(variableMap[row][step])]),
+      ...names.flatMap((_, row) => [reading(series[row][step]), written(variableMap[row][step])]),
     ]),
   );
 }
+
+/** Each draws one part of the chosen sample. Other scripts add theirs. */
+const sampleParts = [showAnswer, showParts, showMaps];

@@ -3,6 +3,11 @@
 const byId = (id) => document.getElementById(id);
 const report = JSON.parse(byId("data").textContent);
 
+const shorter = new Map(report.shorter);
+
+/** A name, and before it the shorter forms that still tell it from the others, shortest first. */
+const formsOf = (name) => [...(shorter.get(name) ?? []), name];
+const shortName = (name) => formsOf(name).slice(0, 2).at(-1);
 const namesOf = (variables) => variables.map((variable) => report.variables[variable]);
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const range = (count, start = 0) => Array.from({ length: count }, (_, i) => start + i);
@@ -18,6 +23,19 @@ function digitsApart(a, b) {
 function signed(value, decimals = 2) {
   const size = Math.abs(value).toFixed(decimals);
   return Number(size) === 0 ? size : (value < 0 ? "−" : "+") + size;
+}
+
+/** A number that Python has rounded already. */
+const asGiven = (value) => (value === 0 ? "0" : (value < 0 ? "−" : "+") + Math.abs(value));
+const reading = (value) => value ?? "missing";
+
+/** How a sample's steps are named: by its `clock` if it has one, or else by their number. */
+function stepsOf({ clock }) {
+  if (!clock) return { heading: "Step", title: "Step", short: String, long: (step) => `step ${step}` };
+  const { day, ticks, zone } = clock;
+  const shared = [day.trim().replace("0 days", ""), zone && `UTC${zone}`].filter(Boolean).join(", ");
+  const title = shared ? `Time (${shared})` : "Time";
+  return { heading: title, title, ticks, short: (step) => ticks[step], long: (step) => day + ticks[step] + zone };
 }
 
 function percent(share) {
