@@ -26,6 +26,8 @@ class ColumnConv(TimeFilters):
             of width 1: all columns share one set.
         activation: Applied to each value.
         seed: Seeds the initial weights.
+        kwargs: `kernel_initializer`, `kernel_regularizer`, `kernel_constraint`, the same for `bias`, and
+            `activity_regularizer`. They treat each set of filters as `Conv1D` treats its own.
 
     >>> tuple(ColumnConv(5, 3)(keras.ops.zeros((2, 8, 6, 4))).shape)
     (2, 6, 6, 5)

@@ -1,11 +1,19 @@
 """What `PairwiseConv` and `ColumnConv` have in common."""
 
+from functools import partial
 from numbers import Integral
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+
+_KINDS = {
+    "initializer": keras.initializers,
+    "regularizer": keras.regularizers,
+    "constraint": keras.constraints,
+}
+_WEIGHT_OPTIONS = {f"{weight}_{name}": kind for weight in ("kernel", "bias") for name, kind in _KINDS.items()}
 
 
 class TimeFilters(keras.layers.Layer):
@@ -21,7 +29,10 @@ class TimeFilters(keras.layers.Layer):
     def __init__(
         self, filters: int, kernel_size: int, sharing: str, activation: Any, seed: int | None, **kwargs: Any
     ) -> None:
+        options = {name: kind.get(kwargs.pop(name, None)) for name, kind in _WEIGHT_OPTIONS.items()}
         super().__init__(**kwargs)
+        for name, option in options.items():
+            setattr(self, name, option)
         for name, value in (("filters", filters), ("kernel_size", kernel_size)):
             if not isinstance(value, Integral) or value < 1:
                 raise ValueError(f"`{name}` must be a positive integer. Received: {name}={value!r}")
@@ -41,6 +52,11 @@ class TimeFilters(keras.layers.Layer):
             "sharing": self.sharing,
             "activation": keras.activations.serialize(self.activation),
             "seed": self.seed,
+            **{
+                name: kind.serialize(option)
+                for name, kind in _WEIGHT_OPTIONS.items()
+                if (option := getattr(self, name))
+            },
         }
 
     def _check_shape(self, input_shape: tuple[Any, ...]) -> None:
@@ -65,12 +81,25 @@ class TimeFilters(keras.layers.Layer):
         seed = None
         if self.seed is not None:
             seed = int(np.random.default_rng([self.seed, len(self.weights)]).integers(2**31 - 1))
+        shape = (sets, self.kernel_size, channels, self.filters)
+        start = keras.initializers.RandomUniform(-limit, limit, seed)
+        if self.kernel_initializer:
+            start = partial(_start_each_set, self.kernel_initializer, seed)
         kernel = self.add_weight(
             name=f"{prefix}kernel",
-            shape=(sets, self.kernel_size, channels, self.filters),
-            initializer=keras.initializers.RandomUniform(-limit, limit, seed),
+            shape=shape,
+            initializer=start,
+            regularizer=self.kernel_regularizer,
+            constraint=self.kernel_constraint and _EachSet(self.kernel_constraint),
         )
-        return kernel, self.add_weight(name=f"{prefix}bias", shape=(sets, self.filters), initializer="zeros")
+        bias = self.add_weight(
+            name=f"{prefix}bias",
+            shape=(sets, self.filters),
+            initializer=self.bias_initializer or "zeros",
+            regularizer=self.bias_regularizer,
+            constraint=self.bias_constraint and _EachSet(self.bias_constraint),
+        )
+        return kernel, bias
 
     def _finish(self, x: Any, axes: str) -> Any:
         """Activate `x`, restore the columns left out, and order its `axes` as `"ntcf"`.
@@ -81,6 +110,28 @@ class TimeFilters(keras.layers.Layer):
         if missing := self.columns - x.shape[axes.index("c")]:
             x = ops.pad(x, [(0, missing if axis == "c" else 0) for axis in axes])
         return reorder(x, axes, "ntcf")
+
+
+def _start_each_set(initializer: Any, seed: int | None, shape: tuple[int, ...], dtype: Any = None) -> Any:
+    """A kernel whose sets each start as that of a `Conv1D` would."""
+    config = initializer.get_config() if isinstance(initializer, keras.Initializer) else {}
+    starts = [initializer] * shape[0]
+    if "seed" in config and not isinstance(config["seed"], dict):
+        # One initializer repeats its draw, which would give every set the same filters.
+        seed = initializer.seed if seed is None or config["seed"] is not None else seed
+        seeds = np.random.default_rng([seed, *shape]).integers(2**31 - 1, size=shape[0]).tolist()
+        starts = [initializer.from_config(config | {"seed": each}) for each in seeds]
+    return ops.stack([start(shape[1:], dtype=dtype) for start in starts])
+
+
+class _EachSet(keras.constraints.Constraint):
+    """A constraint whose axes are those of one set: a `Conv1D`'s kernel or bias."""
+
+    def __init__(self, constraint: Any) -> None:
+        self.constraint = constraint
+
+    def __call__(self, weight: Any) -> Any:
+        return ops.vectorized_map(self.constraint, ops.convert_to_tensor(weight))
 
 
 def reorder(x: Any, axes: str, wanted: str) -> Any:

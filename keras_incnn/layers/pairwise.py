@@ -29,6 +29,8 @@ class PairwiseConv(TimeFilters):
         pairs: Pairs of variable positions. `None` is all of them, and `()` none.
         activation: Applied to each value.
         seed: Seeds the initial weights.
+        kwargs: `kernel_initializer`, `kernel_regularizer`, `kernel_constraint`, the same for `bias`, and
+            `activity_regularizer`. They treat each set of filters as `Conv1D` treats its own.
 
     >>> layer = PairwiseConv(4, 3)
     >>> tuple(layer(np.zeros((2, 10, 3))).shape), layer.terms

@@ -1,4 +1,4 @@
-"""Keeping a process's mixed-precision setting out of fitted and stored models."""
+"""Keeping a process's precision settings out of fitted and stored models."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,10 +8,12 @@ import keras
 
 @contextmanager
 def float32_layers() -> Iterator[None]:
-    """Layers that this thread makes inside compute in float32. Raw units would overflow half precision."""
-    policy = keras.config.dtype_policy()
+    """Layers made inside compute in float32. Raw units would overflow half precision."""
+    policy, floatx = keras.config.dtype_policy(), keras.config.floatx()
+    keras.config.set_floatx("float32")
     keras.config.set_dtype_policy("float32")
     try:
         yield
     finally:
+        keras.config.set_floatx(floatx)
         keras.config.set_dtype_policy(policy)

@@ -10,22 +10,18 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_incnn.data.validation import as_series, chunks
+from keras_incnn.data.validation import Series, as_series, chunks
+from keras_incnn.training.probing import takes_gaps
 
 _BLOCK_VALUES = 1 << 22
 
 
 class Block(NamedTuple):
-    """Consecutive batches. Each array starts with the axes `(steps, batch)`.
-
-    Every batch has one size, so one compilation serves all. A short last batch is filled with copies
-    that weigh nothing; `counts` holds the number of real samples in each.
-    """
+    """Consecutive batches of one size. Each array starts with the axes `(steps, batch)`."""
 
     x: np.ndarray
     y: np.ndarray | None
     weights: np.ndarray
-    counts: np.ndarray
 
     def map(self, function: Callable[[Any], Any]) -> Block:
         """The block of `function` applied to each array."""
@@ -38,13 +34,14 @@ class Batches:
     Attributes:
         steps: Batches in one pass, as far as is known.
         probe: A few samples from all over the data.
+        variance: Of the targets, or 1 if they have none.
     """
 
     def __init__(
-        self, X: Any, y: Any = None, sample_weight: Any = None, *, batch_size: int, shape: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, *, batch_size: int, model: keras.Model
     ) -> None:
         self._dataset = X if isinstance(X, tf.data.Dataset) else None
-        self._shape = shape
+        self._model = model
         if self._dataset is not None:
             if y is not None or sample_weight is not None:
                 raise ValueError(
@@ -52,12 +49,11 @@ class Batches:
                 )
             X, y, sample_weight = _first_batch(X)
             batch_size = len(X)
-        self._arrays = X, y, sample_weight = _checked(X, y, sample_weight, shape)
+        self._arrays = X, y, sample_weight = _checked(X, y, sample_weight, model)
         spread = np.linspace(0, len(X) - 1, min(len(X), 32), dtype=int)
-        self.probe = np.asarray(X[spread], "float32")
-        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        self.probe = np.asarray(X[spread], keras.config.floatx())
+        self.variance = 1.0 if y is None else float(np.var(y, dtype=float)) or 1.0
         self._batch = min(batch_size, len(X))
-        self._width = -(-self._batch // replicas) * replicas
         self._rows = self._batch * max(1, _BLOCK_VALUES // (self._batch * X.shape[1] * X.shape[2]))
         self.steps = (
             -(-len(X) // self._batch) if self._dataset is None else max(1, int(self._dataset.cardinality()))
@@ -75,25 +71,23 @@ class Batches:
         if self._dataset is not None:
             for rows in self._dataset.rebatch(self._rows).as_numpy_iterator():
                 X, y, weights = keras.utils.unpack_x_y_sample_weight(rows)
-                arrays = _checked(X, y, weights, self._shape)
-                yield self._block(arrays, np.arange(len(arrays[0])))
+                arrays = _checked(X, y, weights, self._model)
+                yield from self._blocks(arrays, np.arange(len(arrays[0])))
             return
         samples = len(self._arrays[0])
         order = np.arange(samples) if rng is None else rng.permutation(samples)
         for start in range(0, samples, self._rows):
-            yield self._block(self._arrays, order[start : start + self._rows])
+            yield from self._blocks(self._arrays, order[start : start + self._rows])
 
-    def _block(self, arrays: tuple[Any, Any, Any], index: np.ndarray) -> Block:
+    def _blocks(self, arrays: tuple[Any, Any, Any], rows: np.ndarray) -> Iterator[Block]:
+        """The whole batches among `rows`, and then the short one."""
         X, y, sample_weight = arrays
-        starts, places = np.arange(0, len(index), self._batch), np.arange(self._width)
-        counts = np.minimum(len(index) - starts, self._batch)
-        index = index[(starts[:, None] + places) % len(index)]
-        # Scaled so that a mean over the filled batch is the mean over its real samples.
-        weights = (places < counts[:, None]) * (self._width / counts[:, None])
-        if sample_weight is not None:
-            weights = weights * sample_weight[index]
-        x = np.asarray(X[index.ravel()], "float32").reshape(*index.shape, *X.shape[1:])
-        return Block(x, None if y is None else y[index], weights.astype("float32"), counts.astype("int32"))
+        whole, rest = np.split(rows, [len(rows) - len(rows) % self._batch])
+        for index in (whole.reshape(-1, self._batch), rest[None]):
+            if index.size:
+                x = np.asarray(X[index.ravel()], self.probe.dtype).reshape(*index.shape, *X.shape[1:])
+                weights = np.ones(index.shape) if sample_weight is None else sample_weight[index]
+                yield Block(x, None if y is None else y[index], weights.astype(x.dtype))
 
 
 def digest(arrays: Iterable[np.ndarray]) -> int:
@@ -116,8 +110,20 @@ def _first_batch(dataset: tf.data.Dataset) -> tuple[Any, Any, Any]:
     return X, y, sample_weight
 
 
-def _checked(X: Any, y: Any, sample_weight: Any, shape: Any) -> tuple[Any, Any, Any]:
-    X = as_series(X, shape)
+def _series(X: Any, model: keras.Model) -> Series:
+    shape = getattr(model, "input_shape", None)
+    shape = shape[1:] if isinstance(shape, tuple) and len(shape) == 3 and None not in shape[1:] else None
+    try:
+        return as_series(X, shape)
+    except ValueError:
+        series = as_series(X, shape, gaps=True)
+        if shape not in (None, series.shape[1:]) or not takes_gaps(model, series[:1]):
+            raise
+        return series
+
+
+def _checked(X: Any, y: Any, sample_weight: Any, model: keras.Model) -> tuple[Any, Any, Any]:
+    X = _series(X, model)
     if y is not None:
         y = np.asarray(y)
         if y.dtype.kind not in "biuf":

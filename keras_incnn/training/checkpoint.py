@@ -45,12 +45,12 @@ class Checkpoint:
             raise FileNotFoundError(f"The checkpoint's folder {str(self._path.parent)!r} does not exist.")
         self._run = run | {
             "model": [list(variable.shape) for variable in model.variables],
+            "optimizer": [list(variable.shape) for variable in model.optimizer.variables],
             "callbacks": [type(callback).__name__ for callback in callbacks if hasattr(callback, "best")],
         }
-        self._optimizer_values: list[np.ndarray] = []
 
-    def save(self, progress: Progress, optimizer: keras.Optimizer) -> None:
-        groups = {"model": self._model.variables, "optimizer": optimizer.variables}
+    def save(self, progress: Progress) -> None:
+        groups = {"model": self._model.variables, "optimizer": self._model.optimizer.variables}
         states = []
         for number, callback in enumerate(self._watchers()):
             states.append(
@@ -67,7 +67,7 @@ class Checkpoint:
             np.savez(file, notes=json.dumps(notes, default=float), **arrays)
 
     def restore(self) -> Progress | None:
-        """Put the model and the callbacks back as they were, if the file exists."""
+        """Put the model, its optimizer and the callbacks back as they were, if the file exists."""
         if not self._path.exists():
             return None
         try:
@@ -85,22 +85,18 @@ class Checkpoint:
         def group(name: str) -> list[np.ndarray]:
             return [array for key, array in arrays.items() if key.startswith(f"{name}/")]
 
-        _assign(self._model.variables, group("model"))
-        self._optimizer_values = group("optimizer")
+        assign(self._model.variables, group("model"))
+        assign(self._model.optimizer.variables, group("optimizer"))
         for number, (callback, state) in enumerate(zip(self._watchers(), notes["callbacks"], strict=True)):
             vars(callback).update(state)
             if best := group(f"best{number}"):
                 callback.best_weights = best
         return Progress(**notes["progress"])
 
-    def restore_optimizer(self, optimizer: keras.Optimizer) -> None:
-        """Give the optimizer of the interrupted phase its state back."""
-        _assign(optimizer.variables, self._optimizer_values)
-
     def _watchers(self) -> list[keras.callbacks.Callback]:
         return [callback for callback in self._callbacks if hasattr(callback, "best")]
 
 
-def _assign(variables: Iterable[keras.Variable], values: Iterable[np.ndarray]) -> None:
+def assign(variables: Iterable[keras.Variable], values: Iterable[np.ndarray]) -> None:
     for variable, value in zip(variables, values, strict=True):
         variable.assign(value)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from numbers import Integral
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
@@ -13,7 +14,7 @@ import tensorflow as tf
 from tqdm.auto import tqdm
 
 from keras_incnn.training.batches import Batches, digest
-from keras_incnn.training.checkpoint import Checkpoint, Progress
+from keras_incnn.training.checkpoint import Checkpoint, Progress, assign
 from keras_incnn.training.objective import Objective, fresh_optimizer
 from keras_incnn.training.steps import Steps
 
@@ -22,7 +23,7 @@ _VALIDATION_BATCHES = 4
 
 
 class Phase(NamedTuple):
-    """Epochs with an optimizer of their own, run inside `scope()`, after `prepare(a few samples)`."""
+    """Epochs for which the optimizer starts afresh, run inside `scope()`, after `prepare(a few samples)`."""
 
     epochs: int
     scope: Callable[[], AbstractContextManager[Any]] = nullcontext
@@ -36,7 +37,7 @@ def train(
     *,
     epochs: int | Sequence[Phase],
     batch_size: int = 32,
-    learning_rate: Any = 1e-3,
+    learning_rate: Any = None,
     validation_data: Any = None,
     callbacks: Iterable[keras.callbacks.Callback] | None = None,
     sample_weight: Any = None,
@@ -46,17 +47,19 @@ def train(
 ) -> keras.callbacks.History:
     """Train any Keras model on series as `model.fit` does, with many steps to one compiled call.
 
-    A compiled model keeps its loss, its metrics and its kind of optimizer, which starts afresh. Any other
-    is trained by Adam on its `compute_loss`, or on sparse cross-entropy, and stays uncompiled. A model made
-    in a `tf.distribute` scope trains on all replicas; every worker passes the same data.
+    A compiled model keeps its loss, its metrics and its optimizer's settings; the optimizer's state starts
+    afresh. Any other stays uncompiled, and Adam trains it on its `compute_loss`, on sparse cross-entropy
+    or, if it has one output, on the squared error over the variance of `y`. A model made in a
+    `tf.distribute` scope trains on all replicas; every worker passes the same data.
 
     Args:
         X: An array, memory map or view of shape `(samples, time, variables)`, read a block at a time. Or a
-            batched `tf.data.Dataset` of `X`, `(X, y)` or `(X, y, sample_weight)`.
-        y: Class numbers, or whatever the model's loss takes.
+            batched `tf.data.Dataset` of `X`, `(X, y)` or `(X, y, sample_weight)`. It may hold NaN if the
+            model takes that.
+        y: Class numbers, numbers, or whatever the model's loss takes.
         epochs: Passes over the data, or several `Phase`s.
         batch_size: Samples a step, over all replicas together. A dataset keeps its own.
-        learning_rate: A number or a schedule. It replaces that of a compiled optimizer.
+        learning_rate: A number or a schedule. By default that of the compiled optimizer, or 0.001.
         validation_data: `(X, y)`, `(X, y, sample_weight)`, `(X,)` or a dataset.
         callbacks: Keras callbacks. Those on batches are called once a block.
         seed: Seeds the order of the samples. By default the initial weights do.
@@ -74,35 +77,39 @@ def train(
     _check_count("`batch_size`", batch_size, 1)
     if seed is not None:
         _check_count("`seed`", seed, 0)
-    if not callable(learning_rate) and not 0 <= (learning_rate := float(learning_rate)) < math.inf:
-        raise ValueError(f"`learning_rate` must be 0 or more, or a schedule. Received: {learning_rate}")
+    if learning_rate is not None and not callable(learning_rate):
+        learning_rate = float(learning_rate)
+        if not 0 <= learning_rate < math.inf:
+            raise ValueError(f"`learning_rate` must be 0 or more, or a schedule. Received: {learning_rate}")
+    if type(model).train_step is not keras.Model.train_step:
+        raise ValueError("The model overrides `train_step`, which only `model.fit` calls. Use that.")
     callbacks = list(callbacks or ())
-    with model.distribute_strategy.scope(), _keeping_optimizer(model):
-        shape = _input_shape(model)
-        data = Batches(X, y, sample_weight, batch_size=batch_size, shape=shape)
+    with model.distribute_strategy.scope(), _fresh_optimizer_on(model, learning_rate):
+        data = Batches(X, y, sample_weight, batch_size=batch_size, model=model)
         held = None
         if validation_data is not None:
             parts = validation_data if isinstance(validation_data, tuple | list) else (validation_data,)
-            held = Batches(*parts, batch_size=_VALIDATION_BATCHES * batch_size, shape=shape)
+            held = Batches(*parts, batch_size=_VALIDATION_BATCHES * batch_size, model=model)
         if not model.built:
             model(data.probe)
         if not model.trainable_weights:
             raise ValueError("The model has no trainable weights.")
+        model.optimizer.build(model.trainable_weights)
         file = None
-        if checkpoint is not None:
+        if path := checkpoint or _backup_file(callbacks):
             run = {
                 "data": data.fingerprint(),
                 "batch_size": int(batch_size),
-                "learning_rate": float(learning_rate(0) if callable(learning_rate) else learning_rate),
+                "learning_rate": float(tf.convert_to_tensor(model.optimizer.learning_rate)),
                 "seed": None if seed is None else int(seed),
                 "phases": [int(phase.epochs) for phase in phases[:-1]],
             }
-            file = Checkpoint(checkpoint, model, callbacks, run)
+            file = Checkpoint(path, model, callbacks, run)
         # Drawing a seed would move a global generator, and give each worker another order.
         progress = Progress(digest(model.get_weights()) if seed is None else int(seed))
         total = sum(phase.epochs for phase in phases)
         with tqdm(total=total, desc="Training", unit="epoch", disable=not verbose) as bar:
-            return _Run(model, data, held, learning_rate, callbacks, file, progress, bar).through(phases)
+            return _Run(model, data, held, callbacks, file, progress, bar).through(phases, bool(checkpoint))
 
 
 class _Run:
@@ -113,15 +120,16 @@ class _Run:
         model: keras.Model,
         data: Batches,
         held: Batches | None,
-        learning_rate: Any,
         callbacks: list[keras.callbacks.Callback],
         file: Checkpoint | None,
         progress: Progress,
         bar: tqdm,
     ) -> None:
-        self.model, self.data, self.held, self.learning_rate = model, data, held, learning_rate
+        self.model, self.data, self.held = model, data, held
         self.file, self.progress, self.bar = file, progress, bar
-        self.objective = Objective(model, data.probe)
+        self.objective = Objective(model, data)
+        self.unused_optimizer = [variable.numpy() for variable in model.optimizer.variables]
+        self.may_stop = bool(callbacks)
         for callback in callbacks:
             # Keras takes the direction from a metric, and the loop counts the accuracy without one.
             watched = getattr(callback, "monitor", None), getattr(callback, "mode", None)
@@ -132,20 +140,26 @@ class _Run:
         )
         self.logs: dict[str, float] = {}
 
-    def through(self, phases: Sequence[Phase]) -> keras.callbacks.History:
+    def through(self, phases: Sequence[Phase], recall: bool) -> keras.callbacks.History:
+        """With `recall`, the history includes the epochs before an interruption."""
         self.model.stop_training = False
         self.callbacks.on_train_begin()
         self.progress = (self.file and self.file.restore()) or self.progress
         self._check_workers(phases)
         history = next(c for c in self.callbacks.callbacks if isinstance(c, keras.callbacks.History))
         history.history, history.epoch = self.progress.history, list(range(sum(self.progress.epochs)))
-        self.bar.update(len(history.epoch))
+        self.bar.update(earlier := len(history.epoch))
         for number in range(max(0, len(self.progress.epochs) - 1), len(phases)):
             if number == len(self.progress.epochs):
                 self._begin(phases[number])
             if self.progress.epochs[-1] < phases[number].epochs and not self.progress.stopped:
                 with phases[number].scope():
                     self._finish(phases[number].epochs)
+            if self.progress.epochs[-1]:
+                self.model.optimizer.finalize_variable_values(self.model.trainable_weights)
+        if not recall:
+            history.epoch = history.epoch[earlier:]
+            history.history = {name: values[earlier:] for name, values in history.history.items()}
         self.callbacks.on_train_end(self.logs)
         return history
 
@@ -172,6 +186,7 @@ class _Run:
     def _begin(self, phase: Phase) -> None:
         if phase.epochs and phase.prepare:
             phase.prepare(self.data.probe)
+        assign(self.model.optimizer.variables, self.unused_optimizer)
         self.progress.epochs.append(0)
         self.progress.stopped = self.model.stop_training = False
         for callback in self.callbacks.callbacks:
@@ -180,17 +195,14 @@ class _Run:
 
     def _finish(self, epochs: int) -> None:
         model, progress = self.model, self.progress
-        model.optimizer = optimizer = fresh_optimizer(model, self.learning_rate)
-        if self.file and progress.epochs[-1]:
-            self.file.restore_optimizer(optimizer)
-        training = Steps(model, self.objective, optimizer, epochs * self.data.steps)
-        validation = Steps(model, self.objective, None, 0)
+        training = Steps(model, self.objective, model.optimizer)
+        validation = Steps(model, self.objective, None)
         while progress.epochs[-1] < epochs and not progress.stopped:
             epoch = sum(progress.epochs)
             self.callbacks.on_epoch_begin(epoch)
-            logs = training.run(
-                self.data.blocks(np.random.default_rng([progress.seed, epoch])), self.callbacks
-            )
+            blocks = self.data.blocks(np.random.default_rng([progress.seed, epoch]))
+            certain = self.data.steps * (progress.epochs[-1] + 1 if self.may_stop else epochs)
+            logs = training.run(blocks, self.callbacks, certain)
             if not math.isfinite(logs["loss"]):
                 raise FloatingPointError(
                     f"The loss is {logs['loss']} in epoch {epoch + 1}. Scale X, or lower `learning_rate`."
@@ -201,32 +213,36 @@ class _Run:
                 self.callbacks.on_test_end(scores)
                 logs |= {f"val_{name}": value for name, value in scores.items()}
             self.callbacks.on_epoch_end(epoch, logs)
-            self._record(logs, optimizer)
-        optimizer.finalize_variable_values(model.trainable_weights)
+            self._record(logs)
 
-    def _record(self, logs: dict[str, float], optimizer: keras.Optimizer) -> None:
+    def _record(self, logs: dict[str, float]) -> None:
         self.logs = logs
         self.progress.epochs[-1] += 1
         self.progress.stopped = self.model.stop_training
         if self.file:
-            self.file.save(self.progress, optimizer)
+            self.file.save(self.progress)
         self.bar.set_postfix(logs, refresh=False)
         self.bar.update()
 
 
 @contextmanager
-def _keeping_optimizer(model: keras.Model) -> Iterator[None]:
+def _fresh_optimizer_on(model: keras.Model, learning_rate: Any) -> Iterator[None]:
     """Callbacks look for the optimizer on the model, so it sits there only while the run lasts."""
     compiled = getattr(model, "optimizer", None)
+    model.optimizer = fresh_optimizer(compiled, learning_rate)
     try:
         yield
     finally:
         model.optimizer = compiled
 
 
-def _input_shape(model: keras.Model) -> tuple[int, ...] | None:
-    shape = getattr(model, "input_shape", None)
-    return shape[1:] if isinstance(shape, tuple) and len(shape) == 3 and None not in shape[1:] else None
+def _backup_file(callbacks: list[keras.callbacks.Callback]) -> Path | None:
+    """A checkpoint in the folder of a `BackupAndRestore`, whose own files know nothing of phases."""
+    for callback in callbacks:
+        if isinstance(callback, keras.callbacks.BackupAndRestore):
+            Path(callback.backup_dir).mkdir(parents=True, exist_ok=True)
+            return Path(callback.backup_dir, "checkpoint.npz")
+    return None
 
 
 def _check_count(name: str, value: Any, least: int) -> None:

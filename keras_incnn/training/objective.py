@@ -1,4 +1,4 @@
-"""What the loop minimises and reports, and the optimizer that it uses."""
+"""What the loop minimises, and the optimizer that it uses."""
 
 import inspect
 from typing import Any
@@ -7,94 +7,78 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_incnn.training.batches import Batches
+
 
 class Objective:
-    """A model's own loss and metrics; for a model without any, sparse cross-entropy and accuracy.
+    """A model's own loss. Without one: sparse cross-entropy, or for one output the squared error.
 
     Attributes:
-        counts_hits: Whether the loop counts the accuracy itself, which is far cheaper than a metric.
-        has_metrics: Whether the model was compiled with other metrics.
+        counts_hits: Whether the loop reports the accuracy, for a classifier that has no metrics to do so.
     """
 
-    def __init__(self, model: keras.Model, x: np.ndarray) -> None:
-        self._model = model
-        config = (model.compiled and model.get_compile_config()) or {}
-        self._own_loss = model.loss is not None or _overrides_loss(model)
+    def __init__(self, model: keras.Model, data: Batches) -> None:
+        self._model, self._variance = model, data.variance
+        self._overrides = type(model).compute_loss is not keras.Model.compute_loss
+        self._own = self._overrides or model.loss is not None
         self._classes = None
-        if not self._own_loss or "sparsecategorical" in str(config.get("loss")).lower().replace("_", ""):
-            outputs = np.asarray(model(x), "float32")
-            self._classes = outputs.shape[1] if outputs.ndim == 2 else None
+        name = str(getattr(model.loss, "name", model.loss))
+        if not self._own or "sparse_categorical" in name:
+            outputs = np.asarray(model(data.probe), "float32")
+            self._classes = outputs.shape[1] if outputs.ndim == 2 and outputs.shape[1] > 1 else None
             self._from_logits = outputs.min() < 0 or not np.allclose(outputs.sum(-1), 1, atol=0.01)
-        metrics = config.get("metrics") or []
-        plain = metrics in ([], ["accuracy"]) and not config.get("weighted_metrics")
-        self.counts_hits = plain and self._classes is not None
-        self.has_metrics = bool(metrics or config.get("weighted_metrics")) and not self.counts_hits
+            if not self._own and self._classes is None and outputs.size != len(outputs):
+                raise ValueError(f"The model's output has shape {outputs.shape}. Compile it with a loss.")
+        config = (model.compiled and model.get_compile_config()) or {}
+        self.counts_hits = bool(self._classes) and not (
+            config.get("metrics") or config.get("weighted_metrics")
+        )
 
     def targets(self, y: np.ndarray | None) -> np.ndarray | None:
         """A block's targets, checked here because compiled code turns a bad class number into NaN."""
-        if y is None and not _overrides_loss(self._model):
+        if y is None and not self._overrides:
             raise ValueError("y is missing. Only a model with its own `compute_loss` trains without labels.")
-        if y is None or self._classes is None:
-            return y if y is None else y.astype("float32")
+        if y is None or (self._own and self._classes is None):
+            return y if y is None else y.astype(keras.config.floatx())
         if y.shape[2:] not in ((), (1,)):
-            raise ValueError("y must hold one class number a sample. For other targets, compile the model.")
-        if (wrong := (y < 0) | (y >= self._classes) | (y % 1 != 0)).any():
+            what = "class number" if self._classes else "number"
+            raise ValueError(f"y must hold one {what} a sample. For other targets, compile the model.")
+        if self._classes and (wrong := (y < 0) | (y >= self._classes) | (y % 1 != 0)).any():
             raise ValueError(
                 f"The model has {self._classes} outputs, so y must hold class numbers from 0 to "
                 f"{self._classes - 1}. Received {y[wrong][0]}. `InCNNClassifier` takes labels of any kind."
             )
-        return y.reshape(y.shape[:2]).astype("int32")
+        return y.reshape(y.shape[:2]).astype("int32" if self._classes else keras.config.floatx())
 
     def loss(self, x: Any, y: Any, outputs: Any, weights: Any, training: bool) -> tf.Tensor:
         """This replica's part of the batch's loss."""
         model = self._model
-        if self._own_loss:
-            options = (
-                {"training": training}
-                if "training" in inspect.signature(model.compute_loss).parameters
-                else {}
-            )
-            loss = model.compute_loss(x, y, outputs, weights, **options)
-            if model.loss is not None or not _overrides_loss(model):
+        if self._own:
+            takes_mode = "training" in inspect.signature(model.compute_loss).parameters
+            loss = model.compute_loss(x, y, outputs, weights, *[training] * takes_mode)
+            if model.loss is not None:
                 return loss  # Keras has divided it among the replicas.
         else:
-            outputs = tf.cast(outputs, tf.float32)  # Under mixed precision they are narrower.
-            entropy = keras.losses.sparse_categorical_crossentropy(y, outputs, self._from_logits)
-            loss = tf.reduce_mean(entropy * weights) + sum(map(tf.reduce_sum, model.losses))
+            outputs = tf.cast(outputs, weights.dtype)  # Under mixed precision they are narrower.
+            if self._classes:
+                errors = keras.losses.sparse_categorical_crossentropy(y, outputs, self._from_logits)
+            else:
+                # In standard units, so that penalties and `min_delta` mean the same for every target.
+                errors = tf.square(tf.reshape(outputs, [-1]) - y) / self._variance
+            penalties = sum(tf.cast(tf.reduce_sum(penalty), weights.dtype) for penalty in model.losses)
+            loss = tf.reduce_mean(errors * weights) + penalties
         return loss / tf.distribute.get_strategy().num_replicas_in_sync
 
 
-def fresh_optimizer(model: keras.Model, learning_rate: Any) -> keras.Optimizer:
-    """A new optimizer like the one that `model` was compiled with, or Adam, for its trainable weights."""
-    compiled = getattr(model, "optimizer", None) or keras.optimizers.Adam()
+def fresh_optimizer(compiled: keras.Optimizer | None, learning_rate: Any) -> keras.Optimizer:
+    """An unused optimizer like `compiled`, or Adam. Without a `learning_rate` it keeps its own."""
+    compiled = compiled or keras.optimizers.Adam()
     if isinstance(compiled, keras.optimizers.LossScaleOptimizer):
-        compiled = compiled.inner_optimizer
-    config = compiled.get_config() | {"learning_rate": learning_rate}
-    fused = type(compiled) is keras.optimizers.Adam and not compiled.amsgrad
-    optimizer = (_FusedAdam if fused else type(compiled)).from_config(config)
-    optimizer.build(model.trainable_weights)
+        inner = fresh_optimizer(compiled.inner_optimizer, learning_rate)
+        return type(compiled)(inner, compiled.initial_scale, compiled.dynamic_growth_steps)
+    rate = {} if learning_rate is None else {"learning_rate": learning_rate}
+    optimizer = compiled.from_config(compiled.get_config() | rate)
+    # A config leaves out what was set after construction, as by `exclude_from_weight_decay`.
+    for name, value in vars(compiled).items():
+        vars(optimizer).setdefault(name, value)
     return optimizer
-
-
-class _FusedAdam(keras.optimizers.Adam):
-    """Adam in one kernel a weight. Keras uses some twenty, which cost more than a small model does."""
-
-    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        index = self._get_variable_index(variable)
-        step = tf.cast(self.iterations + 1, variable.dtype)
-        tf.raw_ops.ResourceApplyAdam(
-            var=variable.handle,
-            m=self._momentums[index].value.handle,
-            v=self._velocities[index].value.handle,
-            beta1_power=self.beta_1**step,
-            beta2_power=self.beta_2**step,
-            lr=tf.cast(learning_rate, variable.dtype),
-            beta1=self.beta_1,
-            beta2=self.beta_2,
-            epsilon=self.epsilon,
-            grad=tf.convert_to_tensor(gradient),
-        )
-
-
-def _overrides_loss(model: keras.Model) -> bool:
-    return type(model).compute_loss is not keras.Model.compute_loss

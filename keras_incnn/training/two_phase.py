@@ -14,7 +14,7 @@ import keras
 import numpy as np
 
 from keras_incnn.training.loop import Phase, train
-from keras_incnn.training.steps import all_layers
+from keras_incnn.training.probing import all_layers, slopes
 
 
 def fit_two_phase(
@@ -91,25 +91,8 @@ def _unplug_pairs(model: keras.Model, x: np.ndarray) -> None:
     the pairs switched on: when it is the only phase, when a callback saves them, and as the second begins.
     """
     for layer in all_layers(model):
-        if isinstance(layer, keras.layers.Dense) and layer.trainable:
+        if isinstance(layer, keras.layers.Dense) and layer.trainable_weights:
             with singles_only(model):
-                without = _inputs_of(layer, model, x)
-            if not np.allclose(without, _inputs_of(layer, model, x), atol=1e-5):
-                layer.kernel.assign(np.asarray(layer.kernel) * np.c_[without.any(axis=0)])
-
-
-def _inputs_of(layer: keras.layers.Dense, model: keras.Model, x: np.ndarray) -> np.ndarray:
-    """What `layer` receives when `model` runs on `x`. A nested or subclassed model has no graph to ask."""
-    width, call = layer.kernel.shape[0], layer.call
-    seen = [np.zeros((1, width))]
-
-    def listen(inputs: Any, **options: Any) -> Any:
-        seen.append(np.reshape(inputs, (-1, width)))
-        return call(inputs, **options)
-
-    vars(layer)["call"] = listen
-    try:
-        model(x)
-    finally:
-        del vars(layer)["call"]
-    return np.concatenate(seen)
+                (without,) = slopes(model, x, [layer.kernel])
+            if not np.allclose(without, slopes(model, x, [layer.kernel])[0], atol=1e-5):
+                layer.kernel.assign(np.asarray(layer.kernel) * without.any(axis=1, keepdims=True))

@@ -165,3 +165,33 @@ def test_the_seed_fixes_the_weights():
 def test_bad_arguments_are_named(make, message):
     with pytest.raises(ValueError, match=message):
         make()
+
+
+@pytest.mark.parametrize(("kind", "shape"), [(PairwiseConv, (6, 3)), (ColumnConv, (6, 3, 2))])
+def test_each_set_of_filters_starts_and_is_penalized_and_constrained_as_a_conv1d(kind, shape):
+    options = {
+        "kernel_initializer": "he_uniform",
+        "bias_initializer": "ones",
+        "kernel_regularizer": keras.regularizers.L2(0.5),
+        "bias_regularizer": keras.regularizers.L1(2.0),
+        "kernel_constraint": keras.constraints.UnitNorm(axis=[0, 1]),
+        "bias_constraint": keras.constraints.MaxNorm(0.1),
+    }
+    first = kind(40, 3, seed=0, **options)
+    layer = kind.from_config(first.get_config())
+    model = keras.Sequential([keras.Input(shape), layer, keras.layers.Flatten()])
+    first.build((None, *shape))
+    kernels, biases = layer.get_weights()[::2], layer.get_weights()[1::2]
+
+    np.testing.assert_array_equal(first.get_weights()[0], kernels[0])
+    for kernel in kernels:
+        assert np.abs(kernel).max() == pytest.approx(np.sqrt(6 / (3 * kernel.shape[2])), rel=0.03)
+        assert len(np.unique(kernel)) > 0.99 * kernel.size
+    penalty = sum(0.5 * np.sum(kernel**2) for kernel in kernels) + sum(2 * bias.size for bias in biases)
+    assert float(sum(model.losses)) == pytest.approx(penalty, rel=1e-5)
+
+    model.compile("sgd", "mse")
+    model.train_on_batch(np.ones((2, *shape)), np.zeros((2, *model.output_shape[1:])))
+    for kernel, bias in zip(layer.get_weights()[::2], layer.get_weights()[1::2], strict=True):
+        np.testing.assert_allclose(np.square(kernel).sum(axis=(1, 2)), 1, atol=1e-4)
+        np.testing.assert_allclose(np.linalg.norm(bias, axis=1), 0.1, atol=1e-4)

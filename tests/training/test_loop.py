@@ -1,4 +1,3 @@
-import gc
 import random
 import tracemalloc
 
@@ -7,8 +6,9 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from keras_incnn import InCNNClassifier, MTEXClassifier, fit_two_phase
 from keras_incnn.data import sliding_windows
-from keras_incnn.training import batches, train, xla
+from keras_incnn.training import batches, steps, train
 from tests.training.tasks import SHAPE, dense, flat, incnn, task
 
 X, y = task()
@@ -30,7 +30,7 @@ def assert_same_run(model, history, reference, expected):
 @pytest.mark.parametrize("jit", [False, True])
 def test_the_loop_does_what_keras_fit_does(jit, monkeypatch):
     """With weights, a regularizer, a constraint, several blocks and a short last batch."""
-    monkeypatch.setattr(xla, "_FEWEST_STEPS", 0 if jit else 10**9)
+    monkeypatch.setattr(steps, "_FEWEST_XLA_STEPS", 0 if jit else 10**9)
     monkeypatch.setattr(batches, "_BLOCK_VALUES", 32 * 18)
     model, reference = (dense(kernel_regularizer="l2", kernel_constraint="unit_norm") for _ in range(2))
     reference.compile(keras.optimizers.Adam(0.02), ENTROPY, metrics=["accuracy"])
@@ -43,23 +43,111 @@ def test_the_loop_does_what_keras_fit_does(jit, monkeypatch):
     assert not model.compiled
 
 
-def test_models_of_one_design_share_what_xla_compiled_and_nothing_else(monkeypatch):
-    """XLA keeps its code for ever, so without this each fit would leak."""
+def without_decay_of_biases(model):
+    optimizer = keras.optimizers.AdamW(0.05, weight_decay=2.0)
+    optimizer.exclude_from_weight_decay(model.layers[-1].weights[1:])
+    return optimizer
 
-    def run(seed, penalty):
-        model = dense(kernel_regularizer=keras.regularizers.L2(penalty))
-        model.layers[-1].bias.assign([seed, 0, 0])
-        train(model, *task(40 + 9 * seed, seed), epochs=2, batch_size=8, learning_rate=0.1 / (1 + seed))
-        gc.collect()
-        return flat(model)
 
-    cases = [(0, 0.1), (1, 0.1), (1, 0.5)]
-    expected = [run(*case) for case in cases]
-    monkeypatch.setattr(xla, "_FEWEST_STEPS", 0)
-    monkeypatch.setattr(xla, "_loops", {})
-    for case, weights, designs in zip(cases, expected, [1, 1, 2], strict=True):
-        np.testing.assert_allclose(run(*case), weights, atol=1e-5)
-        assert len(xla._loops) == designs
+@pytest.mark.parametrize(
+    "optimizer",
+    [
+        lambda _: keras.optimizers.SGD(0.1, loss_scale_factor=128),
+        lambda _: keras.optimizers.LossScaleOptimizer(keras.optimizers.SGD(0.1), 2.0**20, 2),
+        lambda _: keras.optimizers.SGD(0.1, use_ema=True, ema_momentum=0.7, gradient_accumulation_steps=2),
+        without_decay_of_biases,
+    ],
+)
+def test_an_optimizer_acts_as_under_keras_fit(optimizer):
+    """The batch norm would notice a last batch that is filled up."""
+    model, reference = (dense(keras.layers.BatchNormalization()) for _ in range(2))
+    for each in (model, reference):
+        each.compile(optimizer(each), ENTROPY, metrics=["accuracy"])
+    history = train(model, dataset(X, y), epochs=2)
+    assert_same_run(
+        model, history, reference, reference.fit(dataset(X, y), epochs=2, shuffle=False, verbose=0)
+    )
+
+
+def test_backup_and_restore_goes_on_where_the_run_stopped(tmp_path):
+    def run(interrupt_at=None):
+        def interrupt(epoch, logs):
+            if epoch == interrupt_at:
+                raise KeyboardInterrupt
+
+        backup = keras.callbacks.BackupAndRestore(tmp_path / "backup")
+        model, callbacks = dense(), [backup, keras.callbacks.LambdaCallback(on_epoch_begin=interrupt)]
+        return train(model, X, y, epochs=5, callbacks=callbacks), flat(model)
+
+    whole, weights = run()
+    with pytest.raises(KeyboardInterrupt):
+        run(3)
+    rest, resumed = run()
+    assert rest.epoch == [3, 4] and rest.history["loss"] == whole.history["loss"][3:]
+    np.testing.assert_array_equal(resumed, weights)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def float64():
+    policy = keras.config.dtype_policy()
+    keras.config.set_floatx("float64")
+    keras.config.set_dtype_policy("float64")
+    yield
+    keras.config.set_floatx("float32")
+    keras.config.set_dtype_policy(policy)
+
+
+def test_float64_trains_in_float64(float64):
+    model = incnn(pooling="mixed").adapt(X)
+    losses = fit_two_phase(model, X, y, 1, 3).history["loss"]
+    assert losses[-1] < losses[0] and {weight.dtype for weight in model.weights} == {"float64"}
+
+
+@pytest.mark.parametrize(
+    "classifier",
+    [InCNNClassifier(), InCNNClassifier(filters=(2,), epochs=(1, 1)), MTEXClassifier(max_epochs=1)],
+)
+def test_classifiers_fit_under_float64(classifier, float64):
+    np.testing.assert_allclose(classifier.fit(X, y).predict_proba(X).sum(axis=1), 1, atol=1e-5)
+
+
+def test_one_output_is_a_number_and_its_units_do_not_matter():
+    def run(unit):
+        score = keras.layers.Dense(
+            1, kernel_initializer="zeros", kernel_regularizer=keras.regularizers.L2(1e-4)
+        )
+        layers = [keras.Input(SHAPE), keras.layers.Flatten(), score, keras.layers.Rescaling(unit)]
+        model = keras.Sequential(layers)
+        history = train(model, X, unit * X[:, 2, 1], epochs=20, batch_size=10, learning_rate=0.03, seed=0)
+        assert history.history.keys() == {"loss"}
+        return model(X).numpy().ravel() / unit
+
+    predicted = run(1e-4)
+    np.testing.assert_allclose(predicted, X[:, 2, 1], atol=0.1)
+    np.testing.assert_allclose(predicted, run(1e3), atol=1e-3)
+
+
+def test_nan_reaches_a_model_that_takes_it():
+    missing = np.where(y[:, None, None] == 1, np.nan, X)
+    model = dense(keras.layers.Lambda(lambda x: keras.ops.cast(keras.ops.isnan(x), x.dtype)))
+    train(model, missing, y, epochs=10, learning_rate=0.1, validation_data=(missing, y))
+    assert np.array_equal(np.argmax(model(missing), axis=1) == 1, y == 1)
+
+
+def test_nan_is_refused_where_it_would_ruin_only_the_gradients():
+    hide = keras.layers.Lambda(lambda x: keras.ops.where(keras.ops.isnan(x), 0.0, x))
+    with pytest.raises(ValueError, match="NaN at sample 7"):
+        train(dense(keras.layers.Dense(4), hide), with_nan(), y, epochs=1)
+
+
+def test_a_train_step_of_the_models_own_is_not_passed_over_in_silence():
+    class Own(keras.Sequential):
+        def train_step(self, data):
+            return {}
+
+    with pytest.raises(ValueError, match="train_step"):
+        train(Own(dense().layers), X, y, epochs=1)
 
 
 def test_a_compiled_model_keeps_its_loss_metrics_and_kind_of_optimizer():
@@ -117,12 +205,12 @@ def test_dropout_and_batch_norm_run_in_training_mode():
 
 def test_each_epoch_sees_each_sample_once_in_a_new_order(monkeypatch):
     monkeypatch.setattr(batches, "_BLOCK_VALUES", 20 * 18)
-    data, rng = batches.Batches(X, np.arange(len(X)), batch_size=8), np.random.default_rng(0)
+    data, rng = batches.Batches(X, np.arange(len(X)), batch_size=8, model=dense()), np.random.default_rng(0)
     orders = []
     for _ in range(2):
         blocks = list(data.blocks(rng))
         assert all(np.array_equal(block.x, X[block.y]) for block in blocks)
-        orders.append(np.concatenate([block.y[block.weights > 0] for block in blocks]).tolist())
+        orders.append(np.concatenate([block.y.ravel() for block in blocks]).tolist())
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(len(X)))
     assert orders[0] != orders[1]
 

@@ -5,7 +5,7 @@ import pytest
 from keras_incnn import InCNN, fit_two_phase
 from keras_incnn.layers import ColumnConv, PairwiseConv
 from keras_incnn.training import singles_only
-from keras_incnn.training.steps import all_layers
+from keras_incnn.training.probing import all_layers
 from tests.training.tasks import SHAPE, dense, flat, incnn, task
 
 X, y = task()
