@@ -55,7 +55,7 @@ TABLES_4_TO_6 = pd.DataFrame.from_dict(
 
 
 def features(model: keras.Model, X: np.ndarray) -> np.ndarray:
-    return np.reshape(model.column_features(X), (len(X), -1))
+    return np.asarray(model.design.features(X))
 
 
 def simulation(seed: int) -> Iterator[dict[str, Any]]:

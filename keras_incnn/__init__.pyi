@@ -6,6 +6,7 @@ from . import results as results
 from . import training as training
 from . import zoo as zoo
 from .estimators.incnn import InCNNClassifier as InCNNClassifier
+from .estimators.incnn import InCNNRegressor as InCNNRegressor
 from .estimators.loading import load as load
 from .estimators.mtex import MTEXClassifier as MTEXClassifier
 from .interactions import find_interactions as find_interactions

@@ -20,7 +20,7 @@ import numpy as np
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.models.precision import float32_layers  # The import also registers our layers.
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _FOLDER = "keras_incnn/"
 _MANIFEST = _FOLDER + "manifest.json"

@@ -75,6 +75,10 @@ class Target(ABC):
         """The output that a user asks to have explained, by one label or by a label a sample."""
 
     @abstractmethod
+    def name_outputs(self, index: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
+        """The classes and the probabilities of the explained outputs. A number has neither."""
+
+    @abstractmethod
     def link(self, scores: np.ndarray) -> np.ndarray:
         """From scores to outputs."""
 
@@ -90,10 +94,14 @@ class Target(ABC):
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         """`(outputs,)`: the constant scores of least loss."""
 
-    @property
     @abstractmethod
+    def contrasted(self, scores: Any) -> Any:
+        """`scores @ contrast` in linear time, for an array or a tensor."""
+
+    @property
     def contrast(self) -> np.ndarray:
         """Explanations split `scores @ contrast + origin`: class-centred logits, or the user's units."""
+        return self.contrasted(np.eye(self.outputs, dtype=np.float32))
 
     @property
     @abstractmethod
@@ -124,6 +132,7 @@ class Classes(Target):
         "purified": "mean absolute contribution to the logits",
         "shapley": "model-agnostic Shapley value of the predicted probability",
         "permutation": "rise in Brier score when a variable is shuffled",
+        "mdi": "decrease in impurity, which cannot tell an interaction from a sum",
     }
 
     @classmethod
@@ -175,6 +184,9 @@ class Classes(Target):
     def output_index(self, labels: Any) -> np.ndarray:
         return self.encode(labels)
 
+    def name_outputs(self, index: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
+        return self.classes[index], values
+
     def link(self, scores: np.ndarray) -> np.ndarray:
         return softmax(scores, axis=-1)
 
@@ -188,9 +200,8 @@ class Classes(Target):
         counts = np.bincount(y, weight, self.outputs)
         return np.log(np.maximum(counts / counts.sum(), 1e-12)) @ self.contrast
 
-    @property
-    def contrast(self) -> np.ndarray:
-        return np.eye(self.outputs, dtype=np.float32) - 1 / self.outputs
+    def contrasted(self, scores: Any) -> Any:
+        return scores - scores @ np.full((self.outputs, 1), 1 / self.outputs, np.float32)
 
     @property
     def origin(self) -> float:
@@ -265,6 +276,9 @@ class Numbers(Target):
     def output_index(self, labels: Any) -> np.ndarray:
         raise ValueError("`target` names a class, and a regressor has none. Leave it out.")
 
+    def name_outputs(self, index: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
+        return None, None
+
     def link(self, scores: np.ndarray) -> np.ndarray:
         return self.centre + self.spread * scores
 
@@ -277,9 +291,8 @@ class Numbers(Target):
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         return np.average(self.matrix(y), axis=0, weights=weight)
 
-    @property
-    def contrast(self) -> np.ndarray:
-        return np.full((1, 1), self.spread, np.float32)
+    def contrasted(self, scores: Any) -> Any:
+        return scores * self.spread
 
     @property
     def origin(self) -> float:

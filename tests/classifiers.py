@@ -6,7 +6,9 @@ import keras
 import numpy as np
 
 import keras_incnn as ki
-from keras_incnn.estimators.base import SeriesClassifier
+from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.models.network import Network
+from keras_incnn.training.fit import Fit
 
 KINDS = ("incnn", "mtex")
 CASES = [("incnn", "network"), ("incnn", "logistic"), ("incnn", "forest"), ("mtex", "network")]
@@ -46,7 +48,7 @@ def _fitted(kind, head):
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
-class LinearNetwork(keras.Model):
+class LinearNetwork(Network):
     def __init__(self, input_shape, num_classes):
         series = keras.Input(input_shape)
         features = keras.layers.Flatten(name="features")(ki.layers.Scaling(name="scaling")(series))
@@ -62,12 +64,12 @@ class Linear(SeriesClassifier):
 
     _kind = "linear"
 
-    def __init__(self, head="network", random_state=0, n_jobs=None, verbose=0):
+    def __init__(self, head="network", random_state=0, n_jobs=None, verbose=0, class_weight=None):
         self.head, self.random_state, self.n_jobs, self.verbose = head, random_state, n_jobs, verbose
+        self.class_weight = class_weight
 
     def _fit_network(self, data):
         self.data_ = data
-        model = LinearNetwork(self.input_shape_, data.num_classes)
-        model.get_layer("scaling").adapt(data.X)
+        model = LinearNetwork(self.input_shape_, data.target.num_classes).adapt(data.X)
         self._fit_output(model, data)
-        return model
+        return Fit(model)

@@ -3,7 +3,8 @@
 import numpy as np
 
 import keras_incnn as ki
-from keras_incnn.estimators.base import SeriesClassifier
+from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.training.fit import Fit
 
 
 class HandSet(SeriesClassifier):
@@ -13,7 +14,7 @@ class HandSet(SeriesClassifier):
         self.network, self.head, self.random_state = network, head, random_state
 
     def _fit_network(self, data):
-        return self.network
+        return Fit(self.network)
 
 
 def noise(samples, steps=6, variables=3, seed=0):
@@ -32,9 +33,14 @@ def linear_network(slopes, steps=6):
     return model
 
 
+def head_weights(model):
+    """The last layer's kernel as `(columns, features, outputs)`."""
+    return np.array(model.design.by_column(model.last_layer().kernel))
+
+
 def score_only(model, term, seed=0):
     """Give the column of `term` random weights in the logits, and every other column none."""
-    weights = np.zeros(model.head_weights.shape, "float32")
+    weights = np.zeros(head_weights(model).shape, "float32")
     weights[model.terms.index(term)] = np.random.default_rng(seed).standard_normal(weights.shape[1:])
     model.get_layer("logits").kernel.assign(weights.reshape(-1, weights.shape[2]))
     return model

@@ -1,2 +1,3 @@
 from .incnn import InCNNClassifier as InCNNClassifier
+from .incnn import InCNNRegressor as InCNNRegressor
 from .mtex import MTEXClassifier as MTEXClassifier

@@ -1,32 +1,33 @@
-"""How a classifier is fitted: inputs, labels, stopping and the head."""
+"""How an estimator is fitted: inputs, target, stopping and the head."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
 from sklearn.base import clone
-from sklearn.utils import check_array, check_random_state
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from keras_incnn import training
-from keras_incnn.data.validation import as_names, as_series
+from keras_incnn.data.validation import as_names
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators import heads
-from keras_incnn.estimators.datasets import unpack_dataset
 from keras_incnn.estimators.fine_tuning import fine_tuned
-from keras_incnn.estimators.fitted import FittedClassifier
-from keras_incnn.estimators.inputs import TrainingData, in_named_order, training_data
+from keras_incnn.estimators.fitted import FittedEstimator
+from keras_incnn.estimators.inputs import TrainingData, in_named_order, training_data, unpack
 from keras_incnn.explainers.fitting import fit_explanations
+from keras_incnn.models.network import Network
 from keras_incnn.models.precision import float32_layers
+from keras_incnn.training.fit import Fit
 
 
-class SeriesClassifier(FittedClassifier, ABC):
-    """Base of the scikit-learn classifiers. A subclass stores its arguments and fits its network."""
+class SeriesEstimator(FittedEstimator):
+    """Base of the scikit-learn estimators. A subclass stores its arguments and fits its network."""
 
+    class_weight: Any = None
     n_jobs: int | None = None
     verbose: int = 0
 
@@ -39,12 +40,12 @@ class SeriesClassifier(FittedClassifier, ABC):
         a `tf.data.Dataset` of `(x, y)`. `groups` names each sample's recording: no recording is
         then on both sides of a validation split.
         """
-        return self._fit(self._fit_network, X, y, groups, variable_names, sample_weight)
+        return self._fit(self._fit_network, self._takes_gaps, X, y, groups, variable_names, sample_weight)
 
     def fine_tune(
         self, X: Any, y: Any = None, groups: Any = None, variable_names: Any = None, epochs: int = 30
     ) -> Self:
-        """A new classifier for the classes of `y` that starts from this one, which stays as it is.
+        """A new estimator for `y` that starts from this one, which stays as it is.
 
         `X` must have the fitted shape, in any units. A new last layer is fitted on the frozen network.
         Then all of it trains for at most `epochs`, and that is kept if it helps on held-out samples.
@@ -54,72 +55,70 @@ class SeriesClassifier(FittedClassifier, ABC):
             X = in_named_order(X, self.variable_names_, strict=False)
         tuned = clone(self)
 
-        def fit_network(data: TrainingData) -> keras.Model:
-            if variable_names is None and not isinstance(X, Windows):
+        def fit_network(data: TrainingData) -> Fit:
+            if tuned.variable_names_ == as_names(None, data.X.shape[2]):
                 tuned.variable_names_ = self.variable_names_
             return fine_tuned(self.model_, data, epochs, tuned._fit_output, tuned._train_until_stopped)
 
-        return tuned._fit(fit_network, X, y, groups, variable_names, None)
+        return tuned._fit(fit_network, self.model_.takes_gaps, X, y, groups, variable_names, None)
+
+    @property
+    def _takes_gaps(self) -> bool:
+        """Whether the network that `fit` would make takes missing values."""
+        return False
 
     @abstractmethod
-    def _fit_network(self, data: TrainingData) -> keras.Model:
-        """A fitted functional model with the layers "scaling", "features", "logits", "probabilities"."""
+    def _fit_network(self, data: TrainingData) -> Fit:
+        """A network fitted to `data`."""
 
-    def _fit_output(self, model: keras.Model, data: TrainingData) -> None:
-        """Fit the layer "logits" alone, on the features as they are."""
-        heads.attach(heads.make_head("logistic", data.seed, None, weighted=False), model, data)
+    def _fit_output(self, model: Network, data: TrainingData) -> None:
+        """Fit the last layer alone, on the features as they are."""
+        heads.fit_last_layer(model, data)
 
     @float32_layers()
     def _fit(
         self,
-        fit_network: Callable[[TrainingData], keras.Model],
+        fit_network: Callable[[TrainingData], Fit],
+        gaps: bool,
         X: Any,
         y: Any,
         groups: Any,
         variable_names: Any,
         sample_weight: Any,
     ) -> Self:
-        window = step = None
-        if isinstance(X, tf.data.Dataset):
-            if y is not None:
-                raise ValueError("Pass no y beside a dataset: let it yield (x, y).")
-            X, y, weights = unpack_dataset(X)
-            sample_weight = weights if sample_weight is None else sample_weight
-        elif isinstance(X, Windows):
-            y = X.y if y is None else y
-            groups = X.groups if groups is None else groups
-            variable_names = X.variable_names if variable_names is None else variable_names
-            window, step = X.window, X.step
-        elif getattr(X, "ndim", 0) == 2 and 0 in X.shape:
-            check_array(X)  # refuses an empty table in scikit-learn's words
-        X = as_series(X, names=variable_names)
+        window, step = (X.window, X.step) if isinstance(X, Windows) else (None, None)
+        X, y, groups, names, weight = unpack(X, y, groups, variable_names, sample_weight, gaps=gaps)
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))
-        data, classes = training_data(X, y, groups, sample_weight, seed)
+        data = training_data(X, y, groups, weight, seed, self._target_kind, self.class_weight)
         head = heads.make_head(self.head, seed, self.n_jobs, weighted=data.sample_weight is not None)
 
         before = vars(self).copy()
         try:
             for name in [name for name in before if name.endswith("_")]:
                 delattr(self, name)
-            self.classes_, self.window_, self.step_, self.reading_ = classes, window, step, {}
-            self.variable_names_ = as_names(variable_names, X.shape[2])
-            self.input_shape_ = (int(X.shape[1]), int(X.shape[2]))
-            self.model_ = fit_network(data)
+            self.target_, self.window_, self.step_, self.reading_ = data.target, window, step, {}
+            self.variable_names_, self.input_shape_ = names, (int(X.shape[1]), int(X.shape[2]))
+            fit = fit_network(data)
             self.head_, self.head_name_, self.lasts_ = head, heads.head_name(head), None
             with self._stage("Fitting the head", shown=head is not None):
-                self._connect(heads.attach(head, self.model_, data))
-            with self._stage("Measuring importances"):
-                self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, seed)
+                self._connect(heads.attach(head, fit.network, data))
+            # What the fitting knows about the network's own scores is not true of another head's.
+            self._learn_about(data, fit if head is None else Fit(fit.network, units=fit.units))
         except BaseException:
             # A failed or interrupted fit must not leave new labels beside old weights.
             self.__dict__ = before
             raise
         return self
 
+    def _learn_about(self, data: TrainingData, fit: Fit) -> None:
+        """Keep what later answers need to know of the training samples, but no sample."""
+        with self._stage("Measuring importances"):
+            self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, data.seed, fit)
+
     def _train_until_stopped(
         self,
-        model: keras.Model,
+        model: Network,
         data: TrainingData,
         fit: Callable[..., keras.callbacks.History] | None = None,
         patience: int = 20,
@@ -149,6 +148,11 @@ class SeriesClassifier(FittedClassifier, ABC):
                 seed=data.seed,
                 **options,
             )
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._takes_gaps
+        return tags
 
     def _progress(self, steps: Iterable[Any] | None, description: str, unit: str = "step") -> tqdm:
         """A progress bar on standard error, if `verbose`. Without `steps`, set its `total`."""

@@ -1,17 +1,24 @@
 """Reading a `tf.data.Dataset` in bounded memory."""
 
 import tempfile
+from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 
-def unpack_dataset(dataset: tf.data.Dataset) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
+def is_dataset(X: Any) -> bool:
+    """Whether `X` is a `tf.data.Dataset`. Asking does not import TensorFlow."""
+    return hasattr(X, "element_spec")
+
+
+def unpack_dataset(dataset: Any) -> tuple[np.ndarray, np.ndarray | None, np.ndarray | None]:
     """`X`, `y` and weights of a dataset of `x`, `(x, y)` or `(x, y, weight)`, batched or not.
 
     Fitting needs several passes in an order of its own, so the samples go to a nameless temporary
     file, which is mapped into memory and vanishes with the array.
     """
+    import tensorflow as tf
+
     specs = dataset.element_spec if isinstance(dataset.element_spec, tuple) else (dataset.element_spec,)
     if len(specs) > 3 or not all(isinstance(spec, tf.TensorSpec) for spec in specs):
         raise ValueError(

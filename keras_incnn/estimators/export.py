@@ -1,9 +1,9 @@
-"""Writing a classifier as a SavedModel that needs TensorFlow alone."""
+"""Writing an estimator as a SavedModel that needs TensorFlow alone."""
 
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -12,7 +12,7 @@ import tensorflow as tf
 from keras_incnn.data.terms import name_terms, term_label
 from keras_incnn.explainers.cam import LayerCAM, whose_maps
 from keras_incnn.explainers.contributions import contribution_graph, is_additive
-from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.storage import FilePath
 from keras_incnn.training.inference import batch_size_of
 
@@ -22,24 +22,48 @@ Outputs = dict[str, tf.Tensor]
 _LARGEST_CONSTANT = 1 << 22
 
 
-def export(path: FilePath, classifier: Classifier, model: keras.Model) -> None:
-    """Write the signatures `serving_default`, `explain` and `metadata`. `model` gives the probabilities."""
+class Answers(NamedTuple):
+    """How a kind of target is served."""
+
+    of: Callable[[tf.Tensor, tf.Tensor], Outputs]
+    """From the samples and the model's outputs to what is served."""
+
+    score: str
+    """The name of what the contributions sum to."""
+
+    names: dict[str, Any]
+    blanks: dict[str, Any]
+    """What a sample without an answer gets, where that is not NaN."""
+
+
+def class_answers(classes: np.ndarray) -> Answers:
+    """`probabilities` and `label`."""
+    labels, no_label = _labels(classes)
+
+    def of(series: tf.Tensor, outputs: tf.Tensor) -> Outputs:
+        return {"probabilities": outputs, "label": tf.gather(labels, tf.argmax(outputs, axis=1))}
+
+    return Answers(of, "logit", {"classes": labels}, {"label": no_label})
+
+
+def export(path: FilePath, estimator: Estimator, model: keras.Model, answers: Answers) -> None:
+    """Write the signatures `serving_default`, `explain` and `metadata`. `model` gives the outputs."""
     target = _check_target(Path(path))
-    labels, no_label = _labels(classifier.classes_)
-    explain, names = _explanation(classifier)
-    names |= {"classes": labels, "variable_names": classifier.variable_names_}
-    windowing = {"window": classifier.input_shape_[0], "step": classifier.step_ or 0}
-    spec = tf.TensorSpec((None, *classifier.input_shape_), tf.float32, "series")
+    explain, names = _explanation(estimator, answers.score)
+    names |= answers.names | {"variable_names": estimator.variable_names_}
+    windowing = {"window": estimator.input_shape_[0], "step": estimator.step_ or 0}
+    spec = tf.TensorSpec((None, *estimator.input_shape_), tf.float32, "series")
 
     def answer(series: tf.Tensor, explained: bool) -> Outputs:
-        outputs = {"probabilities": model(series) if explained else _with_constant_weights(model, series)}
-        codes = tf.argmax(outputs["probabilities"], axis=1, output_type=tf.int32)
+        outputs = model(series) if explained else _with_constant_weights(model, series)
+        served = answers.of(series, outputs)
         if explained:
-            outputs |= explain(series, codes)
+            served |= explain(series, tf.argmax(outputs, axis=1, output_type=tf.int32))
         # Comparisons and pooling can swallow a NaN, so the input is checked as well as the output.
-        valid = _all_finite(series) & _all_finite(outputs["probabilities"])
-        outputs = {name: _where(valid, tensor, np.nan) for name, tensor in outputs.items()}
-        return outputs | {"label": _where(valid, tf.gather(labels, codes), no_label)}
+        valid = _answerable(series, estimator.model_.takes_gaps) & tf.reduce_all(
+            tf.math.is_finite(outputs), 1
+        )
+        return {name: _where(valid, part, answers.blanks.get(name, np.nan)) for name, part in served.items()}
 
     def explained(series: tf.Tensor) -> Outputs:
         # TensorFlow Serving's row format wants a batch axis on every output, so the names get one.
@@ -67,18 +91,20 @@ def _with_constant_weights(model: keras.Model, series: tf.Tensor) -> tf.Tensor:
         return model(series)
 
 
-def _explanation(classifier: Classifier) -> tuple[Callable[[tf.Tensor, tf.Tensor], Outputs], dict[str, Any]]:
-    """A graph from samples and class positions to their explanation, and the text that goes with it."""
-    if not is_additive(classifier):
-        return LayerCAM(classifier).in_graph, {"note": whose_maps(classifier)}
-    graph = contribution_graph(classifier)
+def _explanation(
+    estimator: Estimator, score: str
+) -> tuple[Callable[[tf.Tensor, tf.Tensor], Outputs], dict[str, Any]]:
+    """A graph from samples and output positions to their explanation, and the text that goes with it."""
+    if not is_additive(estimator):
+        return LayerCAM(estimator).in_graph, {"note": whose_maps(estimator)}
+    graph = contribution_graph(estimator)
 
     def contributions(series: tf.Tensor, codes: tf.Tensor) -> Outputs:
         parts = graph(series, codes)
-        kept = {name: parts[name] for name in ("term_map", "logit", "baseline")}
+        kept = {"term_map": parts["term_map"], "baseline": parts["baseline"], score: parts["logit"]}
         return kept | {"contributions": tf.reduce_sum(parts["term_map"], axis=1)}
 
-    terms = name_terms(classifier.model_.terms, classifier.variable_names_)
+    terms = name_terms(estimator.model_.terms, estimator.variable_names_)
     return contributions, {"terms": [term_label(term) for term in terms]}
 
 
@@ -142,8 +168,10 @@ def _traced(function: Callable[..., Outputs], *specs: tf.TensorSpec) -> Any:
     return tf.function(function, autograph=False).get_concrete_function(*specs)
 
 
-def _all_finite(tensor: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_all(tf.math.is_finite(tensor), axis=range(1, tensor.shape.rank))
+def _answerable(series: tf.Tensor, gaps: bool) -> tf.Tensor:
+    """Whether each sample has all its values or, with `gaps`, any. An infinity is no gap."""
+    enough = (tf.reduce_any if gaps else tf.reduce_all)(tf.math.is_finite(series), (1, 2))
+    return enough & ~tf.reduce_any(tf.math.is_inf(series), (1, 2))
 
 
 def _where(valid: tf.Tensor, tensor: tf.Tensor, otherwise: Any) -> tf.Tensor:

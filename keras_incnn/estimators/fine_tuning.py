@@ -1,45 +1,52 @@
-"""Giving a trained network new classes: first frozen, then unfrozen."""
+"""Giving a trained network a new target: first frozen, then unfrozen."""
 
 from collections.abc import Callable
 from typing import Any
 
-import keras
-from sklearn.metrics import log_loss
+import numpy as np
 
 from keras_incnn.data.validation import as_series
+from keras_incnn.data.windows import take
 from keras_incnn.estimators.inputs import TrainingData
-from keras_incnn.estimators.predictor import Predictor
+from keras_incnn.models.network import Network
+from keras_incnn.training.fit import Fit
+from keras_incnn.training.inference import BatchRunner
 
 _LEARNING_RATE = 3e-4
 
 
 def fine_tuned(
-    source: keras.Model,
+    source: Network,
     data: TrainingData,
     epochs: int,
-    fit_output: Callable[[keras.Model, TrainingData], None],
+    fit_output: Callable[[Network, TrainingData], None],
     train_until_stopped: Callable[..., Any],
-) -> keras.Model:
+) -> Fit:
     """A copy of `source` fitted to `data`. The unfrozen weights stay only if held-out samples gain."""
-    as_series(data.X[:1], source.input_shape[1:])
-    model = type(source).from_config(source.get_config() | {"num_classes": data.num_classes})
-    for layer in source.layers:
-        if layer.weights and layer.name != "logits":
-            model.get_layer(layer.name).set_weights(layer.get_weights())
-    model.get_layer("scaling").adapt(data.X)
+    as_series(data.X[:1], source.input_shape[1:], gaps=source.takes_gaps)
+    model = source.for_outputs(data.target.num_classes)
+    model.scaling().adapt(data.X)
+    model.adapt_link(data.y)
 
     train, validation = data.hold_out()
-    if epochs and validation is not None:
-        predictor = Predictor(model)
-
-        def held_out_loss() -> float:
-            probabilities = predictor.probabilities(validation.X)
-            return log_loss(validation.y, probabilities, labels=range(data.num_classes))
-
+    scores = None
+    if validation is not None:
         fit_output(model, train)
-        frozen, frozen_loss = model.get_weights(), held_out_loss()
-        train_until_stopped(model, data, patience=5, epochs=epochs, learning_rate=_LEARNING_RATE)
-        if held_out_loss() >= frozen_loss:
-            model.set_weights(frozen)
+        frozen, scores = model.get_weights(), held_out_scores(model, data)
+        if epochs:
+            train_until_stopped(model, data, patience=5, epochs=epochs, learning_rate=_LEARNING_RATE)
+            unfrozen = held_out_scores(model, data)
+            if np.nanmean(data.target.loss(data.y, unfrozen)) < np.nanmean(data.target.loss(data.y, scores)):
+                scores = unfrozen
+            else:
+                model.set_weights(frozen)
     fit_output(model, data)
-    return model
+    return Fit(model, scores)
+
+
+def held_out_scores(model: Network, data: TrainingData) -> np.ndarray:
+    """The scores of the samples that `data.hold_out()` holds out, and NaN for the others."""
+    scores, held = np.full((len(data.y), data.target.outputs), np.nan, np.float32), data.split()[1]
+    if len(held):
+        scores[held] = BatchRunner(model.up_to("logits"), data.X.shape[1:], model)(take(data.X, held))
+    return scores

@@ -1,30 +1,31 @@
-"""What a fitted classifier does: predict, explain, and be saved."""
+"""What a fitted estimator does: predict, explain, and be saved."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import fields
 from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
-import tensorflow as tf
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn import explainers, storage
 from keras_incnn.data.validation import Series, as_series
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators import heads
-from keras_incnn.estimators.datasets import unpack_dataset
-from keras_incnn.estimators.export import export
+from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
+from keras_incnn.estimators.export import Answers, export
 from keras_incnn.estimators.inputs import in_named_order
-from keras_incnn.estimators.predictor import Predictor
+from keras_incnn.explainers.contributions import refuse_overflow
 from keras_incnn.explainers.importances import importances
+from keras_incnn.models.headed import HeadedNetwork
 from keras_incnn.results.importances import Importances
+from keras_incnn.targets import Target
 from keras_incnn.training.inference import BatchRunner
 
 _FITTED = (
-    "classes_",
     "variable_names_",
     "input_shape_",
     "window_",
@@ -36,19 +37,15 @@ _FITTED = (
 _LASTS = ("vae", "metadata", "arrays")
 
 
-def _head_gives_probabilities(classifier: FittedClassifier) -> bool:
-    return isinstance(classifier.head, str) or hasattr(classifier.head, "predict_proba")
-
-
-class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """The half of `SeriesClassifier` that uses what `fit` has learnt.
+class FittedEstimator(TransformerMixin, BaseEstimator, ABC):
+    """The half of `SeriesEstimator` that uses what `fit` has learnt.
 
     Attributes:
-        classes_: The labels as they were given, sorted.
+        target_: What is predicted: `Classes` or `Numbers`.
         variable_names_, input_shape_: The variables, and one sample's `(time, variables)`.
         window_, step_: Those of the `Windows` given to `fit`; else None.
         reading_: How the command line read the training files, so that it reads new ones alike; else empty.
-        model_: The Keras network, from raw units to probabilities. A logistic head is written into its
+        model_: The Keras network, from raw units to outputs. A logistic head is written into its
             last layer. A forest is not, so `model_` then gives other probabilities than the classifier.
         head_: The fitted scikit-learn head. None for "network", and after loading a file.
         lasts_: The `LASTS` explainer that was saved with the classifier, or None.
@@ -57,7 +54,8 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     head: Any = "network"
     random_state: Any = None
 
-    classes_: np.ndarray
+    target_: Target
+    model_: Any
     variable_names_: tuple[str, ...]
     input_shape_: tuple[int, int]
     window_: int | None
@@ -69,28 +67,28 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     lasts_: Any
 
     _kind: ClassVar[str]
-    """What a saved file calls this classifier."""
+    """What a saved file calls this estimator."""
+
+    _target_kind: ClassVar[Any]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable label of each sample, as it was given to `fit`."""
-        X = self.check_input(X)
-        return self.classes_[self._predictor.codes(X)]
+        """The prediction for each sample, in the form in which `y` was given to `fit`."""
+        outputs = self.outputs(X)
+        return self.target_.decode(outputs)
 
-    @available_if(_head_gives_probabilities)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """`(samples, classes)` probabilities, in the order of `classes_`."""
-        X = self.check_input(X)
-        return self._predictor.probabilities(X)
+    def outputs(self, X: Any) -> np.ndarray:
+        """`(samples, outputs)`: the probabilities, or the number. A head without any gives 1 to its class."""
+        refuse_overflow(outputs := self._outputs(self.check_input(X)))
+        return outputs.astype(np.float64)
 
     def transform(self, X: Any) -> np.ndarray:
         """`(samples, features)`: the network's features, which the head sees."""
-        X = self.check_input(X)
-        return self._predictor.features(X)
+        return self._features()(self.check_input(X))
 
     def importances(
         self, method: str | None = None, target: Any = None, X: Any = None, y: Any = None, groups: Any = None
     ) -> Importances:
-        """Each variable's and pair's share of what the classifier relies on, overall or for `target`.
+        """Each variable's and pair's share of what the estimator relies on, overall or for `target`.
 
         `method` is "purified", "shapley", "permutation" (on held-out `X`, `y`) or "mdi". The default
         is the first that suits the head. See `keras_incnn.explainers.importances.importances`.
@@ -101,7 +99,10 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
         check_is_fitted(self)
-        return self._predictor.impurity_decrease()
+        if self.head_name_ == "forest":
+            return self._whole.head.impurity_decrease()
+        shares = getattr(self.head_, "feature_importances_", None)
+        return None if shares is None else shares[None]
 
     def runner(self, name: str, build: Callable[[], Callable[..., Any]]) -> BatchRunner:
         """The graph of the function that `build()` gives, made once for each `name` and fit.
@@ -109,10 +110,9 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         Explainers keep their graphs here, so that a new explainer does not trace them again.
         """
         check_is_fitted(self)
-        runners = self._predictor.runners
-        if name not in runners:
-            runners[name] = BatchRunner(build(), self.input_shape_)
-        return runners[name]
+        if name not in self._runners:
+            self._runners[name] = BatchRunner(build(), self.input_shape_)
+        return self._runners[name]
 
     def save(self, path: storage.FilePath, lasts: Any = None) -> None:
         """Write one `.keras` file that `keras_incnn.load` restores and `keras.saving.load_model` opens.
@@ -123,24 +123,22 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         parameters = self.get_params(deep=False) | {"head": self.head_name_}
         if isinstance(self.random_state, np.random.RandomState):
             parameters["random_state"] = None
-        state = {
-            "parameters": parameters,
-            "fitted": {name: getattr(self, name) for name in _FITTED},
-        }
+        target = {f"{name}_": value for name, value in vars(self.target_).items()}
+        state = {"parameters": parameters, "fitted": target | {name: getattr(self, name) for name in _FITTED}}
         storage.write(path, self._saved(state, lasts or self.lasts_))
 
     def export(self, path: storage.FilePath) -> None:
         """Write a SavedModel folder that takes raw units and needs TensorFlow alone.
 
-        `serving_default` gives `probabilities` and `label`, and `explain` adds the explanation.
+        `serving_default` gives the answer, and `explain` adds the explanation.
         """
         self._check_storable()
-        export(path, self, self._predictor.model)
+        export(path, self, self._whole, self._answers())
 
     def check_input(self, X: Any) -> Series:
         """`X` as checked samples of the fitted shape."""
         check_is_fitted(self)
-        if isinstance(X, tf.data.Dataset):
+        if is_dataset(X):
             X = unpack_dataset(X)[0]
         elif isinstance(X, Windows):
             X = in_named_order(X, self.variable_names_)
@@ -149,20 +147,11 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
                 "features as input. The axis order is (samples, time); for one series, pass a batch of one."
             )
-        return as_series(X, self.input_shape_, self.variable_names_)
-
-    def class_index(self, labels: Any) -> np.ndarray:
-        """The position in `classes_` of one label, or of each of many."""
-        positions = {label: i for i, label in enumerate(self.classes_.tolist())}
-        given = np.asarray(labels)
-        try:
-            return np.array([positions[label] for label in given.ravel().tolist()], int).reshape(given.shape)
-        except KeyError as error:
-            raise ValueError(f"{error} is not one of the classes {self.classes_.tolist()}.") from None
+        return as_series(X, self.input_shape_, self.variable_names_, gaps=self.model_.takes_gaps)
 
     @property
     def network_predicts_(self) -> bool:
-        """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
+        """Whether `model_` gives the estimator's own outputs: true of network and logistic heads."""
         return self.head_name_ in ("network", "logistic")
 
     @property
@@ -172,8 +161,18 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _connect(self, model: keras.Model) -> None:
         """Predict with `model`: the network, or the network with a forest."""
-        self._predictor = Predictor(model, None if self.head_name_ in heads.STORABLE else self.head_)
-        self.model_ = self._predictor.network
+        self.model_ = model.network if isinstance(model, HeadedNetwork) else model
+        self._whole, self._runners = model, dict[str, BatchRunner]()
+
+    @abstractmethod
+    def _answers(self) -> Answers:
+        """What an export serves."""
+
+    def _outputs(self, X: Series) -> np.ndarray:
+        return self.runner("outputs", lambda: self._whole)(X)
+
+    def _features(self) -> BatchRunner:
+        return self.runner("features", lambda: self.model_.up_to("features"))
 
     def _check_storable(self) -> None:
         check_is_fitted(self)
@@ -186,7 +185,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> storage.Saved:
         parts = None if lasts is None else dict(zip(_LASTS, self._lasts_parts(lasts), strict=True))
-        return storage.Saved(self._kind, self._predictor.model, state | {"lasts": parts})
+        return storage.Saved(self._kind, self._whole, state | {"lasts": parts})
 
     def _lasts_parts(self, lasts: Any) -> tuple[Any, ...]:
         """The parts of `lasts`, once it is certain that they load as an explainer of this classifier."""
@@ -209,18 +208,20 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
     @classmethod
     def _from_saved(cls, saved: storage.Saved) -> Self:
         known = cls._get_param_names()
-        classifier = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
+        estimator = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
+        fitted, kind = saved.state["fitted"], cls._target_kind
+        estimator.target_ = kind(*(fitted[f"{field.name}_"] for field in fields(kind)))
         for name in _FITTED:
-            setattr(classifier, name, saved.state["fitted"][name])
-        classifier.head_ = None
-        classifier._restore(saved)
-        return classifier
+            setattr(estimator, name, fitted[name])
+        estimator.head_ = None
+        estimator._restore(saved)
+        return estimator
 
     def __getstate__(self) -> dict[str, Any]:
         # Keras unpickles a model with safe mode off, so the models travel in our own format.
         state = dict(super().__getstate__())
         if self.__sklearn_is_fitted__():
-            del state["model_"], state["_predictor"], state["lasts_"]
+            del state["model_"], state["_whole"], state["_runners"], state["lasts_"]
             state["_models"] = storage.dumps(self._saved({}, self.lasts_))
         return state
 
@@ -231,7 +232,7 @@ class FittedClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             self._restore(storage.loads(models))
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "_predictor" in vars(self)
+        return "_whole" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -1,13 +1,14 @@
 """The heads that turn a network's features into a prediction."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import keras
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
@@ -16,7 +17,8 @@ from sklearn.utils.validation import has_fit_parameter
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.layers.forest import Forest
-from keras_incnn.models.headed import HeadedNetwork, feature_model
+from keras_incnn.models.headed import HeadedNetwork
+from keras_incnn.models.network import Network
 from keras_incnn.training.inference import BatchRunner
 
 STORABLE = ("network", "logistic", "forest")
@@ -65,27 +67,38 @@ def head_name(head: Any) -> str:
     return type(head).__name__
 
 
-def attach(head: Any, network: keras.Model, data: TrainingData) -> keras.Model:
+def attach(head: Any, network: Network, data: TrainingData) -> keras.Model:
     """Fit `head` to the network's features. Return the Keras model of both, or else the network."""
     if head is not None:
-        _fit(head, BatchRunner(feature_model(network), data.X.shape[1:], network), data)
+        _fit(head, network, data)
     if head_name(head) == "logistic":
-        _write_logistic(head, network.get_layer("logits"))
+        _write_linear(head, network.last_layer())
     if head_name(head) == "forest":
         return HeadedNetwork(network, Forest.from_sklearn(head, name="forest"))
     return network
 
 
-def _fit(head: Any, features_of: BatchRunner, data: TrainingData) -> None:
+def fit_last_layer(network: Network, data: TrainingData) -> None:
+    """Fit the network's own last layer, by logistic or ridge regression."""
+    head = make_head("logistic", data.seed, None, weighted=False)
+    if data.target.num_classes is None:
+        head = make_pipeline(StandardScaler(), RidgeCV(np.logspace(0, 6, 13)))
+        data = replace(data, y=data.target.matrix(data.y)[:, 0])
+    _fit(head, network, data)
+    _write_linear(head, network.last_layer())
+
+
+def _fit(head: Any, network: Network, data: TrainingData) -> None:
     """Fit `head` to the features of `data`, or of as many samples as fit in memory."""
-    limit = _MAX_FEATURE_VALUES // features_of(data.X[:1]).shape[1]
+    features_of = BatchRunner(network.up_to("features"), data.X.shape[1:], network)
+    limit = _MAX_FEATURE_VALUES // network.last_layer().kernel.shape[0]
     if len(data.y) > limit:
         warnings.warn(
             f"The head is fitted to a random {limit} of the {len(data.y)} samples, because scikit-learn "
             'holds their features in memory. head="network" has no such limit.',
             stacklevel=4,
         )
-        data = data.take(sample_classes(data.y, limit, data.seed))
+        data = data.take(sample_classes(data.strata, limit, data.seed))
     weights = {}
     if data.sample_weight is not None:
         step = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
@@ -93,15 +106,16 @@ def _fit(head: Any, features_of: BatchRunner, data: TrainingData) -> None:
     head.fit(features_of(data.X), data.y, **weights)
 
 
-def _write_logistic(head: Any, logits: keras.layers.Dense) -> None:
-    """Make `logits` compute the fitted logistic `head`, so that the network is the model that predicts."""
-    *scalers, logistic = _steps(head)
-    kernel = logistic.coef_.T.astype(np.float64)
-    bias = np.zeros(kernel.shape[1]) + logistic.intercept_
+def _write_linear(head: Any, logits: keras.layers.Dense) -> None:
+    """Make `logits` compute the fitted linear `head`, so that the network is the model that predicts."""
+    *scalers, linear = _steps(head)
+    kernel = np.atleast_2d(linear.coef_).T.astype(np.float64)
+    bias = np.zeros(kernel.shape[1]) + linear.intercept_
     for scaler in reversed(scalers):
         kernel = kernel / scaler.scale_[:, None] if scaler.with_std else kernel
         bias = bias - scaler.mean_ @ kernel if scaler.with_mean else bias
-    if kernel.shape[1] == 1:  # Two classes share one score: a softmax of (-s/2, s/2) is its sigmoid.
+    if kernel.shape[1] < logits.units:
+        # Two classes share one score: a softmax of (-s/2, s/2) is its sigmoid.
         kernel, bias = kernel * [-0.5, 0.5], bias * [-0.5, 0.5]
     logits.set_weights([kernel, bias])
 

@@ -1,48 +1,97 @@
-"""From what users pass to `fit` to checked samples, label codes and weights."""
+"""From what users pass to `fit` to checked samples, encoded targets and weights."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d
+from sklearn.utils import check_array
 
+from keras_incnn.data.frames import unpack_frames
 from keras_incnn.data.splits import split
-from keras_incnn.data.validation import Series, as_names
+from keras_incnn.data.validation import Series, as_names, as_series
 from keras_incnn.data.windows import Windows, take
+from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
+from keras_incnn.targets import Classes, Target
+
+
+class Given(NamedTuple):
+    """Checked samples, and what came with them or beside them."""
+
+    X: Series
+    y: Any
+    groups: Any
+    names: tuple[str, ...]
+    sample_weight: Any
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Checked samples in raw units, with `y` as positions in `classes_`. Weights are positive, of mean 1."""
+    """Checked samples in raw units, with `y` encoded by `target`. Weights are positive, of mean 1."""
 
     X: Series
     y: np.ndarray
     groups: np.ndarray | None
     sample_weight: np.ndarray | None
-    num_classes: int
+    target: Target
     seed: int
+
+    @property
+    def strata(self) -> np.ndarray:
+        """What splits and subsamples keep some samples of: the classes, if there are any."""
+        return self.target.strata(self.y)
 
     def take(self, index: np.ndarray) -> Self:
         """These samples alone. A memory map or a view is not copied."""
         groups, weight = (None if a is None else a[index] for a in (self.groups, self.sample_weight))
-        return type(self)(take(self.X, index), self.y[index], groups, weight, self.num_classes, self.seed)
+        return type(self)(take(self.X, index), self.y[index], groups, weight, self.target, self.seed)
+
+    def split(self, fraction: float = 0.2) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the two parts of `hold_out`."""
+        return split(self.X, self.strata, self.groups, fraction, random_state=self.seed)
 
     def hold_out(self, fraction: float = 0.2) -> tuple[Self, Self | None]:
         """A part to train on and, unless the data is too small, a part that shares no row with it."""
-        kept, held = split(self.X, self.y, self.groups, fraction, random_state=self.seed)
+        kept, held = self.split(fraction)
         return (self.take(kept), self.take(held)) if len(held) else (self, None)
 
 
+def unpack(
+    X: Any, y: Any = None, groups: Any = None, names: Any = None, weight: Any = None, *, gaps: bool = False
+) -> Given:
+    """Take from `Windows`, frames or a dataset whatever the other arguments leave open."""
+    if is_dataset(X):
+        if y is not None:
+            raise ValueError("Pass no y beside a dataset: let it yield (x, y).")
+        X, y, weights = unpack_dataset(X)
+        weight = weights if weight is None else weight
+    elif isinstance(X, Windows):
+        y, groups = X.y if y is None else y, X.groups if groups is None else groups
+        names = X.variable_names if names is None else names
+    elif getattr(X, "ndim", 0) == 2 and 0 in X.shape:
+        check_array(X)  # refuses an empty table in scikit-learn's words
+    else:
+        X, names, _ = frames = unpack_frames(X, names, rename=True)
+        y, groups, weight = map(frames.per_sample, (y, groups, weight))
+    X = as_series(X, names=names, gaps=gaps)
+    return Given(X, y, groups, as_names(names, X.shape[2]), weight)
+
+
 def training_data(
-    X: Series, y: Any, groups: Any, sample_weight: Any, seed: int
-) -> tuple[TrainingData, np.ndarray]:
-    """The data to fit, without the samples of weight 0, and its sorted classes."""
-    labels = _as_labels(y)
+    X: Series,
+    y: Any,
+    groups: Any,
+    sample_weight: Any,
+    seed: int,
+    kind: type[Target] = Classes,
+    class_weight: Any = None,
+) -> TrainingData:
+    """The data to fit, without the samples of weight 0."""
+    y = kind.check(y)
     groups = None if groups is None else np.asarray(groups)
     weight = None if sample_weight is None else np.asarray(sample_weight, dtype=np.float64)
-    for name, values in {"y": labels, "groups": groups, "sample_weight": weight}.items():
+    for name, values in {"y": y, "groups": groups, "sample_weight": weight}.items():
         if values is not None and values.shape != (len(X),):
             raise ValueError(
                 f"`{name}` must hold one value for each of the {len(X)} samples of X. "
@@ -51,49 +100,42 @@ def training_data(
     if groups is not None and pd.isna(groups).any():
         raise ValueError(f"`groups` is missing at sample {pd.isna(groups).argmax()}.")
     if weight is not None:
-        if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
-            raise ValueError(
-                "`sample_weight` must be finite and not negative, and no set of weights may be all zero."
-            )
+        _check_weights("sample_weight", weight)
+    if class_weight is not None:
+        weight = _weighed_by_class(class_weight, y, np.ones(len(y)) if weight is None else weight)
+    if weight is not None:
         if not weight.all():
             kept = np.flatnonzero(weight)
-            X, labels, weight = take(X, kept), labels[kept], weight[kept]
+            X, y, weight = take(X, kept), y[kept], weight[kept]
             groups = None if groups is None else groups[kept]
         # The solver divides by the weights, which must not overflow float32.
         weight = np.maximum(weight / weight.mean(), 1e-20).astype(np.float32)
+    target = kind.of(y)
+    return TrainingData(X, target.encode(y), groups, weight, target, seed)
+
+
+def _weighed_by_class(class_weight: Any, labels: np.ndarray, weight: np.ndarray) -> np.ndarray:
     classes, codes = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return weight / np.bincount(codes, weight).clip(min=1e-300)[codes]
+    if not isinstance(class_weight, Mapping):
         raise ValueError(
-            f"y holds one class only, {classes.tolist()[0]!r}. Add samples of at least one other class."
+            f'`class_weight` must be "balanced", or a weight for each label. Received: {class_weight!r}'
         )
-    return TrainingData(X, codes.astype(np.int32), groups, weight, len(classes), seed), classes
+    named, present = set(class_weight), set(classes.tolist())
+    # A fold may lack a class. A stray key beside a class without one is a misspelling.
+    if named - present and present - named:
+        raise ValueError(
+            f"`class_weight` names {(named - present).pop()!r}, but the classes are {classes.tolist()}."
+        )
+    weight = weight * np.array([class_weight.get(label, 1) for label in classes.tolist()], float)[codes]
+    _check_weights("class_weight", weight)
+    return weight
 
 
-def _as_labels(y: Any) -> np.ndarray:
-    if y is None:
-        raise ValueError("The classifier requires y to be passed, but the target y is None.")
-    # NumPy would turn the list [1, "a"] into text, and the label 1 would come back as "1".
-    mixed = isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1
-    labels = np.asarray(y, dtype=object if mixed else None)
-    if labels.dtype.kind == "T":  # NumPy stores its variable-width text only by pickling it.
-        labels = labels.astype(object)
-    if labels.ndim == 2 and labels.shape[1] > 1:
-        raise ValueError(
-            f"y must hold one label a sample. Received shape {labels.shape}. "
-            "For one-hot rows, pass y.argmax(axis=1)."
-        )
-    labels = column_or_1d(labels, warn=True)
-    if (missing := pd.isna(labels)).any():
-        raise ValueError(f"y is missing (NaN or None) at sample {missing.argmax()}. Label it or drop it.")
-    if labels.dtype == object:
-        if pd.api.types.infer_dtype(labels) == "string":
-            return labels
-        if any(isinstance(label, str) for label in labels):
-            raise ValueError("y mixes text with other labels. Make them all text, or all numbers.")
-        labels = np.array(labels.tolist())
-    if labels.dtype.kind == "f":
-        check_classification_targets(labels)
-    return labels
+def _check_weights(name: str, weight: np.ndarray) -> None:
+    if not (np.isfinite(weight).all() and weight.min() >= 0 and weight.any()):
+        raise ValueError(f"`{name}` must be finite and not negative, and no set of weights may be all zero.")
 
 
 def in_named_order(windows: Windows, names: tuple[str, ...], strict: bool = True) -> Windows:

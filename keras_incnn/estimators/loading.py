@@ -5,11 +5,11 @@ from typing import Any
 
 from keras_incnn import estimators, explainers, storage
 
-_CLASSIFIERS = {"incnn": "InCNNClassifier", "mtex": "MTEXClassifier"}
+_ESTIMATORS = {"incnn": "InCNNClassifier", "incnn-regressor": "InCNNRegressor", "mtex": "MTEXClassifier"}
 
 
 def load(path: storage.FilePath, black_box: Any = None) -> Any:
-    """The classifier, or the `LASTS` explainer, that was saved to `path`. No code in the file is run.
+    """The estimator, or the `LASTS` explainer, that was saved to `path`. No code in the file is run.
 
     A `LASTS` saved alone does not hold the model that it explains: pass that as `black_box`.
 
@@ -24,13 +24,13 @@ def restore(saved: storage.Saved, name: str, black_box: Any = None) -> Any:
         if black_box is None:
             raise ValueError(f"{name} holds a LASTS explainer and no classifier. Pass one as `black_box=`.")
         return explainers.LASTS.from_parts(black_box, saved.model, **saved.state)
-    if saved.kind not in _CLASSIFIERS:
+    if saved.kind not in _ESTIMATORS:
         raise storage.ModelFileError(
             f"{name} is of the unknown kind {saved.kind!r}. Install a newer keras-incnn."
         )
     if black_box is not None:
-        raise ValueError(f"{name} holds a classifier, which takes no `black_box`.")
+        raise ValueError(f"{name} holds an estimator, which takes no `black_box`.")
     try:
-        return getattr(estimators, _CLASSIFIERS[saved.kind])._from_saved(saved)
+        return getattr(estimators, _ESTIMATORS[saved.kind])._from_saved(saved)
     except (KeyError, TypeError, AttributeError) as error:
         raise storage.ModelFileError(f"{name} is damaged: {error!r}") from error

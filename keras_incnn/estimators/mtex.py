@@ -8,9 +8,10 @@ import keras
 import numpy as np
 from scipy.stats import entropy
 
-from keras_incnn.estimators.base import SeriesClassifier
 from keras_incnn.estimators.inputs import TrainingData
+from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.models.mtex import MTEXCNN
+from keras_incnn.training.fit import Fit
 from keras_incnn.training.loop import train
 
 _LEARNING_RATE = 5e-3
@@ -31,6 +32,7 @@ class MTEXClassifier(SeriesClassifier):
         random_state: Fixes the result.
         n_jobs: Workers for a forest head.
         verbose: Shows a progress bar.
+        class_weight: "balanced" makes all classes count alike; a dictionary gives labels their weights.
 
     >>> X = np.random.default_rng(0).normal(size=(20, 12, 2))
     >>> MTEXClassifier(max_epochs=1, random_state=0).fit(X, ["a", "b"] * 10).predict_proba(X).shape
@@ -47,6 +49,7 @@ class MTEXClassifier(SeriesClassifier):
         random_state: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        class_weight: Any = None,
     ) -> None:
         self.architecture = architecture
         self.max_epochs = max_epochs
@@ -54,14 +57,15 @@ class MTEXClassifier(SeriesClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.class_weight = class_weight
 
-    def _fit_network(self, data: TrainingData) -> keras.Model:
+    def _fit_network(self, data: TrainingData) -> Fit:
         if self.max_epochs < 1:
             raise ValueError(f"`max_epochs` must be at least 1. Received: {self.max_epochs}")
         model = MTEXCNN(
-            self.input_shape_, data.num_classes, **{"seed": data.seed, **(self.architecture or {})}
+            self.input_shape_, data.target.outputs, **{"seed": data.seed, **(self.architecture or {})}
         )
-        model.get_layer("scaling").adapt(data.X)
+        model.adapt(data.X)
         batch_size = int(np.clip(len(data.y) // 100, 16, 128))
         batches = math.ceil(len(data.y) / batch_size)
         history = self._train_until_stopped(
@@ -86,7 +90,7 @@ class MTEXClassifier(SeriesClassifier):
                 sample_weight=data.sample_weight,
                 seed=data.seed,
             )
-        return model
+        return Fit(model)
 
 
 def _settling_epochs(losses: np.ndarray, data: TrainingData, batches: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 from keras_incnn.data.terms import name_terms
 from keras_incnn.data.validation import Series, as_names
 from keras_incnn.explainers.cam_adapter import CamAdapter
-from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.explainers.subject import Subject
 from keras_incnn.explainers.views import choose_views, model_terms
 from keras_incnn.results.maps import ActivationMaps
@@ -137,7 +137,7 @@ class GradCAM(_ActivationMapper):
     _by_cell = False
 
 
-def whose_maps(classifier: Classifier) -> str:
+def whose_maps(classifier: Estimator) -> str:
     """What must be said beside the maps of a classifier whose head is not the network; else nothing."""
     if classifier.network_predicts_:
         return ""

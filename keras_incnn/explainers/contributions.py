@@ -1,4 +1,4 @@
-"""Each prediction's logit, split exactly by term and time."""
+"""Each prediction, split exactly by term and time."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,9 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import name_terms
-from keras_incnn.explainers.columns import reading_once
-from keras_incnn.explainers.protocol import Classifier
-from keras_incnn.explainers.purification import PurifiedTerms
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.contributions import ContributionMaps
 
@@ -18,9 +16,9 @@ _ROUNDING = 1e-5
 
 
 class Contributions:
-    """Explain predictions of an `InCNNClassifier` whose head is `"network"` or `"logistic"`.
+    """Explain an `InCNNRegressor`, or an `InCNNClassifier` whose head is `"network"` or `"logistic"`.
 
-    The logit of a class is its mean over the training samples, plus one part for each term and step.
+    The number, or a class's logit, is its training mean plus one part for each term and step.
     A part is measured from the training samples' mean at that step, so what all samples have in
     common gets no credit. The terms are the purified ones that `importances()` ranks.
 
@@ -32,82 +30,104 @@ class Contributions:
     ((5, 6, 3), True)
     """
 
-    def __init__(self, classifier: Classifier) -> None:
+    def __init__(self, classifier: Estimator) -> None:
         self.classifier = classifier
         require_additive(classifier, "Contributions")
 
     def explain(self, X: Any, target: Any = None) -> ContributionMaps:
         """Explain each sample for its predicted class, or for `target`: one label, or one a sample."""
-        clf = self.classifier
-        X = clf.check_input(X)
-        codes = np.asarray(_PREDICTED) if target is None else clf.class_index(target)
+        estimator = self.classifier
+        X = estimator.check_input(X)
+        codes = np.asarray(_PREDICTED) if target is None else estimator.target_.output_index(target)
         if codes.shape not in ((), (len(X),)):
             raise ValueError(
                 f"`target` must be one label, or one for each of the {len(X)} samples. "
                 f"Received shape {codes.shape}."
             )
-        runner = clf.runner("contributions", lambda: contribution_graph(clf))
+        runner = estimator.runner("contributions", lambda: contribution_graph(estimator))
         parts = runner(X, np.broadcast_to(codes, len(X)).astype("int32"))
-        if not (finite := np.isfinite(parts["term_map"]).all(axis=(1, 2))).all():
-            raise ValueError(
-                f"Sample {finite.argmin()} lies so far from the training data that the network overflows. "
-                "Check its units, and look for a placeholder such as 1e38."
-            )
-        parts["target"] = clf.classes_[parts["target"]]
-        terms = tuple(name_terms(clf.model_.terms, clf.variable_names_))
-        return ContributionMaps(terms=terms, series=np.array(X[:]), **parts)
-
-
-def contribution_graph(clf: Classifier) -> Callable[..., dict[str, Any]]:
-    """A function of raw samples, and optionally of class positions, written in `keras.ops`.
-
-    It returns the arrays of `ContributionMaps`, with `target` as positions in `classes_`.
-    """
-    require_additive(clf, "Contributions")
-    terms, mean_maps = PurifiedTerms(clf.model_, clf.explanations_), clf.explanations_["mean_maps"]
-    mean_scores = mean_maps.sum(axis=(1, 2), dtype=float).astype("float32")
-    model = terms.model
-    head = model.get_layer("logits")
-
-    def explain(x: Any, target: Any = _PREDICTED) -> dict[str, Any]:
-        maps = model.column_maps(x)
-        logits = head(model.get_layer("features")(maps))
-        target = ops.where(target == _PREDICTED, ops.argmax(logits, axis=1), target)
-        chosen = ops.one_hot(target, logits.shape[1])
-        centred = chosen - 1 / logits.shape[1]
-        logit = ops.sum(centred * logits, axis=1)
-        baseline = ops.sum(centred * head.bias + chosen * mean_scores, axis=1)
-        cells = terms.cells(x, target, maps) - ops.take(mean_maps, target, axis=0)
-        return {
-            "term_map": _rounded_to(logit - baseline, cells),
-            "target": target,
-            "probability": ops.sum(chosen * ops.softmax(logits), axis=1),
-            "logit": logit,
-            "baseline": baseline,
-        }
-
-    return reading_once(model, explain)
-
-
-def is_additive(clf: Classifier) -> bool:
-    """Whether the classifier's own logits are a sum over terms."""
-    return clf.network_predicts_ and isinstance(clf.model_, InCNN)
-
-
-def require_additive(clf: Classifier, feature: str) -> None:
-    """Raise an error that says which classifiers `feature` serves, unless `clf` is one of them."""
-    if not isinstance(clf, Classifier):
-        raise TypeError(f"{feature} needs a fitted InCNNClassifier. Received: {clf!r}")
-    if not is_additive(clf):
-        raise ValueError(
-            f'{feature} needs a score that is a sum over terms: InCNNClassifier with head="network" or '
-            f'head="logistic". Received {describe(clf)}, which importances() and LASTS can explain.'
+        refuse_overflow(parts["term_map"])
+        labels, probability = estimator.target_.name_outputs(parts.pop("index"), parts.pop("output"))
+        terms = tuple(name_terms(estimator.model_.terms, estimator.variable_names_))
+        return ContributionMaps(
+            terms=terms, target=labels, probability=probability, series=np.array(X[:]), **parts
         )
 
 
-def describe(clf: Classifier) -> str:
-    """The classifier and its head, so that a result says whose it is."""
-    return f"{type(clf).__name__} ({clf.head_name_} head)"
+def term_scores(estimator: Estimator, X: Any) -> np.ndarray:
+    """`(samples, outputs, terms)`: `Contributions` summed over time, for every output at once."""
+    require_additive(estimator, "Scoring by term")
+    model, stored = estimator.model_, estimator.explanations_
+    terms = model.design.purified(stored)
+    runner = estimator.runner(
+        "term scores", lambda: model.reading_once(lambda x: terms.scores(x, explained_kernel(estimator)))
+    )
+    return runner(estimator.check_input(X)) - stored["mean_maps"].sum(axis=1)
+
+
+def contribution_graph(estimator: Estimator) -> Callable[..., dict[str, Any]]:
+    """A function of raw samples, and optionally of the output to explain for each, in `keras.ops`.
+
+    It returns the arrays of `ContributionMaps`, and the `index` and the value of the explained `output`.
+    """
+    require_additive(estimator, "Contributions")
+    model, target, mean_maps = estimator.model_, estimator.target_, estimator.explanations_["mean_maps"]
+    terms, last = model.design.purified(estimator.explanations_), model.last_layer()
+    mean_scores = mean_maps.sum(axis=(1, 2), dtype=float).astype("float32")
+
+    def explain(x: Any, index: Any = _PREDICTED) -> dict[str, Any]:
+        scores = last(model.design.features(x))
+        index = ops.where(index == _PREDICTED, ops.argmax(scores, axis=1), index)
+        chosen = ops.one_hot(index, target.outputs)
+        logit = ops.sum(chosen * target.contrasted(scores), axis=1)
+        baseline = ops.sum(chosen * (target.contrasted(last.bias[None]) + mean_scores), axis=1)
+        cells = terms.cells(x, explained_kernel(estimator), index) - ops.take(mean_maps, index, axis=0)
+        return {
+            "term_map": _rounded_to(logit - baseline, cells),
+            "index": index,
+            "output": ops.sum(chosen * model.link(scores), axis=1),
+            "logit": logit + target.origin,
+            "baseline": baseline + target.origin,
+        }
+
+    return model.reading_once(explain)
+
+
+def explained_kernel(estimator: Estimator) -> Any:
+    """The last layer's weights in the units of explanations: class-centred logits, or the target's own."""
+    return estimator.target_.contrasted(ops.convert_to_tensor(estimator.model_.last_layer().kernel))
+
+
+def is_additive(estimator: Estimator) -> bool:
+    """Whether the estimator's own scores are a sum over terms."""
+    return estimator.network_predicts_ and isinstance(estimator.model_, InCNN)
+
+
+def require_additive(estimator: Estimator, feature: str) -> None:
+    """Raise an error that says which estimators `feature` serves, unless `estimator` is one of them."""
+    if not isinstance(estimator, Estimator):
+        raise TypeError(
+            f"{feature} needs a fitted InCNNClassifier or InCNNRegressor. Received: {estimator!r}"
+        )
+    if not is_additive(estimator):
+        raise ValueError(
+            f'{feature} needs a score that is a sum over terms: InCNNClassifier with head="network" or '
+            f'head="logistic". Received {describe(estimator)}, which importances() and LASTS can explain.'
+        )
+
+
+def describe(estimator: Estimator) -> str:
+    """The estimator and its head, so that a result says whose it is."""
+    return f"{type(estimator).__name__} ({estimator.head_name_} head)"
+
+
+def refuse_overflow(values: np.ndarray) -> None:
+    """Raise an error that names the first sample whose `values` are not all finite."""
+    if not (finite := np.isfinite(values).reshape(len(values), -1).all(axis=1)).all():
+        raise ValueError(
+            f"Sample {finite.argmin()} lies so far from the training data that the network overflows. "
+            "Check its units, and look for a placeholder such as 1e38."
+        )
 
 
 def _rounded_to(total: Any, cells: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Which variables and pairs a classifier relies on."""
+"""Which variables and pairs an estimator relies on."""
 
 from typing import Any
 
@@ -7,9 +7,8 @@ import numpy as np
 from keras_incnn.data.terms import column_terms, name_terms
 from keras_incnn.data.windows import Windows
 from keras_incnn.explainers import fitting
-from keras_incnn.explainers.contributions import describe, is_additive, require_additive
-from keras_incnn.explainers.protocol import Classifier
-from keras_incnn.explainers.purification import PurifiedTerms
+from keras_incnn.explainers.contributions import describe, is_additive, require_additive, term_scores
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.explainers.shares import Shares, shares_by_class, shares_of_trees
 from keras_incnn.explainers.swapping import permutation_effects
 from keras_incnn.models.incnn import InCNN
@@ -20,7 +19,7 @@ _SEED = 0
 
 
 def importances(
-    clf: Classifier,
+    clf: Estimator,
     method: str | None = None,
     target: Any = None,
     X: Any = None,
@@ -35,7 +34,7 @@ def importances(
             the InCNN paper's measure, which needs `head="forest"`.
         target: A class. The shares then say why the samples of that class get it.
         X, y, groups: Samples to measure on, in place of the training samples. Without `y`, the
-            predicted classes stand in. With `groups`, the intervals count recordings, not windows.
+            predictions stand in. With `groups`, the intervals count recordings, not windows.
 
     >>> from keras_incnn import InCNNClassifier
     >>> X = np.random.default_rng(0).normal(size=(120, 6, 3))
@@ -52,7 +51,7 @@ def importances(
         require_additive(clf, 'method="purified"')
     if np.ndim(target):
         raise ValueError(f"`target` must be one class. Received: target={target!r}")
-    scope = 0 if target is None else 1 + int(clf.class_index(target))
+    scope = 0 if target is None else 1 + int(clf.target_.output_index(target))
     if isinstance(X, Windows):
         y, groups = X.y if y is None else y, X.groups if groups is None else groups
 
@@ -65,7 +64,7 @@ def importances(
     elif X is not None:
         shares = _measure(clf, method, _samples(clf, X, y, groups))
     elif method != default or y is not None or groups is not None:
-        raise ValueError(f"Pass `X` too: the classifier keeps its {default} importances, but no samples.")
+        raise ValueError(f"Pass `X` too: the estimator keeps its {default} importances, but no samples.")
     else:
         shares = Shares(*(clf.explanations_[name] for name in Shares._fields))
     if np.isnan(shares.total[scope]):
@@ -73,7 +72,7 @@ def importances(
     return _result(clf, method, target, Shares(*(array[scope] for array in shares)))
 
 
-def _samples(clf: Classifier, X: Any, y: Any, groups: Any) -> fitting.Subsample:
+def _samples(clf: Estimator, X: Any, y: Any, groups: Any) -> fitting.Subsample:
     X = clf.check_input(X)
     for name, values in {"y": y, "groups": groups}.items():
         if values is not None and np.shape(values) != (len(X),):
@@ -83,32 +82,32 @@ def _samples(clf: Classifier, X: Any, y: Any, groups: Any) -> fitting.Subsample:
             )
     if len(X) < 2:
         raise ValueError("Importances need two samples or more. For one, use Contributions or LASTS.")
-    codes = clf.class_index(clf.predict(X) if y is None else y)
-    return fitting.subsample(X, codes, groups, fitting.MOST_SAMPLES, _SEED)
+    y = clf.target_.encode(clf.predict(X) if y is None else y)
+    return fitting.subsample(clf.target_, X, y, groups, fitting.MOST_SAMPLES, _SEED)
 
 
-def _measure(clf: Classifier, method: str, samples: fitting.Subsample) -> Shares:
+def _measure(clf: Estimator, method: str, samples: fitting.Subsample) -> Shares:
     if method == "purified":
-        scores = clf.runner("purified", lambda: PurifiedTerms(clf.model_, clf.explanations_).scores)
-        return fitting.purified_shares(scores(samples.X), clf.explanations_, samples, _SEED)
+        return fitting.purified_shares(term_scores(clf, samples.X), samples, _SEED)
     if method == "shapley":
         return fitting.shapley_shares(clf, samples, fitting.MOST_SAMPLES, _SEED)
     repeats = int(np.clip(fitting.MOST_SAMPLES // len(samples.y), 1, 10))
     effects = permutation_effects(clf, samples.X, samples.y, repeats, _SEED)
-    return shares_by_class(effects, effects, samples.y, len(clf.classes_), samples.units, _SEED)
+    return shares_by_class(effects, effects, samples.strata, clf.target_.outputs, samples.units, _SEED)
 
 
-def _impurity_shares(clf: Classifier) -> Shares:
+def _impurity_shares(clf: Estimator) -> Shares:
     decrease = clf.impurity_decrease() if isinstance(clf.model_, InCNN) else None
     if decrease is None:
         raise ValueError(
             'method="mdi" sums the impurity of trees by term, so it needs InCNNClassifier(head="forest"). '
             f"Received {describe(clf)}."
         )
-    return shares_of_trees(decrease.reshape(len(decrease), len(clf.model_.terms), -1).sum(axis=2))
+    starts = np.cumsum([0, *clf.model_.design.widths[:-1]])
+    return shares_of_trees(np.add.reduceat(decrease, starts, axis=1))
 
 
-def _result(clf: Classifier, method: str, target: Any, shares: Shares) -> Importances:
+def _result(clf: Estimator, method: str, target: Any, shares: Shares) -> Importances:
     names = clf.variable_names_
     has_columns = isinstance(clf.model_, InCNN)
     # The variables come first, so the methods that score no pairs use the head of this list.
@@ -118,6 +117,7 @@ def _result(clf: Classifier, method: str, target: Any, shares: Shares) -> Import
         even = (np.arange(len(shares.share)) < len(names)) / len(names)
         shares = Shares(even, np.zeros_like(even), np.ceil(even), shares.total)
     ranked = np.argsort(-shares.share, kind="stable")
+    supported = clf.explanations_.get("supported")
     return Importances(
         scores={terms[i]: float(shares.share[i]) for i in ranked},
         intervals={terms[i]: (float(shares.low[i]), float(shares.high[i])) for i in ranked},
@@ -127,4 +127,6 @@ def _result(clf: Classifier, method: str, target: Any, shares: Shares) -> Import
         target=target,
         variable_names=names,
         pairs=tuple(terms[len(names) :]) if has_columns else None,
+        measure=clf.target_.measures[method],
+        supported=None if supported is None else [terms[i] for i in ranked if supported[i]],
     )

@@ -1,25 +1,25 @@
-"""What the explainers know of a classifier."""
+"""What the explainers know of an estimator."""
 
 from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
-import keras
 import numpy as np
 
 from keras_incnn.data.validation import Series
+from keras_incnn.targets import Target
 from keras_incnn.training.inference import BatchRunner
 
 
 @runtime_checkable
-class Classifier(Protocol):
-    """A fitted classifier of this package."""
+class Estimator(Protocol):
+    """A fitted classifier or regressor of this package."""
 
-    classes_: np.ndarray
+    target_: Target
     variable_names_: tuple[str, ...]
     input_shape_: tuple[int, int]
     step_: int | None
-    model_: keras.Model
-    """The network, from raw units to probabilities."""
+    model_: Any
+    """The `Network`, from raw units to outputs."""
 
     head_name_: str
     """"network", "logistic", "forest", or the class name of another head."""
@@ -29,20 +29,30 @@ class Classifier(Protocol):
 
     @property
     def network_predicts_(self) -> bool:
-        """Whether `model_` gives the classifier's own probabilities: true of network and logistic heads."""
+        """Whether `model_` gives the estimator's own outputs: true of network and logistic heads."""
 
     def check_input(self, X: Any) -> Series:
         """`X` as checked samples of the fitted shape."""
-
-    def class_index(self, labels: Any) -> np.ndarray:
-        """The position in `classes_` of one label, or of each of many."""
 
     def runner(self, name: str, build: Callable[[], Callable[..., Any]]) -> BatchRunner:
         """The graph of the function that `build()` gives, made once for each `name` and fit."""
 
     def predict(self, X: Any) -> np.ndarray: ...
 
-    def predict_proba(self, X: Any) -> np.ndarray: ...
+    def outputs(self, X: Any) -> np.ndarray:
+        """`(samples, outputs)`: the probabilities, or the number."""
 
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
+
+
+class Classifier(Estimator, Protocol):
+    """An estimator of classes."""
+
+    @property
+    def classes_(self) -> np.ndarray: ...
+
+    def class_index(self, labels: Any) -> np.ndarray:
+        """The position in `classes_` of one label, or of each of many."""
+
+    def predict_proba(self, X: Any) -> np.ndarray: ...

@@ -96,7 +96,7 @@ class Subject:
         if self._is_keras:
             sums = np.array([chunk.sum(axis=(0, 1), dtype=float) for chunk in chunks(X)])
             return sums.sum(axis=0) / (len(X) * X.shape[1])
-        return keras.ops.convert_to_numpy(self.network.get_layer("scaling").centre)
+        return keras.ops.convert_to_numpy(self.network.scaling().centre)
 
     @property
     def _own_classes(self) -> np.ndarray:

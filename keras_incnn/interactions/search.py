@@ -66,7 +66,7 @@ def find_interactions(
             f"`max_order={max_order}` serves up to {_MAX_VARIABLES[max_order]} variables, "
             f"but X has {len(names)}. Pass fewer variables."
         )
-    data, _ = training_data(X, y, groups, None, 0)
+    data = training_data(X, y, groups, None, 0)
     candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
     units, note = find_units(X, data.y, data.groups, alpha / max(candidates, 1))
     if note := note if candidates else _NO_PAIRS:

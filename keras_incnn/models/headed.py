@@ -5,12 +5,6 @@ from typing import Any, Self
 import keras
 
 
-def feature_model(network: keras.Model) -> keras.Model:
-    """The part of `network` from raw input to its layer "features". It shares the weights."""
-    features = network.get_layer("features").output
-    return keras.Model(network.inputs[0], features, name="feature_model", dtype=network.dtype_policy)
-
-
 @keras.saving.register_keras_serializable(package="keras_incnn")
 class HeadedNetwork(keras.Model):
     """Raw input to the probabilities that `head` gives for the features of `network`.

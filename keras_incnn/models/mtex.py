@@ -8,6 +8,7 @@ import numpy as np
 from keras import initializers, layers
 
 from keras_incnn.layers import Scaling
+from keras_incnn.models.network import Network
 
 _SHORT = 64
 # Stated, because Keras otherwise follows a setting of the user's.
@@ -15,12 +16,12 @@ _AXES = {"data_format": "channels_last"}
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
-class MTEXCNN(keras.Model):
+class MTEXCNN(Network):
     """A classifier whose two stages give a variable × time map and a time map.
 
     k × 1 convolutions see one variable at a time, a 1 × 1 convolution leaves one value for each step and
     variable, and a 1-D convolution runs across all variables. The maps are read from the layers
-    "variable_features" and "time_features". The model takes raw units once its "scaling" layer is adapted,
+    "variable_features" and "time_features". The model takes raw units once `adapt` is called,
     and gives probabilities. `MTEXCNN(input_shape, num_classes, **MTEXCNN.PUBLISHED)` has the sizes in
     public use.
 

@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.atomic import atomic_write
-from keras_incnn.estimators.fitted import FittedClassifier
+from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.report import accuracy, reliance, samples
@@ -96,7 +96,7 @@ def write_report(
 def _check(path: Path, clf: Any, counterfactuals: int) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so `path` must end in .html. Received: {str(path)!r}")
-    if not isinstance(clf, FittedClassifier):
+    if not isinstance(clf, SeriesClassifier):
         raise TypeError(f"`clf` must be a fitted InCNNClassifier or MTEXClassifier. Received: {clf!r}")
     check_is_fitted(clf)
     if not isinstance(counterfactuals, Integral) or counterfactuals < 0:

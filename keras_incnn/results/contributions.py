@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHOWN_SERIES = 4
-_SCALE = "Contribution (red: for the class)"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ContributionMaps(Result):
     """Each sample's logit for one class, split exactly: `baseline + term_map.sum((1, 2)) == logit`.
+
+    A regressor's parts are in the target's units, and sum to `prediction`. Its `target` and `probability`
+    are None.
 
     Attributes:
         term_map: `(samples, time, terms)`. A positive cell speaks for the class.
@@ -34,11 +36,16 @@ class ContributionMaps(Result):
 
     term_map: np.ndarray
     terms: tuple[Term, ...]
-    target: np.ndarray
-    probability: np.ndarray
+    target: Any
+    probability: Any
     logit: np.ndarray
     baseline: np.ndarray
     series: np.ndarray
+
+    @property
+    def prediction(self) -> np.ndarray:
+        """`(samples,)`: a regressor's name for `logit`."""
+        return self.logit
 
     @property
     def variable_names(self) -> tuple[str, ...]:
@@ -66,7 +73,7 @@ class ContributionMaps(Result):
         return np.argsort(-self.by_term[:, self._column(term)], kind="stable")[:count]
 
     def title(self) -> str:
-        return "Contributions to each sample's logit, from the mean logit of the training samples"
+        return f"Contributions to each sample's {self._noun}, from its mean over the training samples"
 
     def to_frame(self) -> pd.DataFrame:
         """One row a sample and term: `sample`, `target`, `term`, `contribution`, and its `peak_step`."""
@@ -76,7 +83,7 @@ class ContributionMaps(Result):
         return pd.DataFrame(
             {
                 "sample": np.repeat(np.arange(samples), terms),
-                "target": np.repeat(self.target, terms),
+                **{name: np.repeat(labels, terms) for name, labels in list(self._class_columns.items())[:1]},
                 "term": np.tile([term_label(term) for term in self.terms], samples),
                 "contribution": self.by_term.ravel(),
                 "peak_step": (self.term_map * np.sign(self.by_term)[:, None]).argmax(axis=1).ravel(),
@@ -86,15 +93,16 @@ class ContributionMaps(Result):
     def summary(self) -> pd.DataFrame:
         import pandas as pd
 
+        # What speaks for a class, or what moves a number most in either direction.
+        top = (self.by_term if self._class_columns else np.abs(self.by_term)).argmax(axis=1)
         return pd.DataFrame(
             {
-                "sample": np.arange(len(self.target)),
-                "target": self.target,
-                "probability": self.probability,
+                "sample": np.arange(len(top)),
+                **self._class_columns,
                 "baseline": self.baseline,
-                "logit": self.logit,
-                "top term": [term_label(self.terms[column]) for column in self.by_term.argmax(axis=1)],
-                "its part": self.by_term.max(axis=1),
+                self._noun: self.logit,
+                "top term": [term_label(self.terms[column]) for column in top],
+                "its part": self.by_term[np.arange(len(top)), top],
             }
         )
 
@@ -116,13 +124,14 @@ class ContributionMaps(Result):
         limit = np.abs(rows).max() or 1
         image = axes[0].imshow(rows, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
         bar = axes[0].inset_axes((1.015, 0, 0.02, 1))
-        axes[0].figure.colorbar(image, cax=bar, label=_SCALE)
-        labels = [f"{label}  {row.sum():+.2f}" for label, row in zip(labels, rows, strict=True)]
+        axes[0].figure.colorbar(image, cax=bar, label=self._scale())
+        decimals = self._decimals
+        labels = [f"{label}  {row.sum():+.{decimals}f}" for label, row in zip(labels, rows, strict=True)]
         axes[0].set_yticks(range(len(rows)), labels, fontsize="small")
         axes[0].set_ylabel("Term")
         axes[0].set_title(
-            f"{self._heading(sample)}\nlogit {self.logit[sample]:.2f} from a baseline of "
-            f"{self.baseline[sample]:.2f}",
+            f"{self._heading(sample)}\n{self._noun} {self.logit[sample]:.{decimals}f} from a baseline of "
+            f"{self.baseline[sample]:.{decimals}f}",
             fontsize="medium",
         )
         for panel, name in zip(axes[1:], names, strict=True):
@@ -154,9 +163,10 @@ class ContributionMaps(Result):
                 decimals = 2 - int(np.log10(high - low or abs(low) or 1))
                 scale = panel if side == "left" else panel.secondary_yaxis("right")
                 scale.set_yticks(list(ends), [f"{round(end, decimals):.8g}" for end in ends.values()])
-            panel.set_title(f"{self._heading(sample)}: {cells.sum():+.2f}", loc="left", fontsize="small")
+            title = f"{self._heading(sample)}: {cells.sum():+.{self._decimals}f}"
+            panel.set_title(title, loc="left", fontsize="small")
         axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1.1), frameon=False, fontsize="small")
-        bar.figure.colorbar(shading, cax=bar, label=_SCALE, orientation="horizontal")
+        bar.figure.colorbar(shading, cax=bar, label=self._scale(), orientation="horizontal")
         _label_steps(axes)
         return axes
 
@@ -169,7 +179,26 @@ class ContributionMaps(Result):
                 return column
         raise ValueError(f"The model has no term {tuple(term)}: it was left out. See `terms` for the others.")
 
+    @property
+    def _class_columns(self) -> dict[str, np.ndarray]:
+        return {} if self.target is None else {"target": self.target, "probability": self.probability}
+
+    @property
+    def _noun(self) -> str:
+        return "logit" if self._class_columns else "prediction"
+
+    @property
+    def _decimals(self) -> int:
+        """Two for logits, and three digits of the largest part for a number."""
+        largest = np.abs(self.by_term).max() or 1
+        return 2 if self._class_columns else max(0, 2 - int(np.floor(np.log10(largest))))
+
+    def _scale(self) -> str:
+        return f"Contribution (red: {'for the class' if self._class_columns else 'raises the prediction'})"
+
     def _heading(self, sample: int) -> str:
+        if not self._class_columns:
+            return f"Sample {sample}"
         return f"Sample {sample}, class {plain(self.target[sample], 24)} (p = {self.probability[sample]:.2f})"
 
 

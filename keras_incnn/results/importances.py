@@ -1,4 +1,4 @@
-"""Which variables and pairs matter to a classifier overall."""
+"""Which variables and pairs matter to an estimator overall."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,12 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
-_MEASURES = {
-    "purified": "mean absolute contribution to the logits",
-    "shapley": "model-agnostic Shapley value of the predicted probability",
-    "permutation": "rise in Brier score when a variable is shuffled",
-    "mdi": "decrease in impurity, which cannot tell an interaction from a sum",
-}
 # These measure a gain, which may be next to nothing. Its shares are then noise, and still sum to 1.
 _NEEDS_ITS_TOTAL = ("shapley", "permutation")
 _VARIABLE_COLOUR, _PAIR_COLOUR, _LEFT_OUT_COLOUR = "#0072b2", "#e69f00", "#e4e4e4"
@@ -41,6 +35,8 @@ class Importances(Result):
         target: The class that they describe, or None for all.
         variable_names: All variables, in column order.
         pairs: The pairs that the model has a column for, or None if it has no columns.
+        measure: What the method measures, in words.
+        supported: The terms whose use is more than chance, or None if the fit did not test that.
     """
 
     scores: Mapping[Term, float]
@@ -51,6 +47,8 @@ class Importances(Result):
     target: Any
     variable_names: tuple[str, ...]
     pairs: tuple[Term, ...] | None
+    measure: str
+    supported: list[Term] | None = None
 
     @property
     def left_out(self) -> tuple[Term, ...]:
@@ -62,7 +60,7 @@ class Importances(Result):
 
     def title(self) -> str:
         scope = "" if self.target is None else f" for class {self.target}"
-        text = f"Importances of {self.model}{scope}, method {self.method}: {_MEASURES[self.method]}"
+        text = f"Importances of {self.model}{scope}, method {self.method}: {self.measure}"
         if self.method in _NEEDS_ITS_TOTAL and self.total:
             text += f", {self.total:.2g} in all"
         possible = comb(len(self.variable_names), 2)

@@ -80,8 +80,7 @@ def solve_head(model: Any, problem: Problem) -> None:
     if isinstance(model.layers[2], FilterBank):
         _solve_output(model, problem, prune=False)
         return
-    features = BatchRunner(model.column_features, problem.X.shape[1:], model)(problem.X)
-    features = features.reshape(len(features), -1)
+    features = BatchRunner(model.design.features, problem.X.shape[1:], model)(problem.X)
     centre = features.mean(axis=0)
     features -= centre
     size = np.linalg.norm(features) / np.sqrt(len(features)) or 1
@@ -205,8 +204,9 @@ def _with_pairs(model: InCNN, pairs: Sequence[Sequence[int]]) -> InCNN:
             value = target.numpy()
             value[new] = source.numpy()[old]
         target.assign(value)
-    kernel = np.zeros(copy.head_weights.shape, np.float32)
-    kernel[new] = ops.convert_to_numpy(model.head_weights)[old]
+    solved = model.last_layer().kernel.numpy().reshape(len(model.terms), model.design.widths[0], -1)
+    kernel = np.zeros((len(copy.terms), *solved.shape[1:]), np.float32)
+    kernel[new] = solved[old]
     copy.get_layer("logits").set_weights(
         [kernel.reshape(-1, kernel.shape[2]), model.get_layer("logits").bias]
     )

@@ -6,6 +6,7 @@ from sklearn.svm import LinearSVC
 import keras_incnn as ki
 from keras_incnn.explainers import fitting
 from keras_incnn.explainers.shares import shares_by_class
+from keras_incnn.targets import Classes
 from tests.hand_set import HandSet, linear_network, noise
 
 NAMES = ("flow", "heat", "idle")
@@ -165,7 +166,16 @@ def test_too_few_samples_claim_no_precision(linear):
 
 def test_a_thin_subsample_of_overlapping_windows_knows_its_recordings():
     windows = ki.data.sliding_windows(list(noise(6, steps=2000)), [0, 1] * 3, window=6, step=3)
-    assert len(set(fitting.subsample(np.asarray(windows), windows.y, None, 100, seed=0).units)) == 6
+    assert (
+        len(
+            set(
+                fitting.subsample(
+                    Classes.of(windows.y), np.asarray(windows), windows.y, None, 100, seed=0
+                ).units
+            )
+        )
+        == 6
+    )
 
 
 def test_a_model_whose_variables_do_harm_is_not_said_to_ignore_them(linear):
@@ -175,5 +185,5 @@ def test_a_model_whose_variables_do_harm_is_not_said_to_ignore_them(linear):
 
 def test_a_subsample_is_bounded_and_keeps_a_rare_class():
     y = (np.arange(50_000) == 7).astype(int)
-    samples = fitting.subsample(noise(50_000, 2, 1), y, None, 100, seed=0)
+    samples = fitting.subsample(Classes.of(y), noise(50_000, 2, 1), y, None, 100, seed=0)
     assert np.bincount(samples.y).tolist() == [99, 1]

@@ -6,7 +6,7 @@ from keras import ops
 
 import keras_incnn as ki
 from keras_incnn.explainers import Contributions
-from tests.hand_set import HandSet, noise, score_only
+from tests.hand_set import HandSet, head_weights, noise, score_only
 
 STEPS, PAIR = 12, ("x1", "x3")
 
@@ -30,7 +30,7 @@ def explain_new_samples(model, X, new):
 
 
 def logit(model, X):
-    scores = ops.convert_to_numpy(ops.einsum("nkf,kfc->nc", model.column_features(X), model.head_weights))
+    scores = ops.convert_to_numpy(model.design.features(X) @ model.last_layer().kernel)
     return scores[:, 0] - scores.mean(axis=1)
 
 
@@ -82,7 +82,7 @@ def test_near_twins_whose_difference_counts_share_it_without_cancelling():
     model = ki.InCNN((STEPS, 3), 3, (2,), (1,), pooling="mean", pairs=[(0, 2)])
     kernel = model.get_layer("columns").pair_kernel
     kernel.assign(np.reshape([1.0, -1, -1, 1], kernel.shape))
-    weights = np.zeros(model.head_weights.shape, "float32")
+    weights = np.zeros(head_weights(model).shape, "float32")
     weights[3, :, 0] = [1, -1]  # relu(d) - relu(-d) is d, the difference of the two.
     model.get_layer("logits").kernel.assign(weights.reshape(-1, 3))
     X = noise(300, STEPS)

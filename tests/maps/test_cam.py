@@ -136,7 +136,7 @@ def test_the_exported_arithmetic_equals_the_librarys(method, make):
 @pytest.mark.parametrize("design", [{}, {"filters": (3, 5)}], ids=["bank", "stack"])
 def test_the_one_term_in_use_gets_the_map_and_its_variables_share_it(design):
     model = ki.InCNN(SHAPE, 2, seed=0, **design)
-    weights = np.zeros(model.head_weights.shape, "float32")
+    weights = np.zeros(model.design.by_column(model.last_layer().kernel).shape, "float32")
     weights[model.terms.index((0, 2)), :, 1] = 1
     model.get_layer("logits").kernel.assign(weights.reshape(-1, 2))
     maps = LayerCAM(model, variable_names=list("abc")).explain(X, target=1)

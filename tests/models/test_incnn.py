@@ -7,6 +7,7 @@ from keras import ops
 from scipy.special import softmax
 
 import keras_incnn as ki
+from keras_incnn.models.designs.base import Design
 
 PAPER = {"filters": (3, 5, 7), "kernel_sizes": (5, 3, 3), "sharing": "distance", "pooling": None}
 DESIGNS = {"default": {}, "paper": PAPER, "max": {"filters": (4, 4), "pooling": "max"}}
@@ -27,12 +28,13 @@ def test_the_shapes_are_those_of_the_papers_table_3():
 @designs
 def test_logits_are_a_sum_over_columns_and_steps(design):
     model, X = ki.InCNN((10, 3), 4, **design, seed=0), noise()
-    by_column = np.einsum("ncf,cfk->nck", model.column_features(X), model.head_weights)
-    np.testing.assert_allclose(softmax(by_column.sum(axis=1), axis=1), model(X), atol=1e-5)
-    weights = np.repeat(ops.convert_to_numpy(model.head_weights)[None, :, :, 2], len(X), axis=0)
-    cells = ops.convert_to_numpy(model.spread_over_time(model.column_maps(X), weights))
+    kernel, outputs = ops.convert_to_tensor(model.last_layer().kernel), np.array([2, 0, 1, 3, 2])
+    scores = np.asarray(model.design.scores(X, kernel))
+    np.testing.assert_allclose(softmax(scores.sum(axis=2), axis=1), model(X), atol=1e-5)
+    np.testing.assert_allclose(Design.scores(model.design, X, kernel), scores, atol=1e-5)
+    cells = np.asarray(model.design.cells(X, kernel, outputs))
     assert cells.shape == (5, 10, 6)
-    np.testing.assert_allclose(cells.sum(axis=1), by_column[:, :, 2], atol=1e-5)
+    np.testing.assert_allclose(cells.sum(axis=1), scores[np.arange(5), outputs], atol=1e-5)
 
 
 @designs
@@ -41,8 +43,9 @@ def test_a_variable_reaches_only_its_own_columns(design, variable):
     model, X = ki.InCNN((10, 3), 2, **design, seed=variable), noise()
     changed = X.copy()
     changed[:, :, variable] = noise(seed=1)[:, :, 0]
-    moved = np.any(model.column_features(X) != model.column_features(changed), axis=(0, 2))
-    assert moved.tolist() == [variable in term for term in model.terms]
+    moved = np.any(model.design.features(X) != model.design.features(changed), axis=0)
+    columns = np.split(moved, np.cumsum(model.design.widths)[:-1])
+    assert [column.any() for column in columns] == [variable in term for term in model.terms]
 
 
 @designs
@@ -51,7 +54,7 @@ def test_half_a_pair_is_the_pair_with_its_partner_at_the_centre(design, side):
     model, X = ki.InCNN((10, 3), 2, **design, pairs=[(0, 2)], seed=0).adapt(5 + noise(seed=2)), 5 + noise()
     held, partner = X.copy(), (2, 0)[side]
     held[:, :, partner] = model.get_layer("scaling").centre.numpy()[partner]
-    np.testing.assert_allclose(model.column_maps(X, side), model.column_maps(held)[:, :, 3:], atol=1e-4)
+    np.testing.assert_allclose(model.design.maps(X, side), model.design.maps(held)[:, :, 3:], atol=1e-4)
 
 
 @pytest.mark.parametrize("design", ["default", "paper"])
@@ -94,7 +97,7 @@ def test_adapt_names_what_is_wrong_with_its_samples():
 
 def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
     model = ki.InCNN((10, 3), 2)
-    monkeypatch.setattr("keras_incnn.models.incnn._FEATURES", 1000)
+    monkeypatch.setattr("keras_incnn.models.designs.wide_bank._FEATURES", 1000)
     assert ki.InCNN.from_config(model.get_config()).count_params() == model.count_params()
     assert ki.InCNN((10, 3), 2).count_params() < model.count_params()
 
@@ -111,6 +114,7 @@ def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
         ({"input_shape": (3, 5000), "pairs": ()}, "5,000 variables.*axis order"),
         ({"input_shape": (10**6, 1)}, "1,000,000 steps.*sliding_windows"),
         ({"input_shape": (40_000, 60)}, "2,000,000 values"),
+        ({"bank_sizes": (2, 8), "filters": (3,)}, "default network only"),
         ({"bank_sizes": (2, 7)}, "even"),
         ({"bank_sizes": (0, 8)}, "at least 1"),
         *(

@@ -18,7 +18,9 @@ def close_figures():
 def importances():
     shares = dict(zip((TERMS[-2], *TERMS[:-2], TERMS[-1]), 0.5 ** np.arange(1, 55), strict=True))
     intervals = {term: (share / 2, share * 1.5) for term, share in shares.items()}
-    return Importances(shares, intervals, 1.0, "purified", "a model", NAMES[0], NAMES, TERMS[-2:])
+    return Importances(
+        shares, intervals, 1.0, "purified", "a model", NAMES[0], NAMES, TERMS[-2:], "its measure"
+    )
 
 
 @pytest.fixture

@@ -13,10 +13,15 @@ from sklearn.svm import SVC
 
 import keras_incnn as ki
 from keras_incnn import storage
+from keras_incnn.targets import Target
 from tests.classifiers import CASES, Linear, fitted, levels, unfitted, windows
 
 UNSEEN = np.asarray(windows(9, seed=1))
 MANIFEST = "keras_incnn/manifest.json"
+
+
+def _parts(value):
+    return vars(value) if isinstance(value, Target) else value
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +54,7 @@ def test_a_loaded_classifier_predicts_and_explains_as_before(kind, head, tmp_pat
     assert (type(loaded), type(loaded.model_)) == (type(clf), type(clf.model_))
     assert loaded.get_params() == clf.get_params()
     for name in {name for name in vars(clf) if name.endswith("_")} - {"model_", "head_"}:
-        np.testing.assert_equal(getattr(loaded, name), getattr(clf, name), name)
+        np.testing.assert_equal(*(_parts(getattr(each, name)) for each in (loaded, clf)), name)
     np.testing.assert_array_equal(loaded.predict_proba(UNSEEN), clf.predict_proba(UNSEEN))
     np.testing.assert_array_equal(loaded.model_(UNSEEN), clf.model_(UNSEEN))
     np.testing.assert_allclose(keras.saving.load_model(path)(UNSEEN), clf.predict_proba(UNSEEN), atol=1e-5)
@@ -169,7 +174,7 @@ def test_a_file_cut_or_changed_anywhere_is_refused_or_unharmed(content, tmp_path
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format": 2}, "format 2, and this release reads up to format 1"), ({"kind": "x"}, "unknown kind 'x'")],
+    [({"format": 3}, "format 3, and this release reads up to format 2"), ({"kind": "x"}, "unknown kind 'x'")],
 )
 def test_a_newer_file_says_so(change, message, content, tmp_path):
     path = rewritten(

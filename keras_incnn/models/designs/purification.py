@@ -15,20 +15,17 @@ Each then keeps less of its own part and takes as much of its partner's, so that
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from keras import ops
 
-from keras_incnn.explainers.columns import Columns, reading_once
-from keras_incnn.layers.pooling import WAVES, time_profiles
-from keras_incnn.models.incnn import InCNN
-from keras_incnn.training.inference import BatchRunner
+from keras_incnn.data.terms import Columns
+from keras_incnn.layers.pooling import time_profiles
+from keras_incnn.models.designs.base import Run, Terms
 
 _KNOT_LEVELS = (0, 0.03, 0.2, 0.5, 0.8, 0.97, 1)
 _KNOT_ROWS = 8192
-# The paper's design can weigh every step apart, where the default pools with few waves.
-_STACK_WAVES = 8
 # Keeps a column that hardly varies from being blown up to fit noise.
 _GAIN_PENALTY = 1e-4
 _PENALTIES = np.logspace(-4, 4, 25)
@@ -39,79 +36,80 @@ _SAMPLES_PER_DEGREE = 2.0
 _MOST_CANCELLING = 2.0
 
 
-class PurifiedTerms:
-    """An InCNN's class-centred logits as a sum of purified terms, in `keras.ops`.
+class Sided(Terms, Protocol):
+    """Columns whose pairs can also be scored on one side: with the partner held at its centre."""
 
-    `stored` holds the arrays that `fit_projection` returns. What they mean is part of the file format.
+    @property
+    def waves(self) -> int: ...
+
+    @property
+    def terms(self) -> list[Columns]: ...
+
+    def side_scores(self, x: Any, kernel: Any) -> Any: ...
+
+    def side_cells(self, x: Any, kernel: Any, output: Any) -> Any: ...
+
+
+class PurifiedTerms:
+    """The `Terms` of `columns`, purified by the arrays that `fit_projection` returns.
+
+    What those mean is part of the file format.
     """
 
-    def __init__(self, model: InCNN, stored: Mapping[str, np.ndarray]) -> None:
-        self.model, self._stored, self._columns = model, stored, Columns(model)
+    def __init__(self, columns: Sided, stored: Mapping[str, np.ndarray]) -> None:
+        self._columns, self._stored, self._sides = columns, stored, _sides(columns)
 
-    def scores(self, x: Any) -> Any:
-        """`(samples, classes, terms)`: what each term adds to each logit."""
-        if not len(self._columns.sides):
-            return self._columns.scores(x)
-        waves = self._stored["ramp_weights"].shape[1]
-        return self.purify(*_measure(self._columns, x, self._stored["knots"], waves))
+    def scores(self, x: Any, kernel: Any) -> Any:
+        return self.purify(*_measure(self._columns, x, kernel, self._stored["knots"]))
 
     def purify(self, scores: Any, side_scores: Any, summaries: Any) -> Any:
         """`scores`, from what `_measure` gives."""
         ramps = ops.einsum("nwsk,cwsk->ncs", summaries, self._stored["ramp_weights"])
         return self._move(scores, side_scores, ramps)
 
-    def cells(self, x: Any, target: Any, maps: Any = None) -> Any:
-        """`(samples, time, terms)`: the scores for one class a sample, spread over time.
-
-        `maps` is `model.column_maps(x)`, if the caller has it.
-        """
-        weights = self._columns.class_weights(target)
-        cells = self.model.spread_over_time(self.model.column_maps(x) if maps is None else maps, weights)
-        if not len(self._columns.sides):
-            return cells
-        by_wave = ops.take(self._stored["ramp_weights"], target, axis=0)
+    def cells(self, x: Any, kernel: Any, output: Any) -> Any:
+        by_wave = ops.take(self._stored["ramp_weights"], output, axis=0)
         _, waves, sides, knots = by_wave.shape
         profiles = time_profiles(x.shape[1], waves)
         by_step = ops.matmul(profiles.T, ops.reshape(by_wave, (-1, waves, sides * knots)))
-        ramps = ops.take(_ramps(x, self._stored["knots"]), self._columns.sides, axis=2)
+        ramps = ops.take(_ramps(x, self._stored["knots"]), self._sides, axis=2)
         ramps *= ops.reshape(by_step, (-1, *ramps.shape[1:]))
-        return self._move(cells, self._columns.side_cells(x, weights), ops.sum(ramps, axis=-1))
+        cells, sides = self._columns.cells(x, kernel, output), self._columns.side_cells(x, kernel, output)
+        return self._move(cells, sides, ops.sum(ramps, axis=-1))
 
     def _move(self, terms: Any, sides: Any, ramps: Any) -> Any:
         side_gains, own_gains = self._stored["gains"]
-        moved = ramps + side_gains * sides + own_gains * ops.take(terms, self._columns.sides, axis=2)
+        moved = ramps + side_gains * sides + own_gains * ops.take(terms, self._sides, axis=2)
         return terms + ops.matmul(moved, self._transfer())
 
     def _transfer(self) -> np.ndarray:
         """`(sides, terms)`: a side's part leaves its pair for its variable, but for what is `crossed`."""
-        columns, terms = self._columns, np.eye(len(self.model.terms), dtype="float32")
-        own, partner = terms[columns.sides], terms[np.roll(columns.sides, len(columns.pairs))]
+        terms, pairs = np.eye(len(self._columns.terms), dtype="float32"), len(self._sides) // 2
+        own, partner = terms[self._sides], terms[np.roll(self._sides, pairs)]
         crossed = np.tile(self._stored["crossed"], 2)[:, None]
-        return own + crossed * (partner - own) - np.tile(terms[columns.variables :], (2, 1))
+        return own + crossed * (partner - own) - np.tile(terms[-pairs:], (2, 1))
 
 
-def fit_projection(model: InCNN, X: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+def fit_projection(
+    columns: Sided, X: np.ndarray, kernel: Any, run: Run
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """The arrays that `PurifiedTerms` needs, which hold no sample, and the purified scores of `X`."""
-    columns = Columns(model)
-    if not len(columns.pairs):
-        return {}, BatchRunner(columns.scores, X.shape[1:], model)(X)
     few = X[:: 1 + len(X) * X.shape[1] // _KNOT_ROWS]
     signals = np.stack([few, np.diff(few, axis=1, prepend=few[:, :1])], axis=-1)
     knots = np.moveaxis(np.quantile(signals, _KNOT_LEVELS, axis=(0, 1)), 0, -1).astype("float32")
-    waves = min(X.shape[1], WAVES if columns.is_bank else _STACK_WAVES)
-    measure = reading_once(model, lambda x: _measure(columns, x, knots, waves))
-    scores, side_scores, summaries = measured = BatchRunner(measure, X.shape[1:], model)(X)
+    scores, side_scores, summaries = measured = run(lambda x: _measure(columns, x, kernel, knots))
+    pairs, waves = _sides(columns).reshape(2, -1).T, summaries.shape[1]
 
-    gains = np.empty((2, len(columns.sides)), "float32")
+    gains = np.empty((2, pairs.size), "float32")
     weights = np.empty((scores.shape[1], *summaries.shape[1:]), "float32")
-    crossed = np.empty(len(columns.pairs), "float32")
+    crossed = np.empty(len(pairs), "float32")
     # Faster waves are penalized more: most models pool over time.
     prior = (1 + np.arange(waves))[:, None, None] ** -0.5
-    for k, pair in enumerate(columns.pairs):
-        sides = [k, len(columns.pairs) + k]
+    for k, pair in enumerate(pairs):
+        sides = [k, len(pairs) + k]
         free = np.concatenate([side_scores[:, :, sides], scores[:, :, pair]], axis=2)
         basis = (summaries[:, :, sides] * prior).reshape(len(X), -1)
-        score = scores[:, :, columns.variables + k]
+        score = scores[:, :, X.shape[2] + k]
         gain, weight = _project(score, free, basis)
         gains[:, sides] = gain.reshape(2, 2)
         weights[:, :, sides] = weight.T.reshape(len(weights), waves, 2, -1) * prior
@@ -120,7 +118,7 @@ def fit_projection(model: InCNN, X: np.ndarray) -> tuple[dict[str, np.ndarray], 
         )
         crossed[k] = _crossed(score, ramps + free @ (gain * [1, -1, 1, -1]))
     stored = {"knots": knots, "gains": gains, "crossed": crossed, "ramp_weights": weights}
-    return stored, ops.convert_to_numpy(PurifiedTerms(model, stored).purify(*measured))
+    return stored, ops.convert_to_numpy(PurifiedTerms(columns, stored).purify(*measured))
 
 
 def _project(scores: np.ndarray, free: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -157,10 +155,16 @@ def _crossed(score: np.ndarray, difference: np.ndarray) -> float:
     return (1 - allowed / found) / 2 if found > allowed else 0.0
 
 
-def _measure(columns: Columns, x: Any, knots: np.ndarray, waves: int) -> tuple[Any, Any, Any]:
+def _sides(columns: Sided) -> np.ndarray:
+    """The variables that are first in their pair, and then those that are second."""
+    return np.array([term for term in columns.terms if len(term) == 2], "int32").T.ravel()
+
+
+def _measure(columns: Sided, x: Any, kernel: Any, knots: np.ndarray) -> tuple[Any, Any, Any]:
     """The columns' scores, the sides' scores, and the sides' ramps as `(samples, waves, sides, ramps)`."""
-    summaries = ops.einsum("ntvk,wt->nwvk", _ramps(x, knots), time_profiles(x.shape[1], waves))
-    return columns.scores(x), columns.side_scores(x), ops.take(summaries, columns.sides, axis=2)
+    profiles = time_profiles(x.shape[1], min(x.shape[1], columns.waves))
+    summaries = ops.take(ops.einsum("ntvk,wt->nwvk", _ramps(x, knots), profiles), _sides(columns), axis=2)
+    return columns.scores(x, kernel), columns.side_scores(x, kernel), summaries
 
 
 def _ramps(x: Any, knots: np.ndarray) -> Any:

@@ -1,0 +1,72 @@
+"""What a classifier and a regressor add to an estimator."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from keras_incnn.data.validation import Series
+from keras_incnn.estimators.base import SeriesEstimator
+from keras_incnn.estimators.export import Answers, class_answers
+from keras_incnn.estimators.heads import STORABLE
+from keras_incnn.targets import Classes, Numbers
+
+
+def _head_gives_probabilities(classifier: SeriesClassifier) -> bool:
+    return isinstance(classifier.head, str) or hasattr(classifier.head, "predict_proba")
+
+
+class SeriesClassifier(ClassifierMixin, SeriesEstimator):
+    """An estimator of classes."""
+
+    _target_kind = Classes
+    target_: Classes
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The labels as they were given, sorted."""
+        return self.target_.classes
+
+    def class_index(self, labels: Any) -> np.ndarray:
+        """The position in `classes_` of one label, or of each of many."""
+        return self.target_.encode(labels)
+
+    @available_if(_head_gives_probabilities)
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """`(samples, classes)` probabilities, in the order of `classes_`."""
+        outputs = self.outputs(X)
+        return outputs / outputs.sum(axis=1, keepdims=True)  # In float64, as scikit-learn's metrics demand.
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable label of each sample, as it was given to `fit`."""
+        check_is_fitted(self)
+        if self.head_name_ in STORABLE:
+            return super().predict(X)
+        return self.classes_[self._through_head(self.head_.predict, self.check_input(X))]
+
+    def _answers(self) -> Answers:
+        return class_answers(self.classes_)
+
+    def _outputs(self, X: Series) -> np.ndarray:
+        if self.head_name_ in STORABLE:
+            return super()._outputs(X)
+        if hasattr(self.head_, "predict_proba"):
+            return self._through_head(self.head_.predict_proba, X)
+        return self.target_.matrix(self._through_head(self.head_.predict, X))
+
+    def _through_head(self, method: Callable[[np.ndarray], np.ndarray], X: Series) -> np.ndarray:
+        """Ask a scikit-learn head that has no Keras form."""
+        return np.concatenate([method(features) for features in self._features().batches(X)])
+
+
+class SeriesRegressor(RegressorMixin, SeriesEstimator):
+    """An estimator of numbers."""
+
+    _target_kind = Numbers
+    target_: Numbers
+
+    def _answers(self) -> Answers:
+        return Answers(lambda _, outputs: {"prediction": outputs[:, 0]}, "prediction", {}, {})

@@ -1,0 +1,84 @@
+"""The interface between an InCNN's columns and all that fits, explains or exports them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Protocol
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_incnn.data.terms import Columns
+
+Run = Callable[[Callable[[Any], Any]], Any]
+"""Applies a function of a batch to some samples, and returns NumPy arrays."""
+
+
+class Terms(Protocol):
+    """`features(x) @ kernel` as a sum over terms, in `keras.ops`. `kernel` is `(features, outputs)`."""
+
+    def scores(self, x: Any, kernel: Any) -> Any:
+        """`(samples, outputs, terms)` for the raw batch `x`."""
+
+    def cells(self, x: Any, kernel: Any, output: Any) -> Any:
+        """`(samples, time, terms)`: the scores of one `output` a sample, spread over time."""
+
+
+class Design(ABC):
+    """Layers with a column for each term, in which no column sees another's variables.
+
+    It is no Keras object: the model owns and stores the layers.
+    """
+
+    takes_gaps: ClassVar[bool] = False
+    """Whether NaN is a missing value."""
+
+    layers: list[keras.Layer]
+    """From raw samples to the features, column after column. The last is called "features"."""
+
+    scaling: Any
+    """The layer that holds each variable's `centre` and `spread`, and learns them in `adapt(X)`."""
+
+    arguments: dict[str, Any]
+    """Those of `InCNN` that the design has settled, to be stored with the model."""
+
+    @property
+    @abstractmethod
+    def terms(self) -> list[Columns]:
+        """The variables that each column sees: the single ones, then the pairs."""
+
+    @property
+    @abstractmethod
+    def widths(self) -> list[int]:
+        """How many features each column has."""
+
+    @abstractmethod
+    def cells(self, x: Any, kernel: Any, output: Any) -> Any:
+        """As in `Terms`, for the columns as they are."""
+
+    def scores(self, x: Any, kernel: Any) -> Any:
+        """As in `Terms`, for the columns as they are."""
+        edges = np.cumsum(self.widths)[:-1].tolist()
+        columns = zip(ops.split(self.features(x), edges, axis=1), ops.split(kernel, edges), strict=True)
+        return ops.stack([ops.matmul(*column) for column in columns], axis=-1)
+
+    def features(self, x: Any) -> Any:
+        """`(samples, sum(widths))` for the raw batch `x`."""
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+    def adapt(self, X: Any, y: Any = None) -> None:
+        """Learn from the samples all that needs no gradient."""
+        self.scaling.adapt(X)
+
+    def purify(self, X: np.ndarray, kernel: Any, run: Run) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Learn what a pair's column does that its variables could do alone. `run` goes over `X`.
+
+        Returns the arrays for `purified`, which hold no sample, and the purified scores of `X`.
+        """
+        return {}, run(lambda x: self.scores(x, kernel))
+
+    def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
+        """The terms that explanations show. By default the columns are pure as they are."""
+        return self

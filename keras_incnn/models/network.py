@@ -1,0 +1,56 @@
+"""What an estimator needs of its Keras model."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import keras
+
+
+class Network(keras.Model):
+    """A functional model from raw samples to the layer "features", the linear "logits", and a link.
+
+    Its parts are methods, since Keras would store the layer of a property under that property's name.
+    """
+
+    takes_gaps = False
+    """Whether NaN is a missing value. Otherwise it is refused."""
+
+    def adapt(self, X: Any, y: Any = None) -> Self:
+        """Learn each variable's centre and spread from `X`. The model then takes raw units."""
+        self.scaling().adapt(X)
+        return self
+
+    def adapt_link(self, y: Any) -> None:
+        """Learn the units of the output from `y`. Probabilities have none."""
+
+    def scaling(self) -> Any:
+        """The layer that holds each variable's `centre` and `spread`, and learns them in `adapt(X)`."""
+        return self.get_layer("scaling")
+
+    def last_layer(self) -> keras.layers.Dense:
+        """From features to scores."""
+        return self.get_layer("logits")
+
+    def link(self, scores: Any) -> Any:
+        """From scores to probabilities, or to a number in the target's units."""
+        return self.layers[-1](scores)
+
+    def up_to(self, layer: str) -> keras.Model:
+        """The part from raw input to "features" or to "logits". It shares the weights."""
+        return keras.Model(self.inputs[0], self.get_layer(layer).output, dtype=self.dtype_policy)
+
+    def for_outputs(self, num_classes: int | None) -> Self:
+        """A copy with the same features and a new last layer."""
+        copy = type(self).from_config(self.get_config() | {"num_classes": num_classes})
+        for own, other in zip(self.layers[:-2], copy.layers[:-2], strict=True):
+            other.set_weights(own.get_weights())
+        return copy
+
+    def reading_once(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`function` with each weight read once, so that its graph shares the work that its passes repeat."""
+
+        def shared(*inputs: Any) -> Any:
+            with keras.StatelessScope([(weight, keras.ops.copy(weight)) for weight in self.weights]):
+                return function(*inputs)
+
+        return shared
