@@ -1,3 +1,4 @@
+from .alarm_trade import AlarmTrade as AlarmTrade
 from .contributions import ContributionMaps as ContributionMaps
 from .importances import Importances as Importances
 from .interactions import Interactions as Interactions
@@ -6,3 +7,4 @@ from .maps import ActivationMaps as ActivationMaps
 from .measures import Curves as Curves
 from .measures import MaskAgreement as MaskAgreement
 from .measures import RandomizationCheck as RandomizationCheck
+from .timeline import Timeline as Timeline

@@ -1,0 +1,139 @@
+"""A log as it is watched: every row, in the order in which it came."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+from numbers import Real
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.data.readers.recordings import Recordings
+from keras_incnn.data.windows import Windows
+
+_TICKS_A_SECOND = 1e6
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    """Recordings laid end to end, with a model's variables as float32 columns. What is missing is NaN."""
+
+    rows: np.ndarray
+    names: np.ndarray
+    offsets: np.ndarray
+    """The row at which each recording starts, and the number of rows."""
+    times: pd.Index | None = None
+    labels: Any = None
+    """A label or a number for each row."""
+
+    @cached_property
+    def ticks(self) -> np.ndarray | None:
+        """The times as numbers: whole microseconds, or the log's own unit."""
+        if self.times is None or self.times.dtype.kind not in "mM":
+            return None if self.times is None else self.times.to_numpy(float, na_value=np.nan)
+        return np.where(self.times.isna(), np.nan, self.times.as_unit("us").asi8)
+
+    @cached_property
+    def seconds(self) -> np.ndarray | None:
+        """The times in seconds, if their unit is known."""
+        is_known = self.times is not None and self.times.dtype.kind in "mM"
+        return self.ticks / _TICKS_A_SECOND if is_known and self.ticks is not None else None
+
+    def recording_of(self, rows: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.offsets, rows, "right") - 1
+
+
+def as_log(log: Any, variables: Sequence[str], y: Any = None, time: Any = None) -> Log:
+    """`y` and `time` hold a value for each row, or name a frame's column."""
+    if isinstance(log, Recordings):
+        if time is not None:
+            raise ValueError("Recordings bring their times. Name the column in `keras_incnn.data.read`.")
+        frame = pd.DataFrame(log.rows, columns=log.variable_names, copy=False)
+        times = None if log.times is None else pd.Index(log.times_at(slice(None)))
+        if y is None and log.classes is not None:
+            y = pd.Categorical.from_codes(log.labels, log.classes)
+        y = log.targets if y is None else y
+        return Log(_readings(frame, variables), log.names, log.offsets, times, _column(frame, y, "y"))
+    if isinstance(log, pd.DataFrame):
+        if isinstance(log.index, pd.MultiIndex):
+            raise ValueError(
+                "The frame's index has several levels. If one names recordings, pass "
+                "`keras_incnn.data.read(frame.reset_index(), recording=NAME)`."
+            )
+        rows, time = _readings(log, variables), _own_times(log) if time is None else time
+    elif isinstance(log, str | PathLike | Windows):
+        raise TypeError("A log is Recordings, a DataFrame or an array. Pass `keras_incnn.data.read(path)`.")
+    else:
+        log = rows = as_rows(log, len(variables))
+    if not len(rows):
+        raise ValueError("The log has no rows.")
+    times = None if time is None else _as_times(_column(log, time, "time"))
+    return Log(rows, np.array([0]), np.array([0, len(rows)]), times, _column(log, y, "y"))
+
+
+def as_rows(values: Any, variables: int) -> np.ndarray:
+    """`(rows, variables)` in float32. A number that is infinite there counts as missing."""
+    if np.ma.is_masked(values):
+        values = values.astype(float).filled(np.nan)
+    try:
+        with np.errstate(over="ignore"):
+            rows = np.asarray(values, np.float32)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"Readings must be numbers, or NaN where they are missing: {error}") from None
+    rows = rows[:, None] if rows.ndim == 1 and variables == 1 else rows
+    if rows.ndim != 2 or rows.shape[1] != variables:
+        raise ValueError(
+            f"A log has the axes (rows, variables), with {variables} variables. Received shape {rows.shape}."
+            + " For windows, use `predict`." * (rows.ndim == 3)
+        )
+    return np.where(infinite, np.nan, rows) if (infinite := np.isinf(rows)).any() else rows
+
+
+def tick_of(time: Any) -> tuple[Any, float]:
+    """One row's time, and its number as in `Log.ticks`."""
+    if time is None or pd.isna(time):
+        return None, np.nan
+    if isinstance(time, timedelta | np.timedelta64):
+        time = pd.Timedelta(time)
+    elif isinstance(time, str | date | np.datetime64):
+        time = pd.Timestamp(time)
+    elif isinstance(time, Real):
+        return time, float(time)
+    else:
+        raise ValueError(f"A row's time must be a date, a duration or a number. Received: {time!r}")
+    return time, float(time.as_unit("us").asm8.view(np.int64))
+
+
+def _readings(frame: pd.DataFrame, variables: Sequence[str]) -> np.ndarray:
+    own = frame.rename(columns=str)
+    if not own.columns.isin(variables).any():
+        raise ValueError(f"The log has none of the variables {list(variables)}. It has {list(own.columns)}.")
+    return as_rows(own.reindex(columns=variables).to_numpy(float, na_value=np.nan), len(variables))
+
+
+def _own_times(frame: pd.DataFrame) -> Any:
+    if frame.index.dtype.kind in "mM":
+        return frame.index
+    return next((frame[name] for name, kind in frame.dtypes.items() if kind.kind in "mM"), None)
+
+
+def _column(log: Any, given: Any, argument: str) -> Any:
+    if given is None:
+        return None
+    if np.ndim(given) == 0:
+        if given not in getattr(log, "columns", ()):
+            raise ValueError(f"`{argument}` names the column {given!r}, which the log does not have.")
+        given = log[given]
+    if np.shape(given) != (len(log),):
+        raise ValueError(
+            f"`{argument}` needs one value for each of the {len(log):,} rows, not shape {np.shape(given)}."
+        )
+    return pd.Series(given).array
+
+
+def _as_times(values: Any) -> pd.Index:
+    times = pd.Index(values)
+    return times if times.dtype.kind in "mMiuf" else pd.to_datetime(times)
