@@ -1,4 +1,5 @@
 from . import data as data
+from . import evaluation as evaluation
 from . import explainers as explainers
 from . import layers as layers
 from . import models as models
@@ -9,6 +10,7 @@ from .estimators.incnn import InCNNClassifier as InCNNClassifier
 from .estimators.incnn import InCNNRegressor as InCNNRegressor
 from .estimators.loading import load as load
 from .estimators.mtex import MTEXClassifier as MTEXClassifier
+from .evaluation import evaluate as evaluate
 from .interactions import find_interactions as find_interactions
 from .models.incnn import InCNN as InCNN
 from .models.mtex import MTEXCNN as MTEXCNN

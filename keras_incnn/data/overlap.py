@@ -57,6 +57,17 @@ def locate(X: Series) -> Timeline:
     return Timeline(original[track], start + shift[track])
 
 
+def hash_samples(X: Series) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's hash, and whether it changes often enough for an equal sample to be a copy."""
+    parts = [(rows @ _powers(_BASE, X.shape[1]), _is_varied(rows)) for rows in map(_hash_rows, chunks(X))]
+    hashes, is_varied = (np.concatenate(part) for part in zip(*parts, strict=True))
+    return hashes, is_varied
+
+
+def _is_varied(hashes: np.ndarray) -> np.ndarray:
+    return (hashes[:, 1:] != hashes[:, :-1]).sum(axis=1) >= min(_MIN_CHANGES, hashes.shape[1] - 1)
+
+
 def _hash_rows(X: Series) -> np.ndarray:
     weights = hash_array(np.arange(1, X.shape[2] + 1)) | np.uint64(1)
     hashes, done = np.empty(X.shape[:2], np.uint64), 0
@@ -110,7 +121,7 @@ def _overlaps(hashes: np.ndarray) -> list[_Links]:
         link(before, before + 1, shift)
 
     # Of identical windows, the first stands for all.
-    varied = (hashes[:, 1:] != hashes[:, :-1]).sum(axis=1) >= min(_MIN_CHANGES, steps - 1)
+    varied = _is_varied(hashes)
     for is_open in (is_head, is_tail):
         loose = np.flatnonzero(is_open & varied)
         earlier, later = (loose[i] for i in _repeats(whole[loose]))

@@ -1,5 +1,6 @@
 from .alarm_trade import AlarmTrade as AlarmTrade
 from .contributions import ContributionMaps as ContributionMaps
+from .evaluation import Evaluation as Evaluation
 from .importances import Importances as Importances
 from .interactions import Interactions as Interactions
 from .lasts import LASTSExplanation as LASTSExplanation

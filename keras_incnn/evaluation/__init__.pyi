@@ -1,0 +1,2 @@
+from .crossvalidation import evaluate as evaluate
+from .testing import score as score
