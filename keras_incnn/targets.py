@@ -74,6 +74,15 @@ class Target(ABC):
     def output_index(self, labels: Any) -> np.ndarray:
         """The output that a user asks to have explained, by one label or by a label a sample."""
 
+    def index_of_each(self, labels: Any, samples: int) -> np.ndarray:
+        """`output_index` for each of `samples`."""
+        if np.shape(labels) not in ((), (samples,)):
+            raise ValueError(
+                f"`target` must be one label, or one for each of the {samples} samples. "
+                f"Received shape {np.shape(labels)}."
+            )
+        return np.broadcast_to(self.output_index(labels), samples)
+
     @abstractmethod
     def name_outputs(self, index: np.ndarray, values: np.ndarray) -> tuple[Any, Any]:
         """The classes and the probabilities of the explained outputs. A number has neither."""

@@ -42,6 +42,13 @@ class SeriesEstimator(FittedEstimator):
         """
         return self._fit(self._fit_network, self._takes_gaps, X, y, groups, variable_names, sample_weight)
 
+    def fit_to_predict(
+        self, X: Any, y: Any = None, groups: Any = None, variable_names: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """`fit`, without the work that only explanations need. For folds whose model is thrown away."""
+        arguments = X, y, groups, variable_names, sample_weight
+        return self._fit(self._fit_network, self._takes_gaps, *arguments, explains=False)
+
     def fine_tune(
         self, X: Any, y: Any = None, groups: Any = None, variable_names: Any = None, epochs: int = 30
     ) -> Self:
@@ -85,6 +92,7 @@ class SeriesEstimator(FittedEstimator):
         groups: Any,
         variable_names: Any,
         sample_weight: Any,
+        explains: bool = True,
     ) -> Self:
         window, step = (X.window, X.step) if isinstance(X, Windows) else (None, None)
         X, y, groups, names, weight = unpack(X, y, groups, variable_names, sample_weight, gaps=gaps)
@@ -104,15 +112,17 @@ class SeriesEstimator(FittedEstimator):
             with self._stage("Fitting the head", shown=head is not None):
                 self._connect(heads.attach(head, fit.network, data))
             # What the fitting knows about the network's own scores is not true of another head's.
-            self._learn_about(data, fit if head is None else Fit(fit.network, units=fit.units))
+            self._learn_about(data, fit if head is None else Fit(fit.network, units=fit.units), explains)
         except BaseException:
             # A failed or interrupted fit must not leave new labels beside old weights.
             self.__dict__ = before
             raise
         return self
 
-    def _learn_about(self, data: TrainingData, fit: Fit) -> None:
+    def _learn_about(self, data: TrainingData, fit: Fit, explains: bool) -> None:
         """Keep what later answers need to know of the training samples, but no sample."""
+        if not explains:
+            return
         with self._stage("Measuring importances"):
             self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, data.seed, fit)
 

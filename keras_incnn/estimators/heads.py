@@ -6,6 +6,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone, is_classifier
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, LogisticRegressionCV, RidgeCV
@@ -103,7 +104,8 @@ def _fit(head: Any, network: Network, data: TrainingData) -> None:
     if data.sample_weight is not None:
         step = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
         weights[f"{step}sample_weight"] = data.sample_weight
-    head.fit(features_of(data.X), data.y, **weights)
+    with config_context(enable_metadata_routing=False):  # The weights are addressed by name.
+        head.fit(features_of(data.X), data.y, **weights)
 
 
 def _write_linear(head: Any, logits: keras.layers.Dense) -> None:

@@ -8,9 +8,9 @@ import numpy as np
 
 from keras_incnn.data.terms import name_terms
 from keras_incnn.data.validation import Series, as_names
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.cam_adapter import CamAdapter
 from keras_incnn.explainers.protocol import Estimator
-from keras_incnn.explainers.subject import Subject
 from keras_incnn.explainers.views import choose_views, model_terms
 from keras_incnn.results.maps import ActivationMaps
 
@@ -27,23 +27,23 @@ class _ActivationMapper:
         variable_names: Sequence[str] | None = None,
         class_names: Sequence[Any] | None = None,
     ) -> None:
-        self._subject = Subject(model, class_names)
+        self._box = BlackBox(model, class_names=class_names)
         self._layers = variable_layer, time_layer
         self._variable_names = variable_names
         self._built: tuple[keras.Model, tuple[int, int], CamAdapter] | None = None
-        if None not in self._subject.shape:
-            self._adapter(self._subject.shape)
+        if None not in self._box.shape:
+            self._adapter(self._box.shape)
 
     def explain(self, X: Any, target: Any = None) -> ActivationMaps:
         """The maps of every series in `X`, computed in batches.
 
         `target` is one label or a label for each series. By default it is the predicted class.
         """
-        subject = self._subject
-        X = subject.check_input(X)
-        names = subject.variable_names if self._variable_names is None else self._variable_names
-        names = as_names(getattr(X, "variable_names", None) if names is None else names, X.shape[2])
-        of_head = None if subject.network_predicts else subject.probabilities(X)
+        box = self._box
+        X = box.check_input(X)
+        known = getattr(box.model, "variable_names_", getattr(X, "variable_names", None))
+        names = as_names(known if self._variable_names is None else self._variable_names, X.shape[2])
+        of_head = None if box.network_predicts else box.probabilities(X)
         codes = self._codes(X, target, of_head)
         of_network, maps = self._adapter((X.shape[1], X.shape[2])).maps(X, codes)
         if not all(np.isfinite(values).all() for values in (of_network, *maps.values())):
@@ -52,14 +52,14 @@ class _ActivationMapper:
             variable_map=maps.get("variable_map"),
             time_map=maps["time_map"],
             series=np.array(X[:], dtype=np.float32),
-            target=subject.classes[np.where(codes < 0, of_network.argmax(axis=1), codes)],
+            target=box.classes[np.where(codes < 0, of_network.argmax(axis=1), codes)],
             probabilities=of_network if of_head is None else of_head,
-            classes=subject.classes,
+            classes=box.classes,
             variable_names=names,
             method=self._method,
-            note="" if of_head is None else whose_maps(subject.model),
+            note="" if of_head is None else whose_maps(box.model),
             term_map=maps.get("term_map"),
-            terms=tuple(name_terms(model_terms(subject.network), names)) if "term_map" in maps else (),
+            terms=tuple(name_terms(model_terms(box.network), names)) if "term_map" in maps else (),
         )
 
     def cells(self, X: Any, target: Any = None) -> dict[str, np.ndarray]:
@@ -67,8 +67,8 @@ class _ActivationMapper:
 
         A `FilterBank` has a cell for each dilation and step: its dilations follow one another on axis 1.
         """
-        X = self._subject.check_input(X)
-        of_head = None if self._subject.network_predicts else self._subject.probabilities(X)
+        X = self._box.check_input(X)
+        of_head = None if self._box.network_predicts else self._box.probabilities(X)
         adapter = self._adapter((X.shape[1], X.shape[2]))
         batches = [cells for _, cells in adapter.cells(X, self._codes(X, target, of_head))]
         return {
@@ -86,15 +86,15 @@ class _ActivationMapper:
 
     def _codes(self, X: Series, target: Any, of_head: np.ndarray | None) -> np.ndarray:
         if target is not None:
-            return self._subject.codes(target, len(X))
+            return self._box.codes(target, len(X)).astype(int)
         return np.full(len(X), -1) if of_head is None else of_head.argmax(axis=1)
 
     def _adapter(self, shape: Any) -> CamAdapter:
         # A classifier that is fitted again has a new network, and a model may take any length.
-        network = self._subject.network
+        network = self._box.network
         if self._built is None or self._built[:2] != (network, shape):
             views = choose_views(network, shape, *self._layers)
-            self._built = network, shape, CamAdapter(self._subject, shape, views, self._by_cell)
+            self._built = network, shape, CamAdapter(self._box, shape, views, self._by_cell)
         return self._built[2]
 
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 from keras import ops
 
 from keras_incnn.data.validation import Series
-from keras_incnn.explainers.subject import Subject
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.tracing import scores, trace
 from keras_incnn.explainers.views import Source, View
 
@@ -35,14 +35,12 @@ class CamAdapter:
     A target of -1 stands for the network's own predicted class.
     """
 
-    def __init__(
-        self, subject: Subject, shape: tuple[int, int], views: dict[str, View], by_cell: bool
-    ) -> None:
+    def __init__(self, box: BlackBox, shape: tuple[int, int], views: dict[str, View], by_cell: bool) -> None:
         self.views, self._by_cell = views, by_cell
         self._sources = {view.source.call: view.source for view in views.values()}
-        self._library = (Layercam if by_cell else Gradcam)(subject.network)
-        self._gradients = partial(_gradients, subject.network, self._sources)
-        self._runner = subject.runner(f"gradients {sorted(self._sources)}", self._gradients, shape)
+        self._library = (Layercam if by_cell else Gradcam)(box.network)
+        self._gradients = partial(_gradients, box.network, self._sources)
+        self._runner = box.runner(f"gradients {sorted(self._sources)}", self._gradients, shape)
 
     def cells(self, X: Series, target: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
         """For each batch, its probabilities and each view's cells at its layer's own resolution."""

@@ -38,14 +38,11 @@ class Contributions:
         """Explain each sample for its predicted class, or for `target`: one label, or one a sample."""
         estimator = self.classifier
         X = estimator.check_input(X)
-        codes = np.asarray(_PREDICTED) if target is None else estimator.target_.output_index(target)
-        if codes.shape not in ((), (len(X),)):
-            raise ValueError(
-                f"`target` must be one label, or one for each of the {len(X)} samples. "
-                f"Received shape {codes.shape}."
-            )
+        index = (
+            np.full(len(X), _PREDICTED) if target is None else estimator.target_.index_of_each(target, len(X))
+        )
         runner = estimator.runner("contributions", lambda: contribution_graph(estimator))
-        parts = runner(X, np.broadcast_to(codes, len(X)).astype("int32"))
+        parts = runner(X, index.astype("int32"))
         refuse_overflow(parts["term_map"])
         labels, probability = estimator.target_.name_outputs(parts.pop("index"), parts.pop("output"))
         terms = tuple(name_terms(estimator.model_.terms, estimator.variable_names_))

@@ -13,7 +13,7 @@ from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score
 
 from keras_incnn.data.validation import chunks
-from keras_incnn.explainers.subject import Subject
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.results.measures import Curves, MaskAgreement, RandomizationCheck
 
 
@@ -43,7 +43,7 @@ def deletion_curve(
     >>> deletion_curve(MTEXCNN((12, 2), 2), X, maps=abs(X), steps=6).by_map.shape
     (4, 7)
     """
-    return _curves("deletion", Subject(model), X, maps, target, baseline, steps, random_state)
+    return _curves("deletion", BlackBox(model), X, maps, target, baseline, steps, random_state)
 
 
 def insertion_curve(
@@ -62,7 +62,7 @@ def insertion_curve(
     >>> insertion_curve(MTEXCNN((12, 2), 2), X, maps=abs(X)).gain.shape
     (4,)
     """
-    return _curves("insertion", Subject(model), X, maps, target, baseline, steps, random_state)
+    return _curves("insertion", BlackBox(model), X, maps, target, baseline, steps, random_state)
 
 
 def mask_agreement(maps: Any, mask: Any) -> MaskAgreement:
@@ -107,7 +107,7 @@ def randomization_check(
     >>> bool(blind.correlation.min() > 0.99)
     True
     """
-    network = Subject(model).network
+    network = BlackBox(model).network
     copy = keras.models.clone_model(network)
     copy.set_weights(network.get_weights())
     trained = _ranks(explain(copy))
@@ -124,20 +124,20 @@ def randomization_check(
 
 
 def _curves(
-    kind: str, subject: Subject, X: Any, maps: Any, target: Any, baseline: Any, steps: int, random_state: Any
+    kind: str, box: BlackBox, X: Any, maps: Any, target: Any, baseline: Any, steps: int, random_state: Any
 ) -> Curves:
-    X = subject.check_input(X)
+    X = box.check_input(X)
     if steps < 1:
         raise ValueError(f"`steps` must be at least 1. Received: {steps}")
     if target is None and hasattr(maps, "classes"):
         # By position, because a bare Keras model does not know the names that its explainer was given.
-        target = subject.classes[(maps.target[:, None] == maps.classes).argmax(axis=1)]
+        target = box.classes[(maps.target[:, None] == maps.classes).argmax(axis=1)]
     target = getattr(maps, "target", None) if target is None else target
     maps = _as_maps(maps)
     if maps.shape not in (X.shape, X.shape[:2]):
         raise ValueError(f"`maps` must be shaped {X.shape} or {X.shape[:2]} like X. Received {maps.shape}.")
-    codes = subject.probabilities(X).argmax(axis=1) if target is None else subject.codes(target, len(X))
-    baseline = np.asarray(subject.typical_values(X) if baseline is None else baseline, np.float32)
+    codes = box.probabilities(X).argmax(axis=1) if target is None else box.codes(target, len(X))
+    baseline = np.asarray(box.typical_values(X) if baseline is None else baseline, np.float32)
     if baseline.shape not in ((), X.shape[2:], X.shape[1:]) or not np.isfinite(baseline).all():
         raise ValueError(
             f"`baseline` must be finite, and one number or shaped {X.shape[2:]} or {X.shape[1:]}. "
@@ -156,7 +156,7 @@ def _curves(
             ranks = order.argsort(axis=1).reshape(*series.shape[:2], -1)
             for point, count in enumerate(counts):
                 kept = ranks < count if kind == "insertion" else ranks >= count
-                probabilities = subject.probabilities(np.where(kept, series, baseline))
+                probabilities = box.probabilities(np.where(kept, series, baseline))
                 curve[rows, point] = probabilities[np.arange(len(series)), codes[rows]]
     return Curves(kind, counts / cells, *curves)
 

@@ -1,16 +1,21 @@
 """Activation maps: where, in time and variable, a network found its evidence for a class."""
 
 from dataclasses import dataclass
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result
+from keras_incnn.results.drawing import plain
+from keras_incnn.results.maps_plot import draw_maps
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+_MOST_CLASSES = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -109,6 +114,25 @@ class ActivationMaps(Result):
 
     def plot(self, ax: Axes | None = None, sample: int = 0, by_term: bool = False) -> list[Axes]:
         """Draw one sample's series, time map and variable (or term) map on one time axis."""
-        from keras_incnn.results.maps_plot import draw_maps
+        (heat, labels), series = self.rows(by_term), self.series[sample]
+        evidence = (
+            np.ptp(series, axis=0) if self.variable_map is None else self.variable_map[sample].max(axis=0)
+        )
+        rows = (None if heat is None else heat[sample], labels, "term" if by_term else "variable")
+        axes = draw_maps(ax, series, self.variable_names, evidence, self.time_map[sample], *rows)
+        axes[0].set_title(self._heading(sample), loc="left", fontsize="medium")
+        return axes
 
-        return draw_maps(self, ax, sample, by_term)
+    def _heading(self, sample: int) -> str:
+        probabilities = self.probabilities[sample]
+        likely = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
+        likely = likely[(probabilities[likely] >= 0.005) | (np.arange(len(likely)) < 2)]
+        shares = ",  ".join(
+            f"{plain(self.classes[i], 20, self.classes)}: {probabilities[i]:.2f}" for i in likely
+        )
+        lines = [
+            f"{self.method}, sample {sample}: evidence for {plain(self.target[sample])}",
+            f"Probabilities   {shares}",
+            plain(self.note, 400),
+        ]
+        return "\n".join(fill(line, 90) for line in lines if line)

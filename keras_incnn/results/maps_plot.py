@@ -1,6 +1,6 @@
 """The picture of one sample's activation maps."""
 
-from textwrap import fill
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,31 +11,33 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.image import AxesImage
 
-    from keras_incnn.results.maps import ActivationMaps
-
 _MOST_ROWS = 16
-_MOST_CLASSES = 6
 
 
-def draw_maps(maps: ActivationMaps, ax: Axes | None, sample: int, by_term: bool) -> list[Axes]:
-    """Stack the series, the time map and, if there is one, the map by variable or term."""
+def draw_maps(
+    ax: Axes | None,
+    series: np.ndarray,
+    names: Sequence[str],
+    evidence: np.ndarray,
+    time_map: np.ndarray,
+    heat: np.ndarray | None,
+    labels: list[str],
+    row_kind: str,
+) -> list[Axes]:
+    """Stack the variables of most `evidence`, the time map and, if there is one, the map of `labels`."""
     from matplotlib.ticker import MaxNLocator
 
-    heat, labels = maps.rows(by_term)
-    series = maps.series[sample]
-    evidence = np.ptp(series, axis=0) if maps.variable_map is None else maps.variable_map[sample].max(axis=0)
     traces = _strongest(evidence)
-    rows = [] if heat is None else _strongest(heat[sample].max(axis=0))
+    rows = [] if heat is None else _strongest(heat.max(axis=0))
     heights = [max(len(traces), 3.0), 1.2] + ([max(len(rows), 2.0)] if rows else [])
     axes = panels(ax, heights, (9, 1.8 + 0.27 * sum(heights)), sharex=True)
 
-    _draw_series(axes[0], series[:, traces], [maps.variable_names[i] for i in traces])
+    _draw_series(axes[0], series[:, traces], [names[i] for i in traces])
     axes[0].set_ylabel(_axis_label("variable", len(traces), series.shape[1]))
-    axes[0].set_title(_heading(maps, sample), loc="left", fontsize="medium")
-    image = _draw_heat(axes[1], maps.time_map[sample][None], ["time map"])
+    image = _draw_heat(axes[1], time_map[None], ["time map"])
     if heat is not None:
-        image = _draw_heat(axes[2], heat[sample][:, rows].T, [labels[i] for i in rows])
-        axes[2].set_ylabel(_axis_label("term" if by_term else "variable", len(rows), len(labels)))
+        image = _draw_heat(axes[2], heat[:, rows].T, [labels[i] for i in rows])
+        axes[2].set_ylabel(_axis_label(row_kind, len(rows), len(labels)))
     for upper in axes[:-1]:
         upper.tick_params(labelbottom=False)
     axes[-1].set_xlabel("step")
@@ -51,19 +53,6 @@ def _strongest(scores: np.ndarray) -> list[int]:
 
 def _axis_label(kind: str, shown: int, total: int) -> str:
     return kind if shown == total else f"{kind} (top {shown} of {total})"
-
-
-def _heading(maps: ActivationMaps, sample: int) -> str:
-    probabilities = maps.probabilities[sample]
-    likely = np.argsort(-probabilities, kind="stable")[:_MOST_CLASSES]
-    likely = likely[(probabilities[likely] >= 0.005) | (np.arange(len(likely)) < 2)]
-    shares = ",  ".join(f"{plain(maps.classes[i], 20, maps.classes)}: {probabilities[i]:.2f}" for i in likely)
-    lines = [
-        f"{maps.method}, sample {sample}: evidence for {plain(maps.target[sample])}",
-        f"Probabilities   {shares}",
-        plain(maps.note, 400),
-    ]
-    return "\n".join(fill(line, 90) for line in lines if line)
 
 
 def _draw_series(ax: Axes, series: np.ndarray, names: list[str]) -> None:

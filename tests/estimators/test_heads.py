@@ -1,8 +1,10 @@
 import joblib
 import numpy as np
 import pytest
+from sklearn import config_context
 from sklearn.ensemble import ExtraTreesClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -31,6 +33,7 @@ def test_the_keras_form_of_a_head_gives_scikit_learns_probabilities(head):
         (LogisticRegression(fit_intercept=False), "logistic"),
         (make_pipeline(StandardScaler(with_mean=False), LogisticRegression(C=0.1)), "logistic"),
         (make_pipeline(MinMaxScaler(), LogisticRegression()), "Pipeline"),
+        (OneVsRestClassifier(LogisticRegression()), "OneVsRestClassifier"),
         (ExtraTreesClassifier(5), "forest"),
         (KNeighborsClassifier(), "KNeighborsClassifier"),
     ],
@@ -75,6 +78,18 @@ def test_workers_come_from_the_head_or_n_jobs_or_else_joblib(head, n_jobs, worke
 def test_an_unknown_head_is_refused(head):
     with pytest.raises(ValueError, match='`head` must be "network", "forest", "logistic" or'):
         Linear(head).fit(X, CODES)
+
+
+def test_weights_reach_the_head_with_metadata_routing_on():
+    expected = Linear("logistic").fit(X, CODES, sample_weight=1 + CODES).predict_proba(UNSEEN)
+    with config_context(enable_metadata_routing=True):
+        routed = Linear("logistic").fit(X, CODES, sample_weight=1 + CODES)
+    np.testing.assert_array_equal(routed.predict_proba(UNSEEN), expected)
+
+
+def test_a_logistic_head_that_is_no_softmax_is_refused():
+    with pytest.raises(ValueError, match="OneVsRestClassifier"):
+        Linear(LogisticRegression(solver="liblinear")).fit(X, CODES)
 
 
 def test_weights_are_never_dropped_in_silence():

@@ -7,7 +7,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import keras_incnn as ki
-from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.black_box import BlackBox
 
 X = np.random.default_rng(0).normal(size=(40, 4, 2))
 X[:, 0, 0] += np.sign(X[:, 0, 0]) * 2
@@ -25,6 +25,19 @@ def test_scikit_learn_labels_come_back_as_given(classes):
     for black_box in (model, model.predict, model.predict_proba):
         labels = labels_of(black_box)
         assert labels.dtype == y.dtype and (labels == y).all()
+
+
+def test_probabilities_are_the_models_own_in_whatever_form_it_gives_them():
+    model = LogisticRegression().fit(FLAT, HIGH)
+    logit = keras.Sequential([keras.Input((8,)), keras.layers.Dense(1, "sigmoid")])
+    logit.set_weights([model.coef_.T, model.intercept_])
+    for form in (model, model.predict_proba, lambda X: model.predict_proba(X)[:, 1], logit):
+        box = BlackBox(form, (4, 2))
+        assert box.has_probabilities
+        np.testing.assert_allclose(box.probabilities(X), model.predict_proba(FLAT), atol=1e-5)
+    labels_only = BlackBox(model.predict, (4, 2))
+    assert not labels_only.has_probabilities
+    np.testing.assert_array_equal(labels_only.probabilities(X)[:, 1], HIGH)
 
 
 def test_a_pipeline_may_take_three_axes_or_named_columns():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import keras_incnn as ki
-from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim
 
 

@@ -9,7 +9,7 @@ from sklearn.exceptions import NotFittedError
 
 from keras_incnn import storage
 from keras_incnn.data.validation import as_names, as_series
-from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim, train_vae
 from keras_incnn.explainers.lasts.search import Search
 from keras_incnn.explainers.lasts.surrogate import fit_surrogate

@@ -11,7 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from keras_incnn.data.splits import split
-from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.models.precision import float32_layers
 from keras_incnn.models.vae import TimeSeriesVAE
 from keras_incnn.training.inference import BatchRunner

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_incnn.explainers.lasts.black_box import BlackBox
+from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.lasts.latent import LatentSpace, roughness
 
 
