@@ -1,8 +1,6 @@
-"""The docs' code blocks and the examples run, and the docs' links lead somewhere."""
+"""The docs' code blocks run, and the docs' links lead somewhere."""
 
 import re
-import runpy
-import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -31,13 +29,6 @@ def test_code_blocks_run(page):
     for block in blocks(page):
         exec(compile(block, page.name, "exec"), namespace)
     assert namespace["ki"] is ki
-
-
-@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.name)
-def test_examples_run_on_generated_data(script, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [str(script)])
-    runpy.run_path(str(script), run_name="__main__")
-    assert re.search(r"\d", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import keras
 
+_BATCH_VALUES, _LEAST_BATCH, _LARGEST_BATCH = 1 << 14, 32, 512
+
 
 class Network(keras.Model):
     """A functional model from raw samples to the layer "features", the linear "logits", and a link.
@@ -19,6 +21,12 @@ class Network(keras.Model):
         """Learn each variable's centre and spread from `X`. The model then takes raw units."""
         self.scaling().adapt(X)
         return self
+
+    def predict(self, x: Any, batch_size: int | None = None, *arguments: Any, **options: Any) -> Any:
+        """As in Keras, but small samples go in larger batches: each batch costs Keras a millisecond."""
+        fitting = _BATCH_VALUES // (self.input_shape[1] * self.input_shape[2])
+        size = batch_size or min(max(fitting, _LEAST_BATCH), _LARGEST_BATCH)
+        return super().predict(x, size, *arguments, **options)
 
     def adapt_link(self, y: Any) -> None:
         """Learn the units of the output from `y`. Probabilities have none."""

@@ -72,12 +72,13 @@ class Objective:
 
 def fresh_optimizer(compiled: keras.Optimizer | None, learning_rate: Any) -> keras.Optimizer:
     """An unused optimizer like `compiled`, or Adam. Without a `learning_rate` it keeps its own."""
-    compiled = compiled or keras.optimizers.Adam()
+    compiled = compiled or keras.optimizers.Adam(name="optimizer")
     if isinstance(compiled, keras.optimizers.LossScaleOptimizer):
         inner = fresh_optimizer(compiled.inner_optimizer, learning_rate)
         return type(compiled)(inner, compiled.initial_scale, compiled.dynamic_growth_steps)
     rate = {} if learning_rate is None else {"learning_rate": learning_rate}
-    optimizer = compiled.from_config(compiled.get_config() | rate)
+    # Keras numbers each new optimizer, and TensorFlow keeps some 30 kB for each new name of a variable.
+    optimizer = compiled.from_config(compiled.get_config() | rate | {"name": "optimizer"})
     # A config leaves out what was set after construction, as by `exclude_from_weight_decay`.
     for name, value in vars(compiled).items():
         vars(optimizer).setdefault(name, value)

@@ -69,6 +69,18 @@ def test_an_optimizer_acts_as_under_keras_fit(optimizer):
     )
 
 
+def test_another_run_makes_no_variable_of_a_new_name():
+    """TensorFlow would keep a kernel for each, and a process that fits many models would grow."""
+    model, names = dense(), []
+
+    def note(logs):
+        names.append([variable.value.name for variable in model.optimizer.variables])
+
+    for _ in range(2):
+        train(model, X, y, epochs=0, callbacks=[keras.callbacks.LambdaCallback(on_train_begin=note)])
+    assert names[0] == names[1] and len(names[0]) == 6
+
+
 def test_backup_and_restore_goes_on_where_the_run_stopped(tmp_path):
     def run(interrupt_at=None):
         def interrupt(epoch, logs):
