@@ -16,3 +16,26 @@ def as_float(xp: Any, flags: Any) -> Any:
 def ramp(xp: Any, fresh: Any) -> Any:
     """`fresh` clipped to between 0 and 1. NumPy overwrites it."""
     return fresh.clip(0, 1, out=fresh) if xp is np else xp.clip(fresh, 0.0, 1.0)
+
+
+def anywhere(xp: Any, flags: Any) -> bool:
+    """Whether work that matters only where `flags` hold must be done. A graph always does it."""
+    return xp is not np or bool(flags.any())
+
+
+def count(xp: Any, flags: Any) -> Any:
+    """How many `flags` hold along the first axis, as float32."""
+    if xp is np:
+        return flags.view(np.uint8).sum(0, np.min_scalar_type(len(flags))).astype(np.float32)
+    return xp.sum(as_float(xp, flags), axis=0)
+
+
+def samples_last(xp: Any, x: Any) -> Any:
+    """`(time, variables, samples)`, the order in which NumPy sums over time fastest."""
+    x = xp.transpose(x, (1, 2, 0))
+    return np.ascontiguousarray(x) if xp is np else x
+
+
+def product(xp: Any, left: Any, right: Any) -> Any:
+    """A matrix product. NumPy sums it in float64, so that a row's result does not depend on its batch."""
+    return np.matmul(left, right, dtype=float).astype(np.float32) if xp is np else xp.matmul(left, right)

@@ -1,0 +1,52 @@
+"""How much less sure an answer is when some of its variables are unfamiliar."""
+
+from typing import Any
+
+from keras_incnn.bank.arrays import as_float
+
+_MATTERS = 0.1  # The share from which marked variables bring full doubt.
+_MOST_LOG_ODDS = 2.0  # Under full doubt. It is a probability of 0.88.
+_NEWTON_STEPS = 4
+_TINY = 1e-12
+
+
+def concern(xp: Any, marks: Any, shares: Any) -> Any:
+    """From 0 for a sample without marks, to 1 where the marked variables matter. `(samples,)`.
+
+    `shares` holds each variable's share of the model. Ones give full concern for any mark.
+    """
+    return xp.minimum(xp.sum(as_float(xp, marks) * shares, axis=1) / _MATTERS, 1.0)
+
+
+def factor(xp: Any, logits: Any, marks: Any, shares: Any) -> Any:
+    """`(samples, 1)`: what to multiply each sample's `logits`, or finite log probabilities, by.
+
+    It is 1 without marks, and never more. The likeliest class stays, and its log odds are bent towards a
+    limit, so that surer answers remain surer.
+
+    >>> import numpy as np
+    >>> factor(np, np.float32([[0, 20], [0, 20]]), np.array([[False], [True]]), np.ones(1)).round(2).tolist()
+    [[1.0], [0.1]]
+    """
+    worry = concern(xp, marks, shares)[:, None]
+    behind = xp.max(logits, axis=1, keepdims=True) - logits
+    rivals = as_float(xp, behind > 0)
+    tied = xp.sum(1 - rivals, axis=1, keepdims=True) > 1
+    # Counted from the nearest rival, no sum underflows.
+    lead = xp.min(xp.where(behind > 0, behind, xp.max(behind, axis=1, keepdims=True)), axis=1, keepdims=True)
+    further = rivals * (behind - lead)
+
+    def log_odds(scale: Any) -> tuple[Any, Any]:
+        """Of the likeliest class at this scale of the logits, and their derivative."""
+        masses = rivals * xp.exp(-scale * further)
+        total = xp.maximum(xp.sum(masses, axis=1, keepdims=True), _TINY)
+        return scale * lead - xp.log(total), lead + xp.sum(masses * further, axis=1, keepdims=True) / total
+
+    sure, _ = log_odds(1.0)
+    wanted = sure / xp.sqrt(1 + xp.square(sure * worry / _MOST_LOG_ODDS))
+    # The log odds are concave in the scale, so no step of Newton's method ends above the answer.
+    scale = xp.ones_like(sure)
+    for _ in range(_NEWTON_STEPS):
+        reached, slope = log_odds(scale)
+        scale = xp.clip(scale + (wanted - reached) / xp.maximum(slope, _TINY), 0.0, 1.0)
+    return xp.where((worry > 0) & (sure > 0) & ~tied, scale, 1.0)
