@@ -84,7 +84,7 @@ def test_sensor_logs(out):
 
 def test_solar_power(out):
     """Guessing among the six bands would be within one band less than half of the time."""
-    rows = {name: near for name, near in re.findall(r"^(\S.*?) +\d\.\d+ +(\d\.\d+)$", out, re.MULTILINE)}
+    rows = dict(re.findall(r"^(\S.*?) +\d\.\d+ +(\d\.\d+)$", out, re.MULTILINE))
     assert list(rows) == ["MTEX-CNN", "MLP", "1-D CNN", "LSTM"]
     assert float(rows["MTEX-CNN"]) > 0.7
     assert drawn("solar.png")
