@@ -7,7 +7,7 @@ import numpy as np
 
 import keras_incnn as ki
 from keras_incnn.estimators.kinds import SeriesClassifier
-from keras_incnn.models.network import Network
+from keras_incnn.models.network import Network, doubted
 from keras_incnn.training.fit import Fit
 
 KINDS = ("incnn", "mtex")
@@ -49,14 +49,14 @@ def _fitted(kind, head):
 
 @keras.saving.register_keras_serializable("keras_incnn")
 class LinearNetwork(Network):
-    def __init__(self, input_shape, num_classes):
+    def __init__(self, input_shape, num_classes, doubts=True):
         series = keras.Input(input_shape)
         features = keras.layers.Flatten(name="features")(ki.layers.Scaling(name="scaling")(series))
         logits = keras.layers.Dense(num_classes, kernel_initializer="zeros", name="logits")(features)
-        super().__init__(series, keras.layers.Softmax(name="probabilities")(logits))
+        super().__init__(series, keras.layers.Softmax(name="probabilities")(doubted(logits, series, doubts)))
 
     def get_config(self):
-        return {"input_shape": self.input_shape[1:], "num_classes": self.output_shape[1]}
+        return {"input_shape": self.input_shape[1:], "num_classes": self.output_shape[1], "doubts": True}
 
 
 class Linear(SeriesClassifier):

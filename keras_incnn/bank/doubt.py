@@ -2,11 +2,12 @@
 
 from typing import Any
 
-from keras_incnn.bank.arrays import as_float
+from keras_incnn.bank.arrays import anywhere, as_float
 
 _MATTERS = 0.1  # The share from which marked variables bring full doubt.
 _MOST_LOG_ODDS = 2.0  # Under full doubt. It is a probability of 0.88.
 _NEWTON_STEPS = 4
+_LEAST_PROBABILITY = 1e-6
 _TINY = 1e-12
 
 
@@ -18,16 +19,26 @@ def concern(xp: Any, marks: Any, shares: Any) -> Any:
     return xp.minimum(xp.sum(as_float(xp, marks) * shares, axis=1) / _MATTERS, 1.0)
 
 
+def probabilities(xp: Any, sure: Any, marks: Any, shares: Any) -> Any:
+    """The probabilities `sure` of a head that has no logits, after doubt."""
+    logs = xp.log(xp.maximum(sure, _LEAST_PROBABILITY))
+    scale = factor(xp, logs, marks, shares)
+    masses = xp.exp(scale * logs)
+    return xp.where(scale < 1, masses / xp.sum(masses, axis=1, keepdims=True), sure)
+
+
 def factor(xp: Any, logits: Any, marks: Any, shares: Any) -> Any:
     """`(samples, 1)`: what to multiply each sample's `logits`, or finite log probabilities, by.
 
-    It is 1 without marks, and never more. The likeliest class stays, and its log odds are bent towards a
-    limit, so that surer answers remain surer.
+    It is 1 without marks or rivals, and never more. The likeliest class stays, and its log odds are bent
+    towards a limit, so that surer answers remain surer.
 
     >>> import numpy as np
     >>> factor(np, np.float32([[0, 20], [0, 20]]), np.array([[False], [True]]), np.ones(1)).round(2).tolist()
     [[1.0], [0.1]]
     """
+    if logits.shape[1] == 1 or not anywhere(xp, marks):
+        return xp.ones_like(logits[:, :1])
     worry = concern(xp, marks, shares)[:, None]
     behind = xp.max(logits, axis=1, keepdims=True) - logits
     rivals = as_float(xp, behind > 0)

@@ -1,7 +1,7 @@
 """The layers that stand between raw sensors and a network, and the doubt that follows from them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -48,35 +48,44 @@ class _Adapted(keras.layers.Layer):
         return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}
 
 
-@keras.saving.register_keras_serializable("keras_incnn")
-class Familiarity(_Adapted):
-    """Return the samples with NaN for stuck and impossible readings, and `(samples, variables)` marks.
+class _Familiar(_Adapted):
+    """Holds what was familiar in training."""
 
-    A mark says that the variable is unlike anything in training: far out of range, stuck, of another scale,
-    or absent when it never was. Everything is familiar until `adapt` is called.
-
-    >>> layer = Familiarity().adapt(np.random.default_rng(0).uniform(23, 33, (50, 4, 1)))
-    >>> cleaned, marks = layer(np.array([[[30.0], [9999.0], [28.0], [12.0]]]))
-    >>> ops.convert_to_numpy(cleaned).ravel().tolist(), bool(marks[0, 0])
-    ([30.0, nan, 28.0, 12.0], True)
-    """
+    _initial: ClassVar[Mapping[str, float]] = familiar.UNADAPTED
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
         self.width = input_shape[-1]
-        self._add({name: np.full(self.width, value) for name, value in familiar.UNADAPTED.items()})
+        self._add({name: np.full(self.width, value) for name, value in self._initial.items()})
 
-    def adapt(self, X: Any) -> Familiarity:
+    def adapt(self, X: Any) -> Self:
         """Learn a few numbers a variable from the raw training samples `X`."""
         X = self._checked(X)
         self.assign(familiar.fit(X))
         return self
 
-    def call(self, inputs: Any) -> tuple[Any, Any]:
-        return tuple(familiar.inspect(ops, inputs, self._tensors()))
+    def marks(self, x: Any) -> Any:
+        """`(samples, variables)`, true or false, for the raw batch `x`."""
+        return familiar.judge(ops, ops.cast(x, "float32"), self._tensors())[0]
 
-    def compute_output_spec(self, inputs: Any) -> tuple[Any, Any]:
-        samples, _, variables = inputs.shape
-        return keras.KerasTensor(inputs.shape, "float32"), keras.KerasTensor((samples, variables), "bool")
+
+@keras.saving.register_keras_serializable("keras_incnn")
+class Familiarity(_Familiar):
+    """Turn stuck and impossible readings into NaN, for a network that takes missing values.
+
+    `marks` says which variables are unlike anything in training: far out of range, stuck, of another scale,
+    or absent when they never were. Everything is familiar until `adapt` is called.
+
+    >>> layer = Familiarity().adapt(np.random.default_rng(0).uniform(23, 33, (50, 4, 1)))
+    >>> x = np.float32([[[30], [9999], [28], [12]]])
+    >>> ops.convert_to_numpy(layer(x)).ravel().tolist(), bool(layer.marks(x)[0, 0])
+    ([30.0, nan, 28.0, 12.0], True)
+    """
+
+    def call(self, inputs: Any) -> Any:
+        return familiar.inspect(ops, inputs, self._tensors()).cleaned
+
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return input_shape
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -126,17 +135,36 @@ class Conditions(_Adapted):
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
-class Doubt(_Adapted):
-    """Shrink the logits of samples whose marked variables matter: `Doubt()(logits, marks)`.
+class Doubt(_Familiar):
+    """Shrink the logits of samples whose unfamiliar variables matter: `Doubt()(logits, series)`.
 
-    The likeliest class stays. Every variable matters until `assign({"shares": ...})` gives their shares.
+    The likeliest class stays. A number, and all that is trained on, passes unchanged. Every variable
+    matters until `assign({"shares": ...})` gives their shares, and is familiar until `adapt` is called.
+
+    >>> layer = Doubt().adapt(np.random.default_rng(0).uniform(23, 33, (50, 4, 1)))
+    >>> round(float(layer(np.float32([[0, 20]]), np.float32([[[12], [11], [13], [12]]]))[0, 1]))
+    2
     """
 
-    def build(self, logits_shape: tuple[Any, ...], marks_shape: tuple[Any, ...]) -> None:
-        self._add({"shares": np.ones(marks_shape[-1])})
+    _initial = familiar.UNADAPTED | {"shares": 1.0}
 
-    def call(self, logits: Any, marks: Any) -> Any:
-        return logits * ops.stop_gradient(doubt.factor(ops, logits, marks, self._tensors()["shares"]))
+    def build(self, series_shape: tuple[Any, ...]) -> None:
+        super().build(series_shape)
 
-    def compute_output_shape(self, logits_shape: tuple[Any, ...], marks_shape: Any) -> tuple[Any, ...]:
+    def concern(self, series: Any) -> Any:
+        """`(samples,)`: from 0 for familiar samples, to 1 where the unfamiliar variables matter."""
+        return doubt.concern(ops, self.marks(series), self._tensors()["shares"])
+
+    def factor(self, logits: Any, series: Any) -> Any:
+        """`(samples, 1)`: what the layer multiplies by."""
+        logits = ops.stop_gradient(ops.cast(logits, "float32"))
+        return doubt.factor(ops, logits, self.marks(series), self._tensors()["shares"])
+
+    def call(self, logits: Any, series: Any, probabilities: bool = False, training: bool | None = None) -> Any:
+        """With `probabilities`, that is what goes in and comes out: a forest has no logits."""
+        if probabilities:
+            return doubt.probabilities(ops, logits, self.marks(series), self._tensors()["shares"])
+        return logits if training else logits * self.factor(logits, series)
+
+    def compute_output_shape(self, logits_shape: tuple[Any, ...], series_shape: Any) -> tuple[Any, ...]:
         return logits_shape

@@ -14,7 +14,10 @@ class HeadedNetwork(keras.Model):
 
     def __init__(self, network: keras.Model, head: keras.Layer, **kwargs: Any) -> None:
         inputs = network.inputs[0]
-        super().__init__(inputs, head(network.get_layer("features").output), **kwargs)
+        outputs = head(network.get_layer("features").output)
+        if (doubt := network.doubt()) is not None:
+            outputs = doubt(outputs, inputs, probabilities=True)
+        super().__init__(inputs, outputs, **kwargs)
         self.network = network
         self.head = head
 

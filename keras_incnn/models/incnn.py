@@ -13,7 +13,7 @@ from keras_incnn.layers import TargetUnits
 from keras_incnn.models.designs.base import Design
 from keras_incnn.models.designs.stack import Stack
 from keras_incnn.models.designs.wide_bank import WideBank, default_sizes
-from keras_incnn.models.network import Network
+from keras_incnn.models.network import Network, doubted
 
 _MAX_PAIRS = 5000
 
@@ -42,6 +42,7 @@ class InCNN(Network):
         pairs: Pairs of variable positions. `None` is all of them, and `()` is the paper's baseline.
         seed: Seeds the initial weights.
         bank_sizes: The default network's `(filters, blends)`. By default they follow from the shape.
+        doubts: Whether to be less sure of samples that are unlike those given to `adapt`.
 
     >>> model = InCNN((10, 6), 7, (3, 5, 7), (5, 3, 3), sharing="distance", pooling=None)
     >>> model.get_layer("features").output.shape
@@ -59,6 +60,7 @@ class InCNN(Network):
         pairs: Iterable[Sequence[int]] | None = None,
         seed: int | None = None,
         bank_sizes: Sequence[int] | None = None,
+        doubts: bool = True,
         **kwargs: Any,
     ) -> None:
         if np.shape(input_shape) != (2,) or not all(size and size > 0 for size in input_shape):
@@ -87,7 +89,7 @@ class InCNN(Network):
         last = keras.layers.Dense(int(num_classes or 1), kernel_initializer=initializer, name="logits")
         link = keras.layers.Softmax(name="probabilities") if num_classes else TargetUnits(name="prediction")
         inputs = keras.Input((steps, variables), name="series")
-        super().__init__(inputs, link(last(design.features(inputs))), **kwargs)
+        super().__init__(inputs, link(doubted(last(design.features(inputs)), inputs, doubts)), **kwargs)
         self.design, self.takes_gaps = design, design.takes_gaps
         self._arguments = {
             "input_shape": [steps, variables],
@@ -95,10 +97,12 @@ class InCNN(Network):
             "sharing": sharing,
             "pooling": pooling,
             "seed": None if seed is None else int(seed),
+            "doubts": bool(doubts),
         } | design.arguments
 
     def adapt(self, X: Any, y: Any = None) -> Self:
-        """Learn the variables' units from `X`, and those of a numeric output from `y`."""
+        """Learn the variables' units and what is familiar from `X`, and a number's units from `y`."""
+        self.adapt_familiarity(X)
         self.design.adapt(X, y)
         if y is not None:
             self.adapt_link(y)

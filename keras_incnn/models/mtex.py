@@ -8,7 +8,7 @@ import numpy as np
 from keras import initializers, layers
 
 from keras_incnn.layers import Scaling
-from keras_incnn.models.network import Network
+from keras_incnn.models.network import Network, doubted
 
 _SHORT = 64
 # Stated, because Keras otherwise follows a setting of the user's.
@@ -40,6 +40,7 @@ class MTEXCNN(Network):
         two_sided: Standardize the one map, and pass on how far it lies above and below its mean as two
             channels. Otherwise a pattern that lowers the map is invisible to the activation maps.
         seed: Fixes the initial weights and the dropout.
+        doubts: Whether to be less sure of samples that are unlike those given to `adapt`.
 
     >>> MTEXCNN((78, 9), num_classes=3).output_shape
     (None, 3)
@@ -71,6 +72,7 @@ class MTEXCNN(Network):
         pooling: str | None = "mixed",
         two_sided: bool = True,
         seed: int | None = None,
+        doubts: bool = True,
         **kwargs: Any,
     ) -> None:
         _check_task(input_shape, num_classes)
@@ -88,6 +90,7 @@ class MTEXCNN(Network):
             "pooling": pooling,
             "two_sided": bool(two_sided),
             "seed": None if seed is None else int(seed),
+            "doubts": bool(doubts),
         }
         super().__init__(*_graph(**arguments), **kwargs)
         self._arguments = arguments
@@ -109,6 +112,7 @@ def _graph(
     pooling: str | None,
     two_sided: bool,
     seed: int | None,
+    doubts: bool,
 ) -> tuple[Any, Any]:
     # Stored models are rebuilt from this graph: its layers and their order are part of the file format.
     generator = np.random.default_rng(seed)
@@ -144,7 +148,7 @@ def _graph(
     x = layers.Dropout(dropout, seed=draw(), name="dropout")(x)
     x = layers.Dense(dense_units, kernel_regularizer=keras.regularizers.L2(l2), **options("features"))(x)
     x = layers.Dense(num_classes, kernel_initializer=initializers.GlorotUniform(draw()), name="logits")(x)
-    return inputs, layers.Softmax(name="probabilities")(x)
+    return inputs, layers.Softmax(name="probabilities")(doubted(x, inputs, doubts))
 
 
 def _two_sides(x: Any) -> Any:

@@ -5,11 +5,15 @@ from typing import Any, Self
 
 import keras
 
+from keras_incnn.bank import familiar
+from keras_incnn.data.validation import as_series
+from keras_incnn.layers import Doubt, Familiarity
+
 _BATCH_VALUES, _LEAST_BATCH, _LARGEST_BATCH = 1 << 14, 32, 512
 
 
 class Network(keras.Model):
-    """A functional model from raw samples to the layer "features", the linear "logits", and a link.
+    """A functional model from raw samples to the layer "features", the linear "logits", "doubt", and a link.
 
     Its parts are methods, since Keras would store the layer of a property under that property's name.
     """
@@ -18,9 +22,26 @@ class Network(keras.Model):
     """Whether NaN is a missing value. Otherwise it is refused."""
 
     def adapt(self, X: Any, y: Any = None) -> Self:
-        """Learn each variable's centre and spread from `X`. The model then takes raw units."""
+        """Learn each variable's units from `X`, and what is familiar. The model then takes raw units."""
+        self.adapt_familiarity(X)
         self.scaling().adapt(X)
         return self
+
+    def adapt_familiarity(self, X: Any) -> None:
+        """Learn what the variables are like in the raw training samples `X`."""
+        weights = familiar.fit(as_series(X, self.input_shape[1:], gaps=self.takes_gaps))
+        for layer in self.layers:
+            if isinstance(layer, Familiarity | Doubt):
+                layer.assign(weights)
+
+    def doubt(self) -> Doubt | None:
+        """The layer that knows what is familiar. Models of format 1 have none."""
+        return next((layer for layer in self.layers if isinstance(layer, Doubt)), None)
+
+    def trust(self, scores: Any, x: Any) -> Any:
+        """`(samples, 1)`: what the model multiplies the `scores` of the raw batch `x` by, before the link."""
+        doubt = self.doubt()
+        return keras.ops.ones_like(scores[:, :1]) if doubt is None else doubt.factor(scores, x)
 
     def predict(self, x: Any, batch_size: int | None = None, *arguments: Any, **options: Any) -> Any:
         """As in Keras, but small samples go in larger batches: each batch costs Keras a millisecond."""
@@ -48,10 +69,11 @@ class Network(keras.Model):
         return keras.Model(self.inputs[0], self.get_layer(layer).output, dtype=self.dtype_policy)
 
     def for_outputs(self, num_classes: int | None) -> Self:
-        """A copy with the same features and a new last layer."""
-        copy = type(self).from_config(self.get_config() | {"num_classes": num_classes})
-        for own, other in zip(self.layers[:-2], copy.layers[:-2], strict=True):
-            other.set_weights(own.get_weights())
+        """A copy with the same features and a new last layer, to which everything is familiar."""
+        copy = type(self).from_config(self.get_config() | {"num_classes": num_classes, "doubts": True})
+        for layer in self.up_to("features").layers:
+            if layer.weights and not isinstance(layer, Familiarity):
+                copy.get_layer(layer.name).set_weights(layer.get_weights())
         return copy
 
     def reading_once(self, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -62,3 +84,12 @@ class Network(keras.Model):
                 return function(*inputs)
 
         return shared
+
+    @classmethod
+    def from_config(cls, config: dict[str, Any], custom_objects: Any = None) -> Self:
+        return cls(**{"doubts": False} | config)  # Format 1 does not name it.
+
+
+def doubted(logits: Any, series: Any, doubts: bool) -> Any:
+    """The part of a network's graph between its logits and its link."""
+    return Doubt(name="doubt")(logits, series) if doubts else logits

@@ -16,22 +16,20 @@ def faulty():
 
 
 def test_the_layers_change_nothing_before_adapt(faulty):
-    cleaned, marks = Familiarity()(faulty)
-    np.testing.assert_array_equal(cleaned, faulty)
-    assert not np.any(marks)
+    np.testing.assert_array_equal(Familiarity()(faulty), faulty)
+    np.testing.assert_array_equal(Doubt()(sure := np.float32([[0, 9]] * 8), faulty), sure)
     np.testing.assert_allclose(Conditions([0])(faulty), faulty, rtol=1e-6)
 
 
 def test_a_saved_graph_does_what_numpy_does(faulty, tmp_path):
     train, inputs = loaded(0)[0], keras.Input((20, 3))
     watch, expect = Familiarity().adapt(train), Conditions([0]).adapt(train)
-    cleaned, marks = watch(inputs)
-    outputs = [expect(cleaned), marks, Doubt()(inputs[:, -1, :2] * 0 + np.float32([0, 9]), marks)]
+    outputs = [expect(watch(inputs)), Doubt().adapt(train)(inputs[:, -1, :2] * 0 + np.float32([0, 9]), inputs)]
     keras.Model(inputs, outputs).save(tmp_path / "model.keras")
-    adjusted, marks, logits = keras.saving.load_model(tmp_path / "model.keras").predict_on_batch(faulty)
+    adjusted, logits = keras.saving.load_model(tmp_path / "model.keras").predict_on_batch(faulty)
 
     truth = familiar.inspect(np, faulty, watch.arrays())
-    np.testing.assert_array_equal(marks, truth.marks)
+    np.testing.assert_array_equal(watch.marks(faulty), marks := truth.marks)
     assert truth.marks.any(axis=1).tolist() == [False, True, True, True, False, True, True, False]
     np.testing.assert_allclose(
         adjusted, conditions.adjust(np, truth.cleaned, expect.arrays(), [0]), atol=1e-3

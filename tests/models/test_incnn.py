@@ -21,7 +21,7 @@ def noise(samples=5, seed=0):
 def test_the_shapes_are_those_of_the_papers_table_3():
     model = ki.InCNN((10, 6), 7, **PAPER)
     shapes = [layer.output.shape[1:] for layer in model.layers[2:]]
-    assert shapes == [(6, 21, 3), (4, 21, 5), (2, 21, 7), (294,), (7,), (7,)]
+    assert shapes == [(6, 21, 3), (4, 21, 5), (2, 21, 7), (294,), (7,), (7,), (7,)]
     assert ki.InCNN((10, 6), 7, **PAPER, pairs=()).get_layer("features").output.shape == (None, 84)
 
 
