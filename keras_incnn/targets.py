@@ -311,6 +311,19 @@ class Numbers(Target):
         return np.square((outputs[:, 0] - y) / (self.spread or 1))
 
 
+def recognise(labels: Any, classes: np.ndarray) -> np.ndarray:
+    """Each label's position in `classes`, or -1.
+
+    The text 1 matches the number, since a file cannot tell them apart. Letter case counts only where it
+    tells the classes apart.
+    """
+    by_value = {name: i for i, name in enumerate(classes.tolist())}
+    fold = str.casefold if len({str(name).casefold() for name in by_value}) == len(by_value) else str
+    by_text = {fold(str(name)): i for name, i in by_value.items()}
+    codes, names = pd.factorize(pd.Series(labels))
+    return np.array([*(by_value.get(name, by_text.get(fold(str(name)), -1)) for name in names), -1])[codes]
+
+
 def _one_a_sample(y: Any, noun: str, advice: str) -> np.ndarray:
     if y is None:
         raise ValueError("The estimator requires y to be passed, but the target y is None.")

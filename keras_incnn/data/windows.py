@@ -62,6 +62,9 @@ class Windows(_View):
     starts: np.ndarray
     ends: np.ndarray
     variable_names: tuple[str, ...]
+    row_labels: Any = None
+    row_times: np.ndarray | None = None
+    """With `row_labels`, what is known of each of `rows`. Events are scored on them."""
 
     @property
     def X(self) -> Windows:
@@ -143,13 +146,14 @@ def sliding_windows(
     bounds = np.cumsum([0, *lengths])
     step = default_step(window, step)
     first, recording = first_rows(bounds, window, step)
-    y = None
+    y = row_labels = None
     if labels is not None and all(np.ndim(label) == 0 for label in labels):
         y = np.asarray(labels)[recording]
     elif labels is not None:
         if [np.shape(label) for label in labels] != [(length,) for length in lengths]:
             raise ValueError("`labels` must hold one label a recording, or one for each row of each.")
-        y = np.concatenate(list(labels))[first + window - 1]
+        row_labels = np.concatenate(list(labels))
+        y = row_labels[first + window - 1]
         keep = pd.notna(y)
         if not keep.any():
             raise ValueError("The label is missing in the last row of every window.")
@@ -165,6 +169,7 @@ def sliding_windows(
         starts=first - bounds[recording],
         ends=first - bounds[recording] + window - 1,
         variable_names=as_names(variable_names, arrays[0].shape[1]),
+        row_labels=row_labels,
     )
 
 

@@ -106,6 +106,7 @@ class SeriesEstimator(FittedEstimator):
             for name in [name for name in before if name.endswith("_")]:
                 delattr(self, name)
             self.target_, self.window_, self.step_, self.reading_ = data.target, window, step, {}
+            self.alarms_ = None
             self.variable_names_, self.input_shape_ = names, (int(X.shape[1]), int(X.shape[2]))
             fit = fit_network(data)
             self.head_, self.head_name_, self.lasts_ = head, heads.head_name(head), None

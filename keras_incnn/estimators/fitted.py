@@ -18,6 +18,7 @@ from keras_incnn.estimators import heads
 from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
 from keras_incnn.estimators.export import Answers, export
 from keras_incnn.estimators.inputs import in_named_order
+from keras_incnn.estimators.watching import WatchesLogs
 from keras_incnn.explainers.contributions import refuse_overflow
 from keras_incnn.explainers.importances import importances
 from keras_incnn.models.headed import HeadedNetwork
@@ -33,11 +34,13 @@ _FITTED = (
     "reading_",
     "head_name_",
     "explanations_",
+    "alarms_",
 )
+_ABSENT_IN_FORMAT_1 = {"alarms_": None}
 _LASTS = ("vae", "metadata", "arrays")
 
 
-class FittedEstimator(TransformerMixin, BaseEstimator, ABC):
+class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
     """The half of `SeriesEstimator` that uses what `fit` has learnt.
 
     Attributes:
@@ -209,7 +212,7 @@ class FittedEstimator(TransformerMixin, BaseEstimator, ABC):
     def _from_saved(cls, saved: storage.Saved) -> Self:
         known = cls._get_param_names()
         estimator = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
-        fitted, kind = saved.state["fitted"], cls._target_kind
+        fitted, kind = _ABSENT_IN_FORMAT_1 | saved.state["fitted"], cls._target_kind
         estimator.target_ = kind(*(fitted[f"{field.name}_"] for field in fields(kind)))
         for name in _FITTED:
             setattr(estimator, name, fitted[name])

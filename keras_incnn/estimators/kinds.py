@@ -1,7 +1,8 @@
 """What a classifier and a regressor add to an estimator."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import asdict
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
@@ -9,10 +10,15 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.validation import Series
+from keras_incnn.estimators import watching
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.export import Answers, class_answers
 from keras_incnn.estimators.heads import STORABLE
+from keras_incnn.estimators.inputs import TrainingData
+from keras_incnn.events.rule import COMMONEST
+from keras_incnn.results.alarm_trade import AlarmTrade
 from keras_incnn.targets import Classes, Numbers
+from keras_incnn.training.fit import Fit
 
 
 def _head_gives_probabilities(classifier: SeriesClassifier) -> bool:
@@ -46,6 +52,22 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         if self.head_name_ in STORABLE:
             return super().predict(X)
         return self.classes_[self._through_head(self.head_.predict, self.check_input(X))]
+
+    def set_alarms(self, threshold: float | None = None, normal: Any = COMMONEST) -> Self:
+        """Keep these arguments of `scan` as its defaults, and those of `monitor`. `save` stores them."""
+        check_is_fitted(self)
+        rule = watching.alarm_rule(self, threshold, normal)
+        self.alarms_ = (self.alarms_ or {"rehearsal": None}) | {"rule": asdict(rule)}
+        return self
+
+    def alarm_trade(self, normal: Any = COMMONEST) -> AlarmTrade:
+        """Delay, missed events and false alarms at each alarm threshold, on held-out training data."""
+        check_is_fitted(self)
+        return watching.alarm_trade(self, normal)
+
+    def _learn_about(self, data: TrainingData, fit: Fit, explains: bool) -> None:
+        self.alarms_ = watching.fit_alarms(data, fit)
+        super()._learn_about(data, fit, explains)
 
     def _answers(self) -> Answers:
         return class_answers(self.classes_)

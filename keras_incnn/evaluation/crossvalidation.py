@@ -1,5 +1,6 @@
 """Cross-validation on folds that share no row."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import Samples, Standing
 from keras_incnn.evaluation.testing import NO_VALUES
 from keras_incnn.evaluation.verdict import Trial
+from keras_incnn.evaluation.watch import Watch, Watched
+from keras_incnn.events.rule import COMMONEST
 from keras_incnn.results.evaluation import Evaluation
 from keras_incnn.targets import Classes, Numbers, Target
 
@@ -33,6 +36,7 @@ def evaluate(
     y: Any = None,
     groups: Any = None,
     *,
+    normal: Any = COMMONEST,
     n_splits: int = 5,
     n_jobs: int | None = None,
     random_state: Any = 0,
@@ -44,6 +48,7 @@ def evaluate(
         estimator: A classifier or regressor, ours or scikit-learn's. It is cloned, and stays as it is.
             scikit-learn's own get each sample as one row; a `FunctionTransformer` gets the array.
         X, y, groups: As for `fit`. `Windows` bring their labels and recordings.
+        normal: As for `scan`. Events are scored if `X` are `Windows` of logs in which the label changes.
         n_splits: The folds. There are fewer where there are fewer recordings or blocks of time.
         n_jobs: Folds fitted at once, in threads unless `joblib.parallel_config` says otherwise.
         random_state: Fixes the folds and the forest that stands beside the estimator.
@@ -82,10 +87,13 @@ def evaluate(
     # Recordings that the layout found to be one log must not be dealt out as independent by the estimator.
     known = samples._replace(y=y, groups=None if layout.is_sequence else samples.groups)
     forest, summaries = _forest(estimator, folds, random_state), Samples(summarize(X)[:, None], y, None)
-    jobs = [delayed(_answer_fold)(estimator, target, known, names, fold) for fold in folds]
+    watch = Watch.of(estimator, target, X, y, normal)
+    jobs = [delayed(_answer_fold)(estimator, target, known, names, fold, watch) for fold in folds]
     jobs += [delayed(_answer_fold)(forest, target, summaries, None, fold) for fold in folds]
     done = Parallel(n_jobs, prefer="threads", return_as="generator")(jobs)
-    parts = list(tqdm(done, "Cross-validating", len(jobs), unit="fit", disable=not verbose))
+    parts, watched = zip(
+        *tqdm(done, "Cross-validating", len(jobs), unit="fit", disable=not verbose), strict=True
+    )
 
     fold_of, familiar = np.full(len(X), -1), np.zeros(len(X), bool)
     for number, (train, test) in enumerate(folds):
@@ -105,17 +113,20 @@ def evaluate(
         outputs=answers.outputs,
         units=units,
         fold=fold_of,
+        **({} if watch is None else watch.score(watched)),
     )
 
 
-def _answer_fold(estimator: Any, target: Target, samples: Any, names: Any, fold: Split) -> Answers:
+def _answer_fold(
+    estimator: Any, target: Target, samples: Any, names: Any, fold: Split, watch: Watch | None = None
+) -> tuple[Answers, Watched]:
     train, test = fold
     X: Series = samples.X
     known = {"groups": None if samples.groups is None else samples.groups[train], "variable_names": names}
     options = {name: value for name, value in known.items() if has_fit_parameter(estimator, name)}
     model = clone(estimator)
     getattr(model, "fit_to_predict", model.fit)(as_input(model, take(X, train)), samples.y[train], **options)
-    return answer(model, target, take(X, test))
+    return answer(model, target, take(X, test)), [] if watch is None else watch.follow(model, test)
 
 
 def _forest(estimator: Any, folds: list[Split], random_state: Any) -> Any:
@@ -132,7 +143,7 @@ def _forest(estimator: Any, folds: list[Split], random_state: Any) -> Any:
     return RandomForestRegressor(**settings)
 
 
-def _gather(parts: list[Answers], folds: list[Split], count: int) -> Answers:
+def _gather(parts: Sequence[Answers], folds: list[Split], count: int) -> Answers:
     """The folds' answers in the samples' order."""
     tested = np.concatenate([test for _, test in folds])
 
@@ -141,5 +152,5 @@ def _gather(parts: list[Answers], folds: list[Split], count: int) -> Answers:
         whole[tested] = values
         return whole
 
-    predicted, outputs = join(parts)
+    predicted, outputs = join(list(parts))
     return Answers(placed(predicted), None if outputs is None else placed(outputs))

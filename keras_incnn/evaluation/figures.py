@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.evaluation.answers import Answers
-from keras_incnn.targets import Classes, Target
+from keras_incnn.targets import Classes, Target, recognise
 
 Sums = dict[str, np.ndarray]
 """Sums over the samples of each unit, along the first axis."""
@@ -72,17 +72,8 @@ class ClassScoring(Scoring):
     constant = "commonest class"
 
     def read(self, labels: np.ndarray) -> np.ndarray:
-        """The text 1 matches the number, since a file cannot tell them apart.
-
-        Letter case counts only where it tells the classes apart.
-        """
-        classes = self.target.classes.tolist()
-        by_value = {name: i for i, name in enumerate(classes)}
-        fold = str.casefold if len({str(name).casefold() for name in classes}) == len(classes) else str
-        by_text = {fold(str(name)): i for i, name in enumerate(classes)}
-        codes, names = pd.factorize(labels)
-        found = [by_value.get(name, by_text.get(fold(str(name)), np.nan)) for name in names]
-        return np.array([*found, np.nan])[codes]
+        codes = recognise(labels, self.target.classes)
+        return np.where(codes < 0, np.nan, codes)
 
     def encoded(self, values: np.ndarray) -> np.ndarray:
         return values.astype(int)

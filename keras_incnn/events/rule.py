@@ -1,17 +1,39 @@
 """The rule that opens and closes alarms. It looks only backwards."""
 
 from dataclasses import dataclass
+from enum import Enum
 from functools import cached_property
 from numbers import Real
+from typing import Any
 
 import numpy as np
 from scipy.signal import lfilter
 from scipy.special import logit
 
+from keras_incnn.targets import recognise
+
 UNDECIDED = -1
+USUAL_THRESHOLD = 0.8
 # In log odds. One row speaks at most 99 to 1, so that a run of certain rows does not take long to forget.
 _STRONGEST, _HEADROOM = 4.6, 1.5
 _NARROWEST_BAND, _WIDEST_BAND = 1.0, 2.0
+
+
+class _Normal(Enum):
+    COMMONEST = "the commonest class, unless the model has stored another"
+
+
+COMMONEST = _Normal.COMMONEST
+"""The default of `normal`, for which None says that no class is, and any text may be a label."""
+
+
+def normal_code(normal: Any, classes: np.ndarray) -> int | None:
+    """The position of the class that a user calls normal."""
+    if normal is None:
+        return None
+    if np.ndim(normal) or (code := int(recognise([normal], classes)[0])) < 0:
+        raise ValueError(f"The normal class must be one of {classes.tolist()}. Received: {normal!r}")
+    return code
 
 
 @dataclass(frozen=True)
@@ -98,8 +120,15 @@ class Alarms:
         self.rule, self.held = rule, UNDECIDED
         self._carry: np.ndarray | None = None
 
-    def follow(self, probabilities: np.ndarray) -> np.ndarray:
-        """The class that is held at each row. A row without an answer changes nothing."""
+    def follow(self, probabilities: np.ndarray, doubted: np.ndarray | None = None) -> np.ndarray:
+        """The class that is held at each row. A row without an answer changes nothing.
+
+        A model is never sure of rows that are `doubted` as unfamiliar. A threshold above the usual one would
+        hide the worst faults, so it does not apply to them.
+        """
+        if doubted is not None and self.rule.threshold > USUAL_THRESHOLD and doubted.any():
+            probabilities = probabilities.astype(np.float64)
+            probabilities[doubted] **= self.rule.opening / logit(USUAL_THRESHOLD)
         answered = ~np.isnan(probabilities[:, 0])
         states = np.array([self.held])
         if answered.any():

@@ -8,7 +8,7 @@ import numpy as np
 
 from keras_incnn.events.event import ALARM, SEGMENT, Event, in_order, to_frame
 from keras_incnn.events.logs import Log
-from keras_incnn.events.scoring import Scoring, summarize
+from keras_incnn.events.scoring import Scoring
 from keras_incnn.events.watcher import Model, Watcher
 from keras_incnn.results.timeline import Timeline
 
@@ -22,26 +22,23 @@ def scan(model: Model, log: Log, relied_on: Sequence[str] = ()) -> Timeline:
     unfamiliar, held = np.empty(log.rows.shape, bool), np.empty(count, np.int32)
     size = max(_VALUES_AT_ONCE // log.rows.shape[1], 8 * model.window)
     events: list[Event] = []
-    cuts: list[int] = []
     offsets: list[int] = []
     for name, (first, stop) in zip(log.names.tolist(), pairwise(log.offsets.tolist()), strict=True):
         watcher, found = Watcher(model, name), []
-        cuts.append(first)
         for start in range(first, stop, size):
             part = slice(start, min(start + size, stop))
             times, ticks = (None if each is None else each[part] for each in (log.times, log.ticks))
             answers = watcher.feed(log.rows[part], times, ticks)
             outputs[part], unfamiliar[part], held[part] = answers.outputs, answers.unfamiliar, answers.held
             found += answers.closed
-            cuts += [start + cut for cut in answers.cuts]
         events += in_order(found + watcher.ongoing())
         offsets += [first] * (len(events) - len(offsets))
     events = model.explained(events)
-    table, true_events, tallies, scores = to_frame(events), None, None, None
+    table, true_events, scores = to_frame(events), None, None
     if log.labels is not None and classes is not None and rule is not None:
-        scoring = Scoring(log, classes, rule.normal, model.window, held, np.array(cuts))
-        true_events, tallies = scoring.true_events(), scoring.tallies(~np.isnan(outputs[:, 0]))
-        scores, verdicts = summarize(true_events, tallies), scoring.verdicts()
+        scoring = Scoring(log, classes, rule.normal, model.window, held)
+        true_events, verdicts = scoring.true_events, scoring.verdicts()
+        scores = scoring.scores(~np.isnan(outputs[:, 0]))
         table["verdict"] = [
             verdicts.get(offset + event.start) if event.kind in (ALARM, SEGMENT) else None
             for offset, event in zip(offsets, events, strict=True)
@@ -53,7 +50,6 @@ def scan(model: Model, log: Log, relied_on: Sequence[str] = ()) -> Timeline:
         events=table,
         true_events=true_events,
         scores=scores,
-        tallies=tallies,
         recordings=log.names,
         offsets=log.offsets,
         times=log.times,

@@ -1,13 +1,18 @@
 """How well the alarms of a log match its labels."""
 
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from keras_incnn.events.clock import Clock
 from keras_incnn.events.logs import Log
 from keras_incnn.events.matching import NONE, Matches, Spans, match
 from keras_incnn.events.rule import UNDECIDED
+from keras_incnn.events.watcher import LONG_GAP
+from keras_incnn.targets import recognise
 
 _HOUR = 3600
 
@@ -20,14 +25,11 @@ def true_codes(labels: Any, classes: np.ndarray) -> tuple[np.ndarray, list[Any]]
     ([1, -1, 2, 0], ['off', 'on', 'jam'])
     """
     given, values = pd.factorize(pd.Series(labels))
-    known = classes.tolist()
-    # One file may give as text the label that another gave as a number.
-    positions = {str(label): i for i, label in enumerate(known)} | {label: i for i, label in enumerate(known)}
-    codes = []
-    for label in values.tolist():
-        codes.append(positions.get(label, positions.get(str(label), len(known))))
-        known += [label] * (codes[-1] == len(known))
-    return np.array([*codes, UNDECIDED], np.int32)[given], known
+    values = np.asarray(values, object)
+    codes = recognise(values, classes)
+    new = codes < 0
+    codes[new] = len(classes) + np.arange(new.sum())
+    return np.r_[codes, UNDECIDED][given], [*classes.tolist(), *values[new]]
 
 
 class Scoring:
@@ -40,12 +42,13 @@ class Scoring:
         normal: int | None,
         window: int,
         held: np.ndarray,
-        cuts: np.ndarray,
+        among: Any = True,
     ) -> None:
-        """No event of either side continues over the rows `cuts`, which begin recordings or end long gaps."""
+        """Only the rows `among` count."""
         self._log, self._normal, self._held = log, normal, held
+        self._cuts = cuts = _cuts(log, window)
         codes, self._labels = true_codes(log.labels, classes)
-        self._truth = _bridged(codes, cuts)
+        self._truth = np.where(among, _bridged(codes, cuts), UNDECIDED)
         self._true, raised = (Spans.of(each, cuts, normal) for each in (self._truth, held))
         # An alarm over rows without a label is neither right nor false.
         labelled = np.r_[0, np.cumsum(self._truth != UNDECIDED)]
@@ -60,6 +63,7 @@ class Scoring:
         verdicts = np.select(cases, ["false", "wrong class", "repeat"], "right")
         return dict(zip(self._alarms.start.tolist(), verdicts.tolist(), strict=True))
 
+    @cached_property
     def true_events(self) -> pd.DataFrame:
         """A row for each true event, with the rows and the seconds until an alarm of its class, or of any."""
         log, true = self._log, self._true
@@ -83,51 +87,45 @@ class Scoring:
                 table["delay_seconds"] = np.where(alarm == NONE, np.nan, seconds)
         return table
 
-    def tallies(self, watched: np.ndarray) -> pd.DataFrame:
-        """Counts for each recording, which `summarize` adds up. `watched` are the rows with an answer."""
-        log, matches, normal = self._log, self._matches, self._normal
+    def scores(self, watched: np.ndarray) -> dict[str, Any]:
+        """`watched` are the rows with an answer. A figure that the log cannot give is None."""
+        log, matches, normal, events = self._log, self._matches, self._normal, self.true_events
         exposed = watched & (self._truth != UNDECIDED if normal is None else self._truth == normal)
         astray = exposed & (self._held != (self._truth if normal is None else normal))
-        steps = np.full(len(exposed), np.nan)
+        seconds = 0.0
         if log.seconds is not None:
-            steps = np.nan_to_num(np.diff(log.seconds, prepend=np.nan)).clip(0)
-            steps[log.offsets[:-1]] = 0
-        alarms = {
-            "false_alarms": matches.false,
-            "repeats": matches.repeated,
-            "wrong_class": matches.wrong_class,
+            steps = np.nan_to_num(np.diff(log.seconds, prepend=np.nan))
+            steps[self._cuts] = 0
+            seconds = steps[exposed].sum()
+        found, false = events["found"], int(matches.false.sum())
+        scores = {
+            "events": len(events),
+            "found": int(found.sum()),
+            "missed": int((~found).sum()),
+            "misnamed": int((~found & events["any_alarm_delay"].notna()).sum()),
+            "false_alarms": false,
+            "false_alarms_per_hour": _ratio(_HOUR * false, seconds),
+            "false_alarms_per_1000_rows": _ratio(1000 * false, exposed.sum()),
+            "false_alarm_share": _ratio(astray.sum(), exposed.sum()),
+            "repeats": int(matches.repeated.sum()),
+            "wrong_class": int(matches.wrong_class.sum()),
         }
-        rows = {"normal_rows": exposed, "rows_astray": astray, "normal_seconds": steps * exposed}
-        owner = log.recording_of(self._alarms.start)
-        table = {name: np.bincount(owner, counted, len(log.names)) for name, counted in alarms.items()}
-        table |= {name: np.add.reduceat(each, log.offsets[:-1], dtype=float) for name, each in rows.items()}
-        return pd.DataFrame(table).assign(recording=log.names)
-
-
-def summarize(true_events: pd.DataFrame, tallies: pd.DataFrame) -> dict[str, Any]:
-    """The scores of a log, or of several together. A figure that the data cannot give is None."""
-    total, found = tallies.drop(columns="recording").sum(skipna=False), true_events["found"]
-    false, hours = int(total["false_alarms"]), total["normal_seconds"] / _HOUR
-    scores = {
-        "events": len(true_events),
-        "found": int(found.sum()),
-        "missed": int((~found).sum()),
-        "misnamed": int((~found & true_events["any_alarm_delay"].notna()).sum()),
-        "false_alarms": false,
-        "false_alarms_per_hour": _ratio(false, hours),
-        "false_alarms_per_1000_rows": _ratio(1000 * false, total["normal_rows"]),
-        "false_alarm_share": _ratio(total["rows_astray"], total["normal_rows"]),
-        "repeats": int(total["repeats"]),
-        "wrong_class": int(total["wrong_class"]),
-    }
-    for name in ("delay", "delay_seconds"):
-        delays = true_events[name].dropna()
-        scores[f"median_{name}"] = float(delays.median()) if len(delays) else None
-    return scores
+        for name in ("delay", "delay_seconds"):
+            delays = events[name].dropna()
+            scores[f"median_{name}"] = float(delays.median()) if len(delays) else None
+        return scores
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return float(part / whole) if whole > 0 else None
+
+
+def _cuts(log: Log, window: int) -> np.ndarray:
+    """The rows that begin a recording or end a long gap. No event continues over one, true or found."""
+    if log.ticks is None:
+        return log.offsets[:-1]
+    jumps = np.concatenate([Clock().jumps(log.ticks[a:b]) for a, b in pairwise(log.offsets)])
+    return np.union1d(log.offsets[:-1], np.flatnonzero(jumps > LONG_GAP * window))
 
 
 def _bridged(codes: np.ndarray, cuts: np.ndarray) -> np.ndarray:

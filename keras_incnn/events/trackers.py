@@ -55,9 +55,11 @@ class ClassTracker:
         self._alarms, self._kind = Alarms(rule), SEGMENT if rule.normal is None else ALARM
         self._open: _OpenAlarm | None = None
 
-    def follow(self, outputs: np.ndarray, rows: np.ndarray, place: Place) -> tuple[np.ndarray, Changes]:
+    def follow(
+        self, outputs: np.ndarray, doubted: np.ndarray, rows: np.ndarray, place: Place
+    ) -> tuple[np.ndarray, Changes]:
         """Also gives the class that is held at each row. `rows` end where `outputs` do."""
-        states, opened, closed = self._alarms.follow(outputs), [], []
+        states, opened, closed = self._alarms.follow(outputs, doubted), [], []
         changes = np.flatnonzero(states[1:] != states[:-1]) + 1
         for start, stop in pairwise([0, *changes.tolist(), len(states)]):
             code = int(states[start])

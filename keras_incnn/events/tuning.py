@@ -11,11 +11,11 @@ from keras_incnn.data.overlap import locate
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import Windows
 from keras_incnn.events.matching import NONE, Matches, Spans, match
-from keras_incnn.events.rule import AlarmRule
+from keras_incnn.events.rule import USUAL_THRESHOLD, AlarmRule
 
 THRESHOLDS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _MEMORIES = (0.1, 0.3, 1.0)  # in windows
-_USUAL_THRESHOLD, _USUAL_MEMORY = 0.8, 0.1
+_USUAL_MEMORY = 0.1
 _FEWEST_WINDOWS_ON_END = 3
 _MOST_WINDOWS, _MOST_VALUES = 10_000, 100_000
 _TICKS_A_STEP = 3
@@ -26,7 +26,7 @@ _LEAST_PROBABILITY = 1e-6
 
 def untuned(normal: int | None, window: int) -> AlarmRule:
     """The rule where no held-out answers speak for another."""
-    return AlarmRule(normal, _USUAL_THRESHOLD, _memory(_USUAL_MEMORY, window))
+    return AlarmRule(normal, USUAL_THRESHOLD, _memory(_USUAL_MEMORY, window))
 
 
 def _memory(windows: float, window: int) -> float:
@@ -86,7 +86,7 @@ class Rehearsal:
         noise = np.sqrt(excess.var(axis=1) * excess.shape[1] + 1)
         distance = np.array(
             [
-                abs(thresholds.index(threshold) - thresholds.index(_USUAL_THRESHOLD))
+                abs(thresholds.index(threshold) - thresholds.index(USUAL_THRESHOLD))
                 + abs(_MEMORIES.index(memory) - _MEMORIES.index(_USUAL_MEMORY))
                 for threshold, memory in grid
             ]

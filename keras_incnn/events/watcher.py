@@ -6,14 +6,18 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 
+from keras_incnn.data.windows import take
 from keras_incnn.events.clock import Clock
 from keras_incnn.events.event import GAP, MISSING, UNFAMILIAR, Event, Terms
 from keras_incnn.events.rule import UNDECIDED, AlarmRule
 from keras_incnn.events.trackers import ClassTracker, MarkTracker, Place
 
 # In windows. An alarm outlives a shorter gap, or a logger's hiccup would raise it twice.
-_LONG_GAP = 5
+LONG_GAP = 5
+_HELD_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,8 @@ class Model:
     variable_names: tuple[str, ...]
     slide: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
     """From `(rows, variables)` to each window's outputs, NaN if it has none, and its unfamiliar marks."""
+    takes_gaps: bool = True
+    """If not, a missing reading repeats the one before, for a few rows."""
     classes: np.ndarray | None = None
     rule: AlarmRule | None = None
     reasons: Callable[[np.ndarray, list[Any]], list[tuple[Terms, str]]] | None = None
@@ -39,6 +45,22 @@ class Model:
         return [event if event.window is None else _with(event, *next(reasons)) for event in events]
 
 
+def window_by_window(
+    answer: Callable[[Any], np.ndarray], rows: np.ndarray, window: int, outputs: int, takes_gaps: bool
+) -> np.ndarray:
+    """What `answer` gives for each window of `rows`, and NaN for one that it cannot take."""
+    windows = sliding_window_view(rows, window, axis=0).transpose(0, 2, 1)
+    if not (missing := np.isnan(rows)).any():
+        found = answer(windows)
+    else:
+        lacking = sliding_window_view(missing.all(axis=1) if takes_gaps else missing.any(axis=1), window)
+        asked = ~(lacking.all(axis=1) if takes_gaps else lacking.any(axis=1))
+        found = np.full((len(windows), outputs), np.nan)
+        if asked.any():
+            found[asked] = answer(take(windows, asked))
+    return np.where(np.isfinite(found).all(axis=1, keepdims=True), found, np.nan)
+
+
 def _with(event: Event, terms: Terms, why: str) -> Event:
     return replace(event, terms=terms, why=why)
 
@@ -51,8 +73,6 @@ class Answers(NamedTuple):
     held: np.ndarray
     opened: list[Event]
     closed: list[Event]
-    cuts: list[int]
-    """The rows after a long gap, over which no event continues."""
 
 
 class Watcher:
@@ -60,7 +80,7 @@ class Watcher:
 
     def __init__(self, model: Model, recording: Any) -> None:
         self._model, self._recording, self._clock = model, recording, Clock()
-        self._tail = np.empty((0, len(model.variable_names)), np.float32)
+        self._tail = self._recent = np.empty((0, len(model.variable_names)), np.float32)
         self._least = max(model.window // 2, 2)
         self.rows_seen, self._unbroken = 0, 0
         self._start_afresh()
@@ -68,7 +88,7 @@ class Watcher:
     def feed(self, rows: np.ndarray, times: Any = None, ticks: np.ndarray | None = None) -> Answers:
         """`rows` are float32, with NaN for what is missing. `ticks` are their `times` as numbers."""
         window, count = self._model.window, len(rows)
-        both = np.concatenate([self._tail, rows])
+        both = np.concatenate([self._tail, rows if self._model.takes_gaps else self._filled(rows)])
         outputs, unfamiliar = self._answer(both, count)
         jumps = np.zeros(count) if ticks is None else self._clock.jumps(ticks)
         position = np.arange(count)
@@ -79,7 +99,7 @@ class Watcher:
         missing, strange = np.isnan(rows), self._strange(unfamiliar, both)
 
         held, opened, closed = np.full(count, UNDECIDED), [], []
-        cuts = np.flatnonzero(jumps > _LONG_GAP * window).tolist()
+        cuts = np.flatnonzero(jumps > LONG_GAP * window).tolist()
         for number, (start, stop) in enumerate(pairwise([0, *cuts, count])):
             if number:
                 closed += [replace(event, ongoing=False) for event in self.ongoing()]
@@ -91,16 +111,15 @@ class Watcher:
             marks = zip(self._marks, (strange, missing, after_gap), strict=True)
             changes = [tracker.follow(marked[part], place) for tracker, marked in marks]
             if self._classes is not None:
-                held[part], change = self._classes.follow(
-                    outputs[part], both[: len(self._tail) + stop], place
-                )
+                doubted, known = unfamiliar[part].any(axis=1), both[: len(self._tail) + stop]
+                held[part], change = self._classes.follow(outputs[part], doubted, known, place)
                 changes.append(change)
             for new, ended in changes:
                 opened += new
                 closed += ended
         self._tail = both[max(len(both) - window + 1, 0) :].copy()
         self.rows_seen, self._unbroken = self.rows_seen + count, count - int(began[-1])
-        return Answers(outputs, unfamiliar, held, opened, closed, cuts)
+        return Answers(outputs, unfamiliar, held, opened, closed)
 
     def ongoing(self) -> list[Event]:
         """The events that are open."""
@@ -117,6 +136,13 @@ class Watcher:
         self._classes = None
         if model.classes is not None and model.rule is not None:
             self._classes = ClassTracker(recording, model.classes.tolist(), model.rule, model.window)
+
+    def _filled(self, rows: np.ndarray) -> np.ndarray:
+        both = np.concatenate([self._recent, rows])
+        self._recent = both[-_HELD_ROWS:].copy()
+        if np.isnan(rows).any():
+            return pd.DataFrame(both).ffill(limit=_HELD_ROWS).to_numpy()[-len(rows) :]
+        return rows
 
     def _answer(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The outputs and the marks of the last `count` of `rows`."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain
+from keras_incnn.results.event_words import describe_scores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -31,6 +32,7 @@ class Evaluation(Result):
             numbers; and its probabilities or number. NaN where there is none.
         units, fold: Each sample's unit of evidence and, after `evaluate`, its fold; -1 for none.
         classes, confusion: The counts have a row a label and a column an answer. None for numbers.
+        event_scores, true_events: As a `Timeline`'s `scores` and `true_events`, if events were scored.
         f1_class: The class whose F1 is given. None if that is the mean over more than two.
     """
 
@@ -67,6 +69,8 @@ class Evaluation(Result):
     class_scores: Mapping[str, np.ndarray] = field(default_factory=dict)
     reliability: np.ndarray | None = None
     claim: str = ""
+    event_scores: Mapping[str, Any] | None = None
+    true_events: pd.DataFrame | None = None
 
     @property
     def headline(self) -> str:
@@ -105,8 +109,9 @@ class Evaluation(Result):
     def title(self) -> str:
         verdict = "Better than chance." if self.better_than_chance else ""
         scope = f"Scored on {self.scored_on}, {self.samples:,} samples, with 95% intervals."
+        events = f"{describe_scores(self.event_scores)}." if self.event_scores else ""
         omitted = [f"{line}." for line in self.omissions()]
-        return " ".join(filter(None, [verdict, self.note, scope, self.caution, *omitted]))
+        return " ".join(filter(None, [verdict, self.note, scope, self.caution, *omitted, events]))
 
     def to_frame(self) -> pd.DataFrame:
         """A row a figure: its `score`, `value`, `low` and `high`, and a column for each of the baselines."""

@@ -25,7 +25,6 @@ class Timeline(Result):
             an alarm was "right", "false", a "repeat" or of the "wrong class".
         true_events: With labels, a row for each stretch of a class that is not normal, with its delay.
         scores: With labels: `found`, `missed`, `false_alarms`, `median_delay` and more. Else None.
-        tallies: The counts behind `scores`, for each recording.
         outputs: `(rows, outputs)`: the probabilities or the number, and NaN where there is no answer.
         held: For each row, the position in `classes` that the alarm rule holds, or -1.
         normal, threshold: The position of the normal class, and the probability at which alarms open.
@@ -35,7 +34,6 @@ class Timeline(Result):
     events: pd.DataFrame
     true_events: pd.DataFrame | None
     scores: Mapping[str, Any] | None
-    tallies: pd.DataFrame | None
     recordings: np.ndarray
     offsets: np.ndarray
     times: pd.Index | None

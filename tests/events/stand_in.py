@@ -25,7 +25,7 @@ def stand_in(window=10, normal=0, threshold=0.8, memory=1.0, numbers=False):
 
     if numbers:
         return Model(window, NAMES, slide)
-    return Model(window, NAMES, slide, CLASSES, AlarmRule(normal, threshold, memory), reasons)
+    return Model(window, NAMES, slide, True, CLASSES, AlarmRule(normal, threshold, memory), reasons)
 
 
 def plant(rows=600, faults=((200, 299, "high"),), noise=0.1, seed=0, start="2024-03-14 08:00+01:00"):
