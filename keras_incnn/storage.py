@@ -2,23 +2,26 @@
 
 That folder holds `manifest.json` with the format's version, and the arrays (`.npy`) and further
 models (`.keras`) that the manifest names. Nothing is pickled, and reading runs no code from the file.
+Keras is imported where a model is handled, so that `read_fitted` answers at once.
 """
 
 import io
 import json
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import keras
 import numpy as np
 
 from keras_incnn.data.atomic import atomic_write
-from keras_incnn.models.precision import float32_layers  # The import also registers our layers.
+
+if TYPE_CHECKING:
+    import keras
 
 FORMAT_VERSION = 2
 
@@ -66,6 +69,14 @@ def read(path: FilePath) -> Saved:
         return _load(file, name)
 
 
+def read_fitted(path: FilePath) -> dict[str, Any] | None:
+    """An estimator's fitted attributes, without its models. None if the file holds no estimator."""
+    name = repr(os.fspath(path))
+    with Path(path).open("rb") as file, _opened(file, name) as archive:
+        state = dict(_manifest(archive, name)["state"]["dict"])
+        return _decode(state.get("fitted"), archive, name)
+
+
 def dumps(saved: Saved) -> bytes:
     """The bytes of the file."""
     members: dict[str, bytes] = {}
@@ -84,12 +95,18 @@ def loads(content: bytes) -> Saved:
 
 
 def _load(file: io.BufferedIOBase, name: str) -> Saved:
+    with _opened(file, name) as archive:
+        manifest = _manifest(archive, name)
+        file.seek(0)
+        model = _model_from(file.read(), name)
+        return Saved(manifest["kind"], model, _decode(manifest["state"], archive, name))
+
+
+@contextmanager
+def _opened(file: io.BufferedIOBase, name: str) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(file) as archive:
-            manifest = _manifest(archive, name)
-            file.seek(0)
-            model = _model_from(file.read(), name)
-            return Saved(manifest["kind"], model, _decode(manifest["state"], archive, name))
+            yield archive
     except ModelFileError:
         raise
     except zipfile.BadZipFile as error:
@@ -123,6 +140,8 @@ def _check_size(archive: zipfile.ZipFile, name: str) -> None:
 
 
 def _model_bytes(model: keras.Model) -> bytes:
+    import keras
+
     if foreign := _foreign_in_model(keras.saving.serialize_keras_object(model)):
         raise ValueError(f"The model cannot be stored safely, because it holds {sorted(foreign)}.")
     with TemporaryDirectory() as folder:
@@ -131,6 +150,10 @@ def _model_bytes(model: keras.Model) -> bytes:
 
 
 def _model_from(content: bytes, name: str) -> keras.Model:
+    import keras
+
+    from keras_incnn.models.precision import float32_layers  # The import also registers our layers.
+
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         _check_size(archive, name)
         if foreign := _foreign_in_model(json.loads(archive.read("config.json"))):
@@ -153,6 +176,8 @@ def _foreign_classes(config: Any) -> set[str]:
 
     Keras's safe mode is not enough: a process can switch it off, and it allows layers that read files.
     """
+    import keras
+
     if isinstance(config, list | tuple):
         return set().union(*map(_foreign_classes, config))
     if not isinstance(config, dict):
@@ -167,6 +192,8 @@ def _foreign_classes(config: Any) -> set[str]:
 
 def _encode(value: Any, members: dict[str, bytes]) -> Any:
     """`value` as JSON, in which every object is one `{type: content}`. Large parts go to `members`."""
+    import keras
+
     if isinstance(value, np.generic):
         value = value.item()
     if value is None or isinstance(value, bool | int | float | str):

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_incnn import storage
 from keras_incnn.data.windows import Windows, sliding_windows
 from keras_incnn.results.base import printable
 
@@ -82,9 +83,16 @@ def load(name_or_path: NameOrPath, black_box: Any = None) -> Any:
     >>> load("incnn-arem").predict(generated_input("incnn-arem", samples=3)).shape
     (3,)
     """
-    from keras_incnn import storage
     from keras_incnn.estimators.loading import restore
 
+    saved = storage.read(model_file(name_or_path))
+    if saved.kind == "lasts" and black_box is None:
+        return saved.model
+    return restore(saved, repr(os.fspath(name_or_path)), black_box)
+
+
+def model_file(name_or_path: NameOrPath) -> Path:
+    """The `.keras` file of a model, after checking the checksum on its card, if it has one."""
     path = Path(name_or_path)
     if path.suffix != ".keras" or path.is_dir():
         path = _folder(name_or_path) / MODEL_FILE
@@ -93,10 +101,7 @@ def load(name_or_path: NameOrPath, black_box: Any = None) -> Any:
         raise storage.ModelFileError(
             f"{str(path)!r} does not match the checksum on its card: it is damaged or was replaced."
         )
-    saved = storage.read(path)
-    if saved.kind == "lasts" and black_box is None:
-        return saved.model
-    return restore(saved, repr(os.fspath(name_or_path)), black_box)
+    return path
 
 
 def generated_input(name_or_path: NameOrPath, samples: int = 4, random_state: int | None = 0) -> Windows:

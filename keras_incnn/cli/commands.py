@@ -1,4 +1,7 @@
-"""The commands and their options. Each imports its work when it runs, so that --help answers at once."""
+"""The commands and their options. Each imports its work when it runs, so that --help answers at once.
+
+The data are read before anything that trains is imported, so that a mistake is reported at once too.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -9,7 +12,7 @@ from typing import Any
 import click
 
 from keras_incnn.cli import options
-from keras_incnn.cli.outputs import check_output, unused_page
+from keras_incnn.cli.outputs import TABLES, check_apart, check_output, unused_page
 
 
 def _examples(*commands: str) -> str:
@@ -22,6 +25,7 @@ def _examples(*commands: str) -> str:
     epilog=_examples(
         "demo",
         "fit recordings/ --window 10 --out m.keras --report m.html",
+        "evaluate recordings/ --window 10",
         "predict m.keras new.csv --out labels.csv",
         "explain m.keras new.csv --out why.html",
         "export m.keras saved_model/",
@@ -45,40 +49,27 @@ def demo(**settings: Any) -> None:
     """
     report = unused_page("keras-incnn-demo")
     check_output(report, False)
-    from keras_incnn.cli import fitting
+    from keras_incnn.cli import fitting, training
 
-    fitting.demo(fitting.Job(report=report, **settings))
+    recipe = training.Recipe.take(settings)
+    fitting.demo(fitting.Job(recipe, report=report, **settings))
 
 
 @cli.command(
     epilog=_examples(
         "fit recordings/ --window 10 --step 5 --ignore time",
         "fit log.csv --label state --time timestamp --window 20 --out m.keras",
-        "fit Epilepsy_TRAIN.ts --model mtex --report epilepsy.html",
+        "fit Epilepsy_TRAIN.ts --test Epilepsy_TEST.ts --model mtex --report epilepsy.html",
     )
 )
-@click.argument("data", type=options.DATA)
-@options.columns
-@options.name_list("--variables", "Use these columns alone.  [default: all that hold measurements]")
-@click.option(
-    "--window", type=click.IntRange(1), metavar="ROWS", help="Rows in a sample.  [default: a whole recording]"
-)
-@options.step("half a window")
-@options.kind
-@click.option(
-    "--head",
-    type=click.Choice(["network", "logistic", "forest"]),
-    default="network",
-    show_default=True,
-    help="What turns the network's features into a class.",
-)
+@options.training
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 0.9),
-    default=0.2,
     metavar="SHARE",
-    help="The share kept out of training to measure accuracy; 0 trains on all.  [default: 0.2]",
+    help="The share kept out of training to score the model; 0 trains on all.  [default: 0.2]",
 )
+@click.option("--test", type=options.DATA, help="Train on all of DATA, and score the model on these data.")
 @click.option("--interactions", is_flag=True, help="Test the pairs for significance. A report always does.")
 @click.option("--out", type=options.NEW_FILE, help="Save the model to this .keras file.")
 @click.option("--report", type=options.NEW_FILE, help="Write the report to this .html file.")
@@ -86,9 +77,7 @@ def demo(**settings: Any) -> None:
 @options.seed
 @options.force
 @options.as_json
-def fit(
-    data: Path, window: int | None, step: int | None, variables: tuple[str, ...], force: bool, **settings: Any
-) -> None:
+def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) -> None:
     """Train a classifier, measure it, and say what it relies on.
 
     DATA is a folder with a subfolder a class and a file a recording; a table (CSV, TSV, text, Parquet,
@@ -98,13 +87,53 @@ def fit(
     """
     check_output(settings["out"], force, ".keras")
     check_output(settings["report"], force, ".html", ".htm")
-    if step and not window:
-        raise click.UsageError("--step needs --window.")
-    from keras_incnn.cli import fitting
-    from keras_incnn.data.readers.roles import Roles
+    for output in ("out", "report"):
+        check_apart(settings[output], settings["data"], test)
+    if test and holdout:
+        raise click.UsageError("--test takes the place of --holdout. Pass one of them.")
+    source = _training_source(settings)
+    from keras_incnn.cli import samples
 
-    roles = Roles(**_columns(settings), variables=variables or None)
-    fitting.fit(data, roles, window, step, fitting.Job(**settings))
+    data, habit = samples.for_training(source)
+    tested = samples.for_testing(habit, source.at(test)) if test else None
+    from keras_incnn.cli import fitting, training
+
+    recipe = training.Recipe.take(settings)
+    job = fitting.Job(recipe, **settings, holdout=fitting.HOLDOUT if holdout is None else holdout)
+    fitting.fit(source.data.resolve().name, data, tested, habit.reading, job)
+
+
+@cli.command(
+    epilog=_examples(
+        "evaluate recordings/ --window 10",
+        "evaluate log.csv --label state --window 20 --class-weight balanced --plot calibration.png",
+    )
+)
+@options.training
+@click.option(
+    "--folds", type=click.IntRange(2), default=5, metavar="N", help="Parts held out in turn.  [default: 5]"
+)
+@click.option("--jobs", type=click.IntRange(1), metavar="N", help="Fits at once.  [default: one a core]")
+@click.option("--plot", type=options.NEW_FILE, help="Draw the calibration to this .png, .svg or .pdf file.")
+@options.seed
+@options.force
+@options.as_json
+def evaluate(jobs: int | None, force: bool, **settings: Any) -> None:
+    """Cross-validate, and say whether the model beats chance.
+
+    DATA is as for fit. Every window is scored by a model that saw none of its rows, beside the commonest
+    class and a plain forest. No model is saved.
+    """
+    check_output(settings["plot"], force, ".png", ".svg", ".pdf")
+    check_apart(settings["plot"], settings["data"])
+    source = _training_source(settings)
+    from keras_incnn.cli import samples
+
+    data, _ = samples.for_training(source)
+    from keras_incnn.cli import evaluating, training
+
+    recipe = training.Recipe.take(settings)
+    evaluating.evaluate(data, recipe, jobs=jobs or -1, **settings)
 
 
 @cli.command(epilog=_examples("predict m.keras new.csv --out labels.csv", "predict incnn-arem"))
@@ -115,18 +144,22 @@ def fit(
 @click.option("--out", type=options.NEW_FILE, help="Write to this CSV file.  [default: standard output]")
 @options.force
 @options.as_json
-def predict(model: str, out: Path | None, force: bool, as_json: bool, **source: Any) -> None:
-    """Write a row a window: recording, start, label and probabilities.
+def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings: Any) -> None:
+    """Write a row a window: where it lies, its label and its probabilities.
 
     MODEL is a .keras file or a zoo name. It brings its window and the names of its columns.
     Without DATA, a zoo model is tried on generated input.
     """
+    check_apart(out, model, settings["data"])
     check_output(out, force)
-    if out and out.suffix.lower() not in ("", ".csv", ".txt"):
+    if out and out.suffix.lower() not in TABLES:
         raise click.UsageError(f"--out is written as CSV, so it cannot end in {out.suffix}.")
-    from keras_incnn.cli import models, predicting
+    from keras_incnn.cli import models, samples
 
-    predicting.predict(model, models.Source(**source), out, as_json)
+    estimator, [data] = models.open_model(model, samples.Source.take(settings))
+    from keras_incnn.cli import predicting
+
+    predicting.predict(estimator, data, out, as_json)
 
 
 @cli.command(
@@ -150,21 +183,24 @@ def predict(model: str, out: Path | None, force: bool, as_json: bool, **source: 
 @options.seed
 @options.force
 @options.as_json
-def explain(
-    model: str, out: Path | None, force: bool, data: Path | None, step: int | None, **settings: Any
-) -> None:
+def explain(model: str, out: Path | None, background: Path | None, force: bool, **settings: Any) -> None:
     """Write a report that says why each window got its label.
 
     MODEL is a .keras file or a zoo name. Without DATA, a zoo model is tried on generated input.
     """
     out = out or unused_page("keras-incnn-report")
     check_output(out, force, ".html", ".htm")
-    if settings["background"] and not settings["counterfactuals"]:
+    check_apart(out, model, settings["data"], background)
+    if background and not settings["counterfactuals"]:
         raise click.UsageError("--background serves only the counterfactuals, and --counterfactuals is 0.")
-    from keras_incnn.cli import explaining, models
+    from keras_incnn.cli import models, samples
 
-    source = models.Source(data, step, **_columns(settings))
-    explaining.explain(model, source, out, **settings)
+    source = samples.Source.take(settings)
+    estimator, inputs = models.open_model(model, source, *([source.at(background)] if background else []))
+    from keras_incnn.cli import explaining
+
+    title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
+    explaining.explain(title, estimator, inputs, out, **settings)
 
 
 @cli.command(epilog=_examples("export m.keras saved_model/", "export incnn-arem saved_model/"))
@@ -196,8 +232,12 @@ def zoo(name: str | None, as_json: bool) -> None:
     models.show_zoo(name, as_json)
 
 
-def _columns(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: settings.pop(name) for name in ("label", "time", "recording", "ignore")}
+def _training_source(settings: dict[str, Any]) -> Any:
+    if settings["step"] and not settings["window"]:
+        raise click.UsageError("--step needs --window.")
+    from keras_incnn.cli.samples import Source
+
+    return Source.take(settings)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,25 +1,26 @@
 """The main job: from recordings to a measured, explained and saved model."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import keras_incnn as ki
-from keras_incnn.cli.console import Console, indented, start_tensorflow
+from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.explaining import train_lasts, write_page
-from keras_incnn.cli.findings import show_accuracy, show_importances, show_interactions
-from keras_incnn.cli.models import Input
-from keras_incnn.data import Windows, independent_units, make_planted_pair, sliding_windows, split, take
-from keras_incnn.data.readers.account import quote
-from keras_incnn.data.readers.recordings import Recordings
-from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.sources import read_with
+from keras_incnn.cli.findings import show_importances, show_interactions
+from keras_incnn.cli.outputs import writing
+from keras_incnn.cli.samples import Input, summary
+from keras_incnn.cli.scores import advise_weights, as_values, show_scores
+from keras_incnn.cli.training import Recipe
+from keras_incnn.data import Windows, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.terms import term_label
+from keras_incnn.evaluation.testing import remember, score
+from keras_incnn.results.evaluation import Evaluation
 
-_MOST_TESTED = 20_000
+HOLDOUT = 0.2
 _DEMO_VARIABLES = ("temperature", "pressure", "flow", "vibration", "valve", "current")
 _DEMO_SINGLE, _DEMO_PAIR = 0, (1, 4)
 
@@ -28,46 +29,24 @@ _DEMO_SINGLE, _DEMO_PAIR = 0, (1, 4)
 class Job:
     """What to train, and what to do with it."""
 
-    kind: str
+    recipe: Recipe
     counterfactuals: int
-    seed: int
     as_json: bool
-    head: str = "network"
-    holdout: float = 0.2
+    holdout: float = HOLDOUT
     interactions: bool = False
     out: Path | None = None
     report: Path | None = None
 
 
-def fit(data: Path, roles: Roles, window: int | None, step: int | None, job: Job) -> None:
-    recordings = read_with(data, roles)
-    windows = _samples(recordings, window, step)
-    samples = Input(windows, recordings, recordings.describe(windows))
-    reading = {
-        "label": roles.label,
-        "time": roles.time,
-        "recording": list(roles.recording),
-        "ignore": list(roles.ignore),
-        "whole": window is None,
-        "interval": recordings.interval,
-    }
-    summary = {
-        "read": samples.account,
-        "recordings": len(set(recordings.names)),
-        "variables": windows.variable_names,
-        "classes": np.unique(np.asarray(windows.y)),
-        "windows": len(windows),
-        "window": windows.window,
-        "step": windows.step,
-    }
-    result, console = _run(data.resolve().name, samples, reading, job), Console(job.as_json)
+def fit(title: str, samples: Input, test: Input | None, reading: dict[str, Any], job: Job) -> None:
+    result, console = _run(title, samples, test, reading, job), Console(job.as_json)
     if not job.out:
         console.remark("The model was not saved. To keep one, pass --out FILE.keras.")
-    console.finish(summary | result)
+    console.finish(summary(samples) | result)
 
 
 def demo(job: Job) -> None:
-    X, y = make_planted_pair(pair=_DEMO_PAIR, single=_DEMO_SINGLE, random_state=job.seed)
+    X, y = make_planted_pair(pair=_DEMO_PAIR, single=_DEMO_SINGLE, random_state=job.recipe.seed)
     labels = np.array(["normal", "fault"])[y]
     windows = sliding_windows(list(X), labels.tolist(), X.shape[1], variable_names=_DEMO_VARIABLES)
     pair, console = tuple(_DEMO_VARIABLES[i] for i in _DEMO_PAIR), Console(job.as_json)
@@ -77,86 +56,90 @@ def demo(job: Job) -> None:
         f"A high {_DEMO_VARIABLES[_DEMO_SINGLE]} adds a little, and the rest is noise. "
         "The model is told none of this.",
     ]
-    result = _run("keras-incnn demo", Input(windows, None, story), {}, job)
+    result = _run("keras-incnn demo", Input(windows, None, story), None, {}, job)
     found = [each["term"] for each in result["significant_interactions"]]
     console.say(f"The planted pair, {term_label(pair)}, was {'found' if pair in found else 'not found'}.")
     console.finish({"planted_pair": pair} | result)
 
 
-def _samples(recordings: Recordings, window: int | None, step: int | None) -> Windows:
-    """The windows, or whole recordings, if a classifier can be trained on them."""
-    source = recordings.source
-    if recordings.classes is None:
-        advice = "Name their column with --label, or give each class a subfolder."
-        if recordings.are_samples:
-            advice = "Each sample needs one, in an .npz file as the array 'y'."
-        raise ValueError(f"{source} has no labels. {advice}")
-    windows = recordings.whole() if window is None else recordings.windows(window, step)
-    classes, counts = np.unique(np.asarray(windows.y), return_counts=True)
-    if len(classes) < 2:
-        hint = "Use a shorter --window." if len(recordings.classes) > 1 else "A classifier needs two."
-        raise ValueError(f"The samples of {source} have one class only, {quote(classes[0])}. {hint}")
-    if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
-        raise ValueError(f"The labels of {source}, such as {fractions[0]}, are measurements, not classes.")
-    if counts.max() == 1:
-        raise ValueError(f"Each class of {source} has one sample only. Cut more with a shorter --window.")
-    return windows
-
-
-def _run(title: str, samples: Input, reading: dict[str, Any], job: Job) -> dict[str, Any]:
-    windows, notes = samples.windows, samples.account
-    console, units = Console(job.as_json), independent_units(windows)
-    if (copies := len(set(windows.groups)) - units.max() - 1) > 0:
-        notes = [
-            *notes,
-            f"Recordings that share rows with another, kept on its side of the split: {copies:,}",
-        ]
-    console.say(*indented(notes))
-    kept, held = np.arange(len(windows)), np.arange(0)
-    if job.holdout:
-        kept, held = split(windows, windows.y, fraction=job.holdout, random_state=job.seed)
-    plan = f"Training on {len(kept):,} windows, with {len(held):,} held out"
-    if between := len(windows) - len(kept) - len(held):
-        plan += f" and {between:,} left out to keep the two apart"
-    if (stride := math.ceil(len(held) / _MOST_TESTED)) > 1:
-        held = held[::stride]
-        plan += f". One held-out window in {stride} is tested"
-    console.say(plan)
-    train, test = take(windows, kept), take(windows, held)
-
-    start_tensorflow()
-    estimator = ki.InCNNClassifier if job.kind == "incnn" else ki.MTEXClassifier
-    classifier = estimator(head=job.head, random_state=job.seed, n_jobs=-1, verbose=1).fit(train)
-    classifier.reading_ = reading
+def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any], job: Job) -> dict[str, Any]:
+    console, seed = Console(job.as_json), job.recipe.seed
+    console.say(*indented(samples.account))
+    train, test = _divide(samples, test, job, console)
+    estimator = job.recipe.estimator(n_jobs=-1, verbose=1).fit(train)
+    estimator.reading_ = reading
+    shown = test or samples
+    checked = score(estimator, shown.windows, train=train)
+    remember(estimator, train, checked)
     if job.out:
         # Now, so that a Ctrl-C in what follows does not cost the training.
-        classifier.save(job.out)
-    result: dict[str, Any] = {"train_windows": len(train), "accuracy": None, "baseline": None}
-    if len(test):
-        result |= show_accuracy(classifier, train, test, (units[kept], units[held]), console)
-    else:
-        reason = "There is too little data to hold any out" if job.holdout else "Nothing was held out"
-        console.say("", f"{reason}, so the accuracy is not known.")
-    result |= show_importances(classifier, console)
+        with writing(job.out):
+            estimator.save(job.out)
+        console.remark(f"Saved the model to {job.out}")
 
+    if checked.note:
+        console.say("", checked.note)
+    result = {"classes": checked.classes, "train_windows": len(train)} | _show_test(
+        checked, test, job, console
+    )
+    result |= show_importances(estimator, console, doubtful=not checked.better_than_chance)
     interactions = lasts = None
     if job.interactions or job.report:
         console.remark("Testing the pairs")
         try:
-            interactions = ki.find_interactions(windows, random_state=job.seed)
+            interactions = ki.find_interactions(samples.windows, random_state=seed)
         except ValueError as error:  # Its limit on variables is lower, and must not cost the report.
             console.say("", f"The pairs were not tested. {error}")
         else:
             result |= show_interactions(interactions, console)
     if job.counterfactuals and (job.out or job.report):
-        lasts = train_lasts(classifier, train, job.seed, console)
+        lasts = train_lasts(estimator, train, seed, console)
     if job.out:
         if lasts is not None:
-            classifier.save(job.out, lasts)
-        console.say("", f"Saved the model to {job.out}")
+            with writing(job.out):
+                estimator.save(job.out, lasts)
+        console.say("", f"The model is in {job.out}")
     if job.report:
-        shown = held if len(held) else kept
-        page = Input(take(windows, shown), samples.recordings, notes)
-        more = {"train": train, "interactions": interactions, "title": title, "random_state": job.seed}
-        write_page(job.report, classifier, page, lasts, job.counterfactuals, console, **more)
+        more = {"train": train, "interactions": interactions, "title": title, "random_state": seed}
+        write_page(job.report, estimator, shown, lasts, job.counterfactuals, console, **more)
     return result | {"model": job.out, "report": job.report}
+
+
+def _divide(samples: Input, test: Input | None, job: Job, console: Console) -> tuple[Windows, Input | None]:
+    """The windows to train on, and those to score, if any."""
+    windows = samples.windows
+    if test is not None:
+        console.say(*indented(test.account), f"Training on {len(windows):,} windows")
+        # Two sources may each number their recordings from 1. Copies are still found by their rows.
+        apart = replace(windows, groups=np.char.add("training: ", windows.groups.astype(str)))
+        return apart, test._replace(account=samples.account + test.account)
+    kept, held = np.arange(len(windows)), np.arange(0)
+    if job.holdout:
+        kept, held = split(windows, fraction=job.holdout, random_state=job.recipe.seed)
+    plan = f"Training on {len(kept):,} windows, with {len(held):,} held out"
+    if between := len(windows) - len(kept) - len(held):
+        plan += f" and {between:,} left out to keep the two apart"
+    console.say(plan)
+    return take(windows, kept), samples._replace(windows=take(windows, held)) if len(held) else None
+
+
+def _show_test(checked: Evaluation, test: Input | None, job: Job, console: Console) -> dict[str, Any]:
+    if test is None:
+        reason = "There is too little data to hold any out" if job.holdout else "Nothing was held out"
+        console.say("", f"{reason}, so it is not known how good the model is.")
+        return as_values(None) | {"baseline": None, "note": checked.note, "leaks": dict(checked.leaks)}
+    show_scores(checked, console)
+    if not job.recipe.class_weight:
+        advise_weights(checked, console)
+    if checked.by_time and not checked.better_than_chance:
+        console.say("  `keras-incnn evaluate` tests every block of time, and --test takes new recordings.")
+    values = as_values(checked)
+    return values | {
+        "baseline": next(iter(checked.baselines.values())).get("accuracy"),
+        "accuracy_by_class": {
+            name: row["recall"] for name, row in values["by_class"].items() if row["samples"]
+        },
+        "held_out_by": "time" if checked.by_time else "recording",
+        "test_windows": checked.samples,
+        "test_recordings": pd.unique(test.windows.groups),
+    }

@@ -45,6 +45,37 @@ kind = click.option(
     show_default=True,
     help="InCNN says which variables and pairs decide; MTEX-CNN, where it looked.",
 )
+head = click.option(
+    "--head",
+    type=click.Choice(["network", "logistic", "forest"]),
+    default="network",
+    show_default=True,
+    help="What turns the network's features into a class.",
+)
+class_weight = click.option(
+    "--class-weight",
+    type=click.Choice(["balanced"]),
+    help="Weigh every class the same, so that a rare one is found more often.",
+)
+
+
+def training(command: Any) -> Any:
+    """The data to train on, and the model to train: what `Source` and `Recipe` take."""
+    text = "Rows in a sample.  [default: a whole recording]"
+    for option in (
+        class_weight,
+        head,
+        kind,
+        step("half a window"),
+        click.option("--window", type=click.IntRange(1), metavar="ROWS", help=text),
+        name_list("--variables", "Use these columns alone.  [default: all that hold measurements]"),
+        columns,
+        click.argument("data", type=DATA),
+    ):
+        command = option(command)
+    return command
+
+
 counterfactuals = click.option(
     "--counterfactuals",
     type=click.IntRange(0),

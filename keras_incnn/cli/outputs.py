@@ -1,8 +1,13 @@
 """Where the commands may write. All of it is checked before any work starts."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+
+TABLES = ("", ".csv", ".txt")
+"""The endings of a CSV file that a command writes."""
 
 
 def check_output(path: Path | None, force: bool, *suffixes: str) -> None:
@@ -19,6 +24,34 @@ def check_output(path: Path | None, force: bool, *suffixes: str) -> None:
         raise FileNotFoundError(f"Cannot write {path}: there is no folder {path.parent}.")
     if not os.access(path.parent, os.W_OK):
         raise PermissionError(f"Cannot write {path}: its folder is read-only.")
+
+
+def check_apart(path: Path | None, *inputs: Path | str | None) -> None:
+    """Refuse to replace a file that is being read, under whatever name. Tables in a folder of data are."""
+    if path is None or not path.exists():
+        return
+    for source in (Path(each) for each in inputs if each and Path(each).exists()):
+        is_table = path.suffix.lower() in TABLES
+        if any(
+            map(
+                path.samefile,
+                filter(Path.exists, source.rglob("*") if source.is_dir() and is_table else [source]),
+            )
+        ):
+            raise ValueError(
+                f"{path} is read by this command, so it cannot be replaced. Choose another name."
+            )
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name `path` in the error of a full disk, which names no file or only a draft."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(f"Cannot write {path}: {os.strerror(error.errno)}.") from error
 
 
 def unused_page(stem: str) -> Path:

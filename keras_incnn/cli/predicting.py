@@ -8,55 +8,50 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_incnn.cli.answering import answer_and_score
 from keras_incnn.cli.console import Console, indented
-from keras_incnn.cli.findings import score_labelled
-from keras_incnn.cli.models import Input, Source, open_classifier, probabilities_of, read_for
+from keras_incnn.cli.outputs import writing
+from keras_incnn.cli.samples import Input
+from keras_incnn.cli.scores import as_values
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.numbers import is_number
+from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.results.base import printable
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
-def predict(model: str, source: Source, out: Path | None, as_json: bool) -> None:
-    classifier, console = open_classifier(model, source), Console(as_json)
-    data = read_for(classifier, model, source)
+def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> None:
+    console = Console(as_json)
     console.remark(*indented(data.account))
-    probabilities = probabilities_of(classifier, data.windows)
-    labels = classifier.classes_[probabilities.argmax(axis=1)]
-    table = _identify(data, labels)
-    accuracy = score_labelled(classifier, data.windows, labels, console)
+    (predicted, probabilities), checked, _ = answer_and_score(estimator, data.windows, console)
+    table = _identify(data, Scoring.of(estimator.target_).decoded(predicted))
+    shares = pd.DataFrame(probabilities, columns=[f"probability_{name}" for name in estimator.classes_])
     if out or not as_json:
-        shares = pd.DataFrame(
-            probabilities.astype(np.float32), columns=[f"probability_{name}" for name in classifier.classes_]
-        )
-        _write_csv(pd.concat([table, shares], axis=1), out)
+        _write_csv(pd.concat([table, shares.astype(np.float32)], axis=1), out)
     if out:
         console.remark(f"Wrote {len(table):,} predictions to {out}")
     if as_json:
-        rows = table.to_dict("records")
         predictions = [
-            row | {"probabilities": p} for row, p in zip(rows, probabilities.tolist(), strict=True)
+            row | {"probabilities": None if row["label"] is None else p}
+            for row, p in zip(table.to_dict("records"), shares.to_numpy().tolist(), strict=True)
         ]
-        console.finish(
-            {
-                "read": data.account,
-                "classes": classifier.classes_,
-                "accuracy": accuracy,
-                "predictions": predictions,
-            }
-        )
+        found = {"read": data.account, "classes": estimator.classes_} | as_values(checked)
+        console.finish(found | {"predictions": predictions})
 
 
 def _identify(data: Input, labels: np.ndarray) -> pd.DataFrame:
-    windows = data.windows
-    table = pd.DataFrame({"recording": windows.groups, "start": windows.starts})
-    if data.recordings is not None and data.recordings.times is not None:
-        table["time"] = data.recordings.start_times(windows)
-    table["label"] = labels
-    if windows.y is not None:
-        table["given_label"] = pd.Series(windows.y, dtype=object)
-    return table
+    windows, recordings = data.windows, data.recordings
+    columns = {
+        "recording": windows.groups,
+        "start": windows.starts,
+        "time": recordings and recordings.start_times(windows),
+        "label": pd.Series(labels, dtype=object),
+        "given_label": None if windows.y is None else pd.Series(windows.y, dtype=object),
+        "end": windows.ends,
+        "end_time": recordings and recordings.end_times(windows),
+    }
+    return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
 
 
 def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
@@ -67,7 +62,7 @@ def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
     if out is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
-        with atomic_write(out) as draft:
+        with writing(out), atomic_write(out) as draft:
             table.to_csv(draft, index=False)
 
 

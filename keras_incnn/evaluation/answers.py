@@ -34,7 +34,7 @@ def answer(estimator: Any, target: Target, X: Series) -> Answers:
         given = as_input(estimator, X if asked.all() else take(X, asked))
         if not is_classifier(estimator):
             predicted[asked] = outputs[asked, 0] = np.ravel(estimator.predict(given))
-        elif getattr(estimator, "network_predicts_", False):
+        elif getattr(estimator, "head_name_", None) in ("network", "logistic", "forest"):
             outputs[asked] = estimator.predict_proba(given)
             predicted[asked] = outputs[asked].argmax(axis=1)
         else:  # A support vector machine, or a tuned threshold, may not predict the most probable class.

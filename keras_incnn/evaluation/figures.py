@@ -48,6 +48,10 @@ class Scoring(ABC):
         """What `read` gave, without NaN, in the type that the target computes with."""
 
     @abstractmethod
+    def decoded(self, values: np.ndarray) -> np.ndarray:
+        """The reverse of `read`."""
+
+    @abstractmethod
     def sums(self, y: np.ndarray, answers: Answers, unit: np.ndarray) -> Sums:
         """All that `figures` needs, for each unit."""
 
@@ -77,6 +81,11 @@ class ClassScoring(Scoring):
 
     def encoded(self, values: np.ndarray) -> np.ndarray:
         return values.astype(int)
+
+    def decoded(self, values: np.ndarray) -> np.ndarray:
+        return np.array([*self.target.classes.tolist(), None], object)[
+            np.nan_to_num(values, nan=-1).astype(int)
+        ]
 
     def sums(self, y: np.ndarray, answers: Answers, unit: np.ndarray) -> Sums:
         predicted, shape = self.encoded(answers.predicted), (unit.max() + 1, self.target.outputs)
@@ -142,6 +151,9 @@ class NumberScoring(Scoring):
         return pd.to_numeric(labels, errors="coerce").astype(float)
 
     def encoded(self, values: np.ndarray) -> np.ndarray:
+        return values
+
+    def decoded(self, values: np.ndarray) -> np.ndarray:
         return values
 
     def sums(self, y: np.ndarray, answers: Answers, unit: np.ndarray) -> Sums:

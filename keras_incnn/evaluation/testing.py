@@ -22,7 +22,6 @@ from keras_incnn.evaluation.standing import (
 )
 from keras_incnn.evaluation.verdict import Trial
 from keras_incnn.results.evaluation import Evaluation
-from keras_incnn.targets import Classes
 
 NO_VALUES = "hold no value"
 
@@ -34,15 +33,11 @@ def score(estimator: Any, X: Any, y: Any = None, groups: Any = None, *, train: A
     only after they were compared with these. A label that is missing, or new, is counted and not scored.
     """
     samples = Samples.of(estimator.check_input(X), y, groups)
-    answers = answer(estimator, target_of(estimator), samples.X)
+    answers = answer(estimator, estimator.target_, samples.X)
     found = score_answers(estimator, samples, answers, training_samples(estimator, train))
     if found is None:
         raise ValueError("No sample has both a value and a label that the estimator knows.")
     return found
-
-
-def target_of(estimator: Any) -> Any:
-    return getattr(estimator, "target_", None) or Classes(estimator.classes_)
 
 
 def training_samples(estimator: Any, train: Any) -> Samples | None:
@@ -62,7 +57,7 @@ def score_answers(
     estimator: Any, samples: Samples, answers: Answers, train: Samples | None
 ) -> Evaluation | None:
     """`score`, for a caller that has the answers already. None if no sample can be scored."""
-    scoring = Scoring.of(target_of(estimator))
+    scoring = Scoring.of(estimator.target_)
     labels = np.full(len(samples.X), None) if samples.y is None else samples.y
     truth = scoring.read(labels)
     labelled, answered = ~np.isnan(truth), ~np.isnan(answers.predicted)
@@ -99,12 +94,10 @@ def score_answers(
     )
 
 
-def remember(estimator: Any, train: Any, checked: Evaluation | None) -> None:
+def remember(estimator: Any, train: Series, checked: Evaluation) -> None:
     """Keep with the estimator how it fared when it was fitted, and what tells its training data."""
-    verdict, note = None, "Nothing was held out, so the model is not shown to be better than chance."
-    if checked is not None:
-        verdict, note = checked.better_than_chance, checked.note
-    estimator.reading_ |= {"fingerprints": fingerprints(train), "better_than_chance": verdict, "note": note}
+    verdict = {"better_than_chance": checked.better_than_chance, "note": checked.note}
+    estimator.reading_ = estimator.reading_ | verdict | {"fingerprints": fingerprints(train)}
 
 
 def doubts(estimator: Any, checked: Evaluation | None) -> tuple[bool, str]:
@@ -115,7 +108,9 @@ def doubts(estimator: Any, checked: Evaluation | None) -> tuple[bool, str]:
     kept = estimator.reading_
     if "note" in kept and (checked is None or checked.better_than_chance is None):
         note = kept["note"]
-        return not kept["better_than_chance"], note and f"From the model's fit: {note}"
+        if note and (checked is None or checked.note != note):
+            note = f"When it was fitted: {note}"
+        return not kept["better_than_chance"], note
     return (False, "") if checked is None else (not checked.better_than_chance, checked.note)
 
 

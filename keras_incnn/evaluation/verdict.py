@@ -69,6 +69,7 @@ class Trial:
             leaks=artefacts.leaks,
             scored_on=where,
             caution=caution,
+            by_time=bool(self.standing.familiar[scored].any()),
             samples=int(scored.sum()),
             recordings=recordings,
             unscored={why: int(count) for why, count in unscored.items() if count},
@@ -101,7 +102,7 @@ class Trial:
         # The blocks of a class's only stretch are one witness, and none if the model trained on that stretch.
         known = layout.lone & self.standing.familiar
         heard = new & ~known
-        lone = target.decode(target.link(target.matrix(np.unique(self.y[new & known])))).tolist()
+        lone = self.scoring.decoded(np.unique(self.y[new & known])).tolist()
         if len(np.unique(self.y[heard])) < 2 and lone:
             return None, None, doubt + chance.one_stretch(lone, not heard.any())
         y, predicted = self.y[heard], self.scoring.encoded(self.answers.predicted[heard])

@@ -1,17 +1,17 @@
 """The samples of a report: their labels, the classifier's answers, and which of them the page shows."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
-from keras_incnn.data.windows import Windows
-
-if TYPE_CHECKING:  # The command line imports this module before it has started TensorFlow in silence.
-    from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.evaluation.answers import Answers, answer
+from keras_incnn.evaluation.figures import Scoring
+from keras_incnn.evaluation.standing import describing
+from keras_incnn.explainers.protocol import Classifier
 
 UNSCORED = -1
 
@@ -20,7 +20,8 @@ UNSCORED = -1
 class Cases:
     """Checked samples. `truth` and `predicted` are positions in the classifier's classes.
 
-    `truth` is `UNSCORED` where the label is missing or is none of those classes.
+    `truth` is `UNSCORED` where the label is missing or is none of those classes, and `predicted` where
+    the sample holds no value.
     """
 
     X: Series
@@ -45,17 +46,20 @@ class Cases:
                 f"Received shape {np.shape(times)}."
             )
         labels = np.full(len(X), None) if y is None else y
-        # A head such as a support vector machine may not predict its own most probable class.
-        probabilities = clf.predict_proba(X) if hasattr(clf, "predict_proba") else None
-        if probabilities is not None and clf.network_predicts_:
-            predicted = probabilities.argmax(axis=1)
-        else:
-            predicted = clf.class_index(clf.predict(X))
-        return cls(X, labels, class_codes(clf, labels), predicted, probabilities, groups, starts, times)
+        answers = answer(clf, clf.target_, X)
+        if np.isnan(answers.predicted).all():
+            raise ValueError("No sample of X holds a value, so there is nothing to explain.")
+        coded = Scoring.of(clf.target_).read(labels), answers.predicted
+        truth, predicted = (np.nan_to_num(values, nan=UNSCORED).astype(int) for values in coded)
+        return cls(X, labels, truth, predicted, answers.outputs, groups, starts, times)
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(np.where(self.predicted == UNSCORED, np.nan, self.predicted), self.probabilities)
 
     @property
     def scored(self) -> np.ndarray:
-        return self.truth != UNSCORED
+        return (self.truth != UNSCORED) & (self.predicted != UNSCORED)
 
     @property
     def wrong(self) -> np.ndarray:
@@ -75,38 +79,11 @@ class Cases:
 
         Each pair of a label and an answer is among them, as far as there is room, the commonest first.
         """
-        cell = pd.factorize((self.truth + 1) * (self.predicted.max() + 1) + self.predicted)[0]
+        answered = np.flatnonzero(self.predicted != UNSCORED)
+        cell = pd.factorize(((self.truth + 1) * (self.predicted.max() + 1) + self.predicted)[answered])[0]
         drawn = sample_classes(cell, count, seed, least=max(1, count // (2 * (cell.max() + 1))))
         drawn = np.random.default_rng(seed).permutation(drawn)
         turn = pd.Series(cell[drawn]).groupby(cell[drawn]).cumcount().to_numpy()
-        kept = np.lexsort((-np.bincount(cell)[cell[drawn]], self.wrong[drawn], turn))[:count]
+        common, drawn = np.bincount(cell)[cell[drawn]], answered[drawn]
+        kept = np.lexsort((-common, self.wrong[drawn], turn))[:count]
         return drawn[kept[np.argsort(~self.wrong[drawn[kept]], kind="stable")]]
-
-
-def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
-    """Each of `given` as an array of one value a sample. `Windows` supply those that are None."""
-    arrays = []
-    for name, values in given.items():
-        if values is None and isinstance(X, Windows):
-            values = getattr(X, name)
-        if values is not None and np.shape(values) != (len(X),):
-            raise ValueError(
-                f"`{name}` must hold one value for each of the {len(X)} samples. "
-                f"Received shape {np.shape(values)}."
-            )
-        arrays.append(None if values is None else pd.Series(values).to_numpy())
-    return arrays
-
-
-def class_codes(clf: Classifier, labels: np.ndarray) -> np.ndarray:
-    """Each label's position in `classes_`. The text 1 matches the number: a file cannot tell them apart.
-
-    Letter case counts only where it tells the classes apart.
-    """
-    classes = clf.classes_.tolist()
-    by_value = {name: i for i, name in enumerate(classes)}
-    fold = str.casefold if len({str(name).casefold() for name in classes}) == len(classes) else str
-    by_text = {fold(str(name)): i for i, name in enumerate(classes)}
-    codes, names = pd.factorize(labels)
-    found = [by_value.get(name, by_text.get(fold(str(name)), UNSCORED)) for name in names]
-    return np.array([*found, UNSCORED])[codes]

@@ -13,14 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.evaluation.standing import Samples
+from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.report import accuracy, reliance, samples
 from keras_incnn.report import counterfactuals as what_if
-from keras_incnn.report.cases import Cases
+from keras_incnn.report.cases import UNSCORED, Cases
 from keras_incnn.report.rendering import render
-from keras_incnn.report.training_data import Training
 from keras_incnn.results.base import printable
+from keras_incnn.results.evaluation import Evaluation
 from keras_incnn.results.interactions import Interactions
 
 
@@ -72,7 +74,9 @@ def write_report(
         if lasts is not None:
             what_if.check_lasts(clf, lasts)
         cases = Cases.classify(clf, X, y, groups, starts, times)
-        training = None if train is None else Training.check(clf, train)
+        training = training_samples(clf, train)
+        checked = score_answers(clf, Samples(cases.X, cases.labels, cases.groups), cases.answers, training)
+        doubtful, note = doubts(clf, checked)
         if interactions is not None:
             interactions = reliance.under_names(interactions, clf.variable_names_)
         if counterfactuals and lasts is None:
@@ -83,10 +87,11 @@ def write_report(
         for entry in entries[: counterfactuals if lasts is not None else 0]:
             entry["counterfactual"] = what_if.describe(clf, lasts, cases, entry["index"])
 
-        facts = _facts(clf, cases, training, interactions) | {
+        facts = _facts(clf, cases, checked, interactions) | {
+            "doubtful": doubtful,
             "title": title or "What the model relies on, and why",
             "notes": np.atleast_1d(notes).tolist(),
-            "warnings": np.atleast_1d(warnings).tolist(),
+            "warnings": [*filter(None, [note]), *np.atleast_1d(warnings).tolist()],
             "data": _for_script(clf, entries),
         }
         draft.write_text(render(facts), encoding="utf-8")
@@ -103,18 +108,18 @@ def _check(path: Path, clf: Any, counterfactuals: int) -> None:
         raise ValueError(f"`counterfactuals` must be a whole number from 0. Received: {counterfactuals!r}")
 
 
-def _default_lasts(clf: Any, background: Any, at_hand: Training | Cases, seed: int) -> Any:
+def _default_lasts(clf: Any, background: Any, at_hand: Samples | Cases, seed: int) -> Any:
     if background is not None:
         return what_if.fit_lasts(clf, clf.check_input(background), seed)
     return clf.lasts_ or what_if.fit_lasts(clf, at_hand.X, seed)
 
 
 def _facts(
-    clf: Any, cases: Cases, training: Training | None, interactions: Interactions | None
+    clf: Any, cases: Cases, checked: Evaluation | None, interactions: Interactions | None
 ) -> dict[str, Any]:
     """What the template puts into words and tables."""
     importances = reliance.shares_of(clf)
-    unscored = cases.labels[~cases.scored]
+    unscored = cases.labels[cases.truth == UNSCORED]
     return {
         "network": "InCNN" if isinstance(clf.model_, InCNN) else "MTEX-CNN",
         "head": clf.head_name_,
@@ -125,9 +130,12 @@ def _facts(
         "variables": clf.variable_names_,
         "classes": clf.classes_.tolist(),
         "samples": len(cases.X),
-        "answers": np.bincount(cases.predicted, minlength=len(clf.classes_)).tolist(),
+        "answers": np.bincount(cases.predicted + 1, minlength=len(clf.classes_) + 1)[1:].tolist(),
         "new_labels": pd.unique(unscored[~pd.isna(unscored)]).tolist(),
-        "accuracy": accuracy.measure(clf, cases, training),
+        "checked": checked,
+        "matrix": None
+        if checked is None or checked.confusion is None
+        else accuracy.most_confused(checked.confusion),
         "importances": importances,
         "pairs": reliance.pair_matrix(importances, interactions),
         "interactions": interactions,

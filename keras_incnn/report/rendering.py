@@ -9,6 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from keras_incnn.data.terms import term_label
 from keras_incnn.results.base import printable
+from keras_incnn.results.evaluation import figure
 from keras_incnn.results.names import short_names
 
 # The page from top to bottom, with each section's scripts. A section is the template `assets/NAME.html`.
@@ -44,6 +45,7 @@ def render(facts: dict[str, Any]) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters |= {
         "percent": percent,
+        "figure": figure,
         "counted": counted,
         "term": term_label,
         "short": lambda name: labels[1][printable(name)],

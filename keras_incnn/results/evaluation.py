@@ -15,6 +15,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+def figure(value: float) -> str:
+    """A score as the terminal and the page show it. One that falls short of 1 is never rounded up to it.
+
+    >>> [figure(value) for value in (0.5, 0.9999, 1234.56, 2e-5, np.nan)]
+    ['0.500', '0.999', '1235', '2e-05', '-']
+    """
+    if not np.isfinite(value):
+        return "-"
+    if value and not 0.001 <= abs(value) < 10:
+        return f"{value:.{4 if abs(value) >= 10 else 2}g}"
+    return f"{min(value, 0.999) if value < 1 else value:.3f}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Evaluation(Result):
     """Scores with 95% intervals over independent units, beside those of simpler answers.
@@ -26,6 +39,7 @@ class Evaluation(Result):
         note: What must be known before the figures are believed: why not True, and any `leaks`.
         leaks: The variables that seem to give the target away, each with the sign of it.
         scored_on, caution: What the samples are to the model, and what that means for the figures.
+        by_time: Whether any of them come from a recording that took part in training.
         samples, recordings: How many were scored. Copies of a recording count as one.
         unscored: How many samples were not scored, by reason.
         truth, predicted, outputs: For every sample: its label and answer, as positions in `classes` or as
@@ -55,6 +69,7 @@ class Evaluation(Result):
     leaks: Mapping[str, str]
     scored_on: str
     caution: str
+    by_time: bool
     samples: int
     recordings: int
     unscored: Mapping[str, int]

@@ -16,7 +16,7 @@ def test_fit_on_one_long_table(trained):
     result = outcome.json
     assert result["variables"] == ["noise", "Drück", "flow"]
     assert result["classes"] == ["01A", "=1+1", "Walking"]
-    assert (result["recordings"], result["windows"], result["step"]) == (1, 12 * 9, 4)
+    assert (result["recordings"], result["windows"], result["step"]) == (1, 119, 4)
     assert result["accuracy"] > 0.95 and result["baseline"] < 0.4
     assert result["held_out_by"] == "time"
     assert result["importances"][0]["term"] == ["Drück"]
@@ -34,16 +34,15 @@ def test_each_pair_is_either_in_the_model_or_named_as_left_out(trained):
     assert left_out and all(" × ".join(pair) in outcome.err for pair in left_out)
 
 
-def test_random_walks_with_random_labels_score_chance(run, monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_TESTED", 200)
+def test_random_walks_with_random_labels_score_chance(run):
     rng = np.random.default_rng(0)
     walks = rng.normal(0, 10, (120, 1, 3)) + rng.normal(size=(120, 16, 3)).cumsum(axis=1)
     table = pd.DataFrame(walks.reshape(-1, 3), columns=list("abc"))
     table.assign(walk=np.repeat(np.arange(120), 16), y=np.repeat(np.arange(120) % 2, 16)).to_csv("walks.csv")
     result = run("fit walks.csv --label y --recording walk --window 8 --step 2 --holdout 0.5 --json").json
     assert result["held_out_by"] == "recording" and len(result["test_recordings"]) == 60
-    assert (result["train_windows"], result["test_windows"]) == (300, 150)
-    assert abs(result["accuracy"] - 0.5) < 0.15
+    assert (result["train_windows"], result["test_windows"]) == (300, 300)
+    assert abs(result["accuracy"] - 0.5) < 0.15 and result["better_than_chance"] is False
 
 
 def test_mtex_on_a_folder_of_unequal_recordings(run, monkeypatch):
@@ -54,7 +53,7 @@ def test_mtex_on_a_folder_of_unequal_recordings(run, monkeypatch):
         rows = rng.normal(number % 2 * 6, 1, (rng.integers(10, 17), 2))
         pd.DataFrame(rows, columns=["a", "b"]).to_csv(f"data/{state}/{number}.csv")
     fitted = run("fit data --model mtex --out m.keras --counterfactuals 0")
-    assert "resampled to 16" in fitted.out and "Accuracy on 6 unseen recordings" in fitted.out
+    assert "resampled to 16" in fitted.out and "Balanced accuracy on 6 unseen recordings" in fitted.out
     assert "Pairs" not in fitted.out
     result = run("predict m.keras data --json").json
     assert len(result["predictions"]) == 30 and result["accuracy"] > 0.9

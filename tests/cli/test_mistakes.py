@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_incnn.cli import fitting, models
+from keras_incnn.cli import models, training
 from keras_incnn.cli.commands import cli
 
 FIT = "fit log.csv --label state --window 8"
@@ -19,7 +19,7 @@ def test_help_imports_no_numerical_library():
     assert "--window" in loaded and not {"tensorflow", "keras", "numpy", "pandas"} & set(loaded)
 
 
-@pytest.mark.parametrize("name", ["demo", "fit", "predict", "explain", "export", "zoo"])
+@pytest.mark.parametrize("name", ["demo", "fit", "evaluate", "predict", "explain", "export", "zoo"])
 def test_each_command_has_examples_with_real_options(run, name):
     known = {flag for option in cli.commands[name].params for flag in option.opts}
     for text in (run("--help").out, run(f"{name} --help").out):
@@ -38,7 +38,6 @@ def test_each_command_has_examples_with_real_options(run, name):
         ("fit log.csv --label state", "Cut it into windows with --window"),
         ("fit log.csv --label state --step 3", "--step needs --window"),
         ("fit log.csv --label state --window 0", "--window"),
-        ("fit log.csv --label state --window 50", "changes or is missing within every window"),
         ("fit log.csv --label state --window 500", "can give 480 at most"),
         ("fit log.csv --label comment --window 8", "one class only, 'fine'"),
         (f"{FIT} --ignore state", "two roles"),
@@ -52,7 +51,15 @@ def test_each_command_has_examples_with_real_options(run, name):
         ("predict absent.keras log.csv", "no model file 'absent.keras'"),
         ("predict log.csv mine.keras", "The model comes first"),
         ("predict mine.keras", "Name the data"),
-        ("predict mine.keras log.csv --out log.csv", "log.csv exists"),
+        ("predict mine.keras log.csv --out log.csv --force", "log.csv is read by this command"),
+        ("predict mine.keras . --out log.csv --force", "log.csv is read by this command"),
+        ("predict incnn-arem log.csv", "lacks the columns 'avg_rss12'"),
+        ("explain incnn-arem --background log.csv", "lacks the columns 'avg_rss12'"),
+        ("evaluate log.csv --label stat", "Did you mean 'state'"),
+        ("evaluate log.csv --label state --window 8 --plot c.txt", "must end in .png"),
+        (f"{FIT} --class-weight heavy", "balanced"),
+        (f"{FIT} --test log.csv --holdout 0.3", "takes the place of --holdout"),
+        (f"{FIT} --test mine.html", "mine.html"),
         ("predict mine.keras log.csv --out labels.xls", "is written as CSV"),
         ("explain mine.keras log.csv --background log.csv --counterfactuals 0", "--background serves only"),
         ("fit log.csv --label comment --window 8 --variables flow,flow", "one class only"),
@@ -61,7 +68,7 @@ def test_each_command_has_examples_with_real_options(run, name):
     ],
 )
 def test_a_mistake_is_one_line_before_tensorflow_starts(run, plant, monkeypatch, line, message):
-    for module in (fitting, models):
+    for module in (training, models):
         monkeypatch.setattr(module, "start_tensorflow", pytest.fail)
     plant.to_csv("log.csv")
     for name in ("mine.keras", "mine.html"):
@@ -70,7 +77,17 @@ def test_a_mistake_is_one_line_before_tensorflow_starts(run, plant, monkeypatch,
     outcome = run(line)
     assert outcome.status != 0 and outcome.out == ""
     assert outcome.err.startswith("Error: ") and outcome.err.count("\n") == 1 and message in outcome.err
+    assert "`" not in outcome.err  # The mark of advice for Python.
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize("line", ["fit log.csv --label stat", "predict incnn-arem log.csv"])
+def test_a_wrong_column_is_reported_before_the_slow_imports(plant, line):
+    plant.to_csv("log.csv")
+    code = f"import sys; from keras_incnn.cli import main; main({line.split()}); print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "Error: log.csv" in done.stderr and "column" in done.stderr
+    assert not {"tensorflow", "keras", "sklearn", "matplotlib"} & set(done.stdout.split())
 
 
 def test_only_an_ordinary_file_is_replaced(run, plant):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import keras_incnn as ki
-from keras_incnn.cli import findings, models
+from keras_incnn.cli import answering, findings
 from keras_incnn.cli.console import Console
 from tests.hand_set import HandSet, linear_network, noise
 
@@ -30,7 +30,10 @@ def test_predict_matches_columns_by_name_in_a_new_and_quiet_process(model, plant
     command = [sys.executable, "-c", code, "predict", model, "new.csv"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     heading, *account = done.stderr.splitlines()
+    *account, doubt = account
     assert heading.startswith("Read new.csv") and all(line.startswith("  ") for line in account)
+    assert doubt.startswith("When it was fitted: These data cannot tell")
+    assert "  Rows without an answer, since they end no full window: 7 of 480" in account
 
     table, starts = pd.read_csv(io.StringIO(done.stdout)), np.arange(0, 473, 4)
     rows = plant[["noise", "Drück", "flow"]].to_numpy()
@@ -38,15 +41,17 @@ def test_predict_matches_columns_by_name_in_a_new_and_quiet_process(model, plant
     assert table.columns[:4].tolist() == ["recording", "start", "time", "label"]
     assert table["start"].tolist() == starts.tolist()
     assert pd.to_datetime(table["time"]).tolist() == plant["stamp"][starts].tolist()
+    assert table["end"].tolist() == (starts + 7).tolist()
+    assert pd.to_datetime(table["end_time"]).tolist() == plant["stamp"][starts + 7].tolist()
     np.testing.assert_allclose(table.filter(like="probability_"), expected, atol=1e-6)
     assert table["label"][[0, 10, 20]].tolist() == ["'=1+1", "01A", "Walking"]
 
 
-def test_predict_keeps_windows_whose_label_changes_and_scores_the_others(run, model, plant):
+def test_predict_keeps_windows_whose_label_changes_and_scores_them(run, model, plant):
     plant.replace({"Walking": "WALKING"}).to_csv("log.csv")
     result = run(f"predict {model} log.csv --step 12 --json --out labels.csv").json
     given = [row["given_label"] for row in result["predictions"]]
-    assert len(given) == 40 and given[:5] == ["=1+1"] * 3 + [None, "01A"]
+    assert len(given) == 41 and given[:5] == ["=1+1"] * 3 + ["01A"] * 2
     assert result["accuracy"] > 0.95 and "Column 'comment' left out: as asked" in result["read"]
     assert "does not know" not in run(f"predict {model} log.csv").err
     assert pd.read_csv("labels.csv")["given_label"][0] == "'=1+1"
@@ -55,7 +60,7 @@ def test_predict_keeps_windows_whose_label_changes_and_scores_the_others(run, mo
 def test_predict_in_blocks_gives_the_same_rows(run, model, plant, monkeypatch):
     plant.to_csv("log.csv")
     whole = pd.read_csv(io.StringIO(run(f"predict {model} log.csv").out))
-    monkeypatch.setattr(models, "_WINDOWS_A_STEP", 50)
+    monkeypatch.setattr(answering, "_WINDOWS_A_STEP", 50)
     outcome = run(f"predict {model} log.csv")
     assert "Predicting: 100%" in outcome.err
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(outcome.out)), whole, atol=1e-5)
@@ -87,11 +92,11 @@ def test_a_missing_column_is_named(run, model, plant):
 def test_explain_uses_the_stored_vae(run, model, plant):
     plant[70:100].replace({"Walking": "WALKING"}).to_csv("new.csv")
     outcome = run(f"explain {model} new.csv --counterfactuals 1 --json")
-    assert (outcome.json["windows"], outcome.json["report"]) == (6, "keras-incnn-report.html")
+    assert (outcome.json["windows"], outcome.json["report"]) == (7, "keras-incnn-report.html")
     assert "VAE" not in outcome.err
     page = Path("keras-incnn-report.html").read_text("utf-8")
     assert "m.keras on new.csv" in page
-    assert "labelled windows" in outcome.err and 'id="new-labels"' not in page
+    assert "Balanced accuracy on" in outcome.err and 'id="new-labels"' not in page
 
 
 def test_a_model_that_relies_on_nothing_gets_no_ranking(capsys):

@@ -10,11 +10,9 @@ import pandas as pd
 import pytest
 
 import keras_incnn as ki
-from keras_incnn.data import sliding_windows, take
+from keras_incnn.data import take
 from keras_incnn.report import samples
-from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact
-from keras_incnn.report.training_data import Training
 from keras_incnn.results import Interactions
 from tests.hand_set import HandSet, linear_network, noise
 
@@ -37,59 +35,45 @@ def write(fitted, tmp_path):
 
 def test_samples_are_called_unseen_only_after_a_comparison(write, train, held_out):
     arrays = np.asarray(train), train.y
-    assert "Accuracy on 6 unseen recordings" in write(held_out, train=train)[0]
-    assert "Accuracy on 6 unseen recordings" in write(held_out, train=(*arrays, train.groups))[0]
+    assert "Balanced accuracy on 6 unseen recordings" in write(held_out, train=train)[0]
+    assert "Balanced accuracy on 6 unseen recordings" in write(held_out, train=(*arrays, train.groups))[0]
     for X, given, claim in [
-        (held_out, None, "It is not known whether the model trained on these samples"),
-        (held_out, arrays, "Their recordings were not compared"),
-        (train, train, "Accuracy, on training data"),
-        (take(train, [40, 3]), arrays, "Accuracy, on training data"),
-        (take(train, [1]), take(train, [0, 6]), "Accuracy, on training data"),
-        (take(train, [2]), take(train, [0, 6]), "the same recording, or one of the same name"),
-        (take(train, [0, 9, 12]), take(train, [0, 6]), "Rows of the training data recur in 1 sample,"),
+        (held_out, None, "If the model trained on these samples"),
+        (held_out, arrays, "Their recordings are not known"),
+        (train, train, "accuracy on training data"),
+        (take(train, [40, 3]), arrays, "accuracy on training data"),
+        (take(train, [1]), take(train, [0, 6]), "accuracy on training data"),
+        (take(train, [2]), take(train, [0, 6]), "their recording, or one of the same name"),
+        (take(train, [0, 9, 12]), take(train, [0, 6]), "The training data recur in 1 of the samples"),
         (replace(held_out, groups=train.groups[:18]), train, "or one of the same name"),
     ]:
         words, _ = write(X, train=given)
         assert claim in words and "unseen" not in words
 
 
-@pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize("form", [lambda windows: windows, np.asarray])
-def test_the_samples_that_share_rows_with_training_are_found(seed, form):
-    generator = np.random.default_rng(seed)
-    windows = sliding_windows(list(generator.normal(size=(3, 200, 2))), None, 10, 5)
-    order = generator.permutation(len(windows))
-    trained, asked = take(windows, order[:30]), take(windows, order[25:])
-    shared = (np.abs(asked.first[:, None] - trained.first) < 10).any(axis=1)
-    seen, _ = Training(form(trained), None, None).overlap(Cases(form(asked), *[None] * 6))
-    np.testing.assert_array_equal(seen, shared)
-
-
-def test_training_samples_that_hardly_change_are_still_training_samples():
-    X = np.repeat(np.arange(6.0), 8).reshape(6, 8, 1)
-    seen, _ = Training(X[:4], None, None).overlap(Cases(X[2:], *[None] * 6))
-    assert seen.tolist() == [True, True, False, False]
-
-
 def test_the_baseline_is_the_commonest_class_of_training(write, train, held_out):
-    first, second = train.y[0], train.y[3]
     X = take(held_out, [0, 1, 2, 3])
-    assert f"{first}, the commonest class here, gets 75.0%" in write(X)[0]
-    trained = take(train, [0, 3, 4])
-    assert f"{second}, the commonest class in training, gets 25.0%" in write(X, train=trained)[0]
-    assert "no better than this baseline" in write(X, [second, second, second, first])[0]
+    assert re.search(r" accuracy \S+ \S+ to \S+ 0.750 mean F1", write(X)[0])
+    assert re.search(r" accuracy \S+ \S+ to \S+ 0.250 mean F1", write(X, train=take(train, [0, 3, 4]))[0])
+
+
+def test_a_model_that_does_not_beat_chance_has_no_findings(write, train):
+    words, _ = write(train, np.roll(train.y, 3))
+    assert words.index("The model is not shown to be better than chance") < words.index("Balanced accuracy")
+    assert "It leans most on" in words and "It relies most on" not in words
 
 
 def test_missing_and_new_labels_are_shown_but_not_scored(write, fitted, held_out):
     X = np.asarray(held_out)[:4]
     answers = fitted().predict(X)
     words, data = write(X, [answers[0], None, "new", np.nan])
-    assert "Right on 1 of 1 sample." in words and "Not scored: 3 samples" in words
+    assert "accuracy 1.000" in words and "on 1 sample." in words
+    assert "have no label: 2" in words and "the model does not know: 1" in words
     assert "Labels that the model does not know: new." in words
     assert [sample.get("label") for sample in data["samples"]] == [answers[0], None, "new", None]
     for y in (None, ["new"] * 4):
         words, _ = write(X, y)
-        assert "its accuracy on them is not known" in words and "Right on" not in words
+        assert "its accuracy on them is not known" in words and "95% interval 0" not in words
 
 
 @pytest.fixture(scope="module")
@@ -106,7 +90,7 @@ def test_a_large_model_shows_its_top_terms(write, wide):
     clf, X, y = wide
     found = Interactions({("x29", "x30"): 0.2}, {("x29", "x30"): 0.01}, 0.05, clf.variable_names_, 435, 60)
     words, data = write(X, y.astype(str), clf, interactions=found)
-    assert "Right on 60 of 60" in words and "It relies most on x21" in words
+    assert "accuracy 1.000" in words and "on 60 samples" in words and "It relies most on x21" in words
     assert "top 12 of 30 variables" in words and re.search(
         r"x30 [^x]*★", words.split("top 12 of 30 variables")[1]
     )
@@ -123,7 +107,7 @@ def test_many_samples_are_all_scored_and_the_rare_mistake_is_shown(write, wide, 
     clf, X, y = wide
     monkeypatch.setattr(samples, "_MOST_SAMPLES", 10)
     words, data = write(X, np.where(np.arange(60) == 47, 30 - y, y), clf)
-    assert "Right on 59 of 60" in words and "holds 10 of the 60 samples" in words
+    assert f" accuracy {59 / 60:.3f}" in words and "holds 10 of the 60 samples" in words
     assert data["first"] == 47 and len(data["samples"]) == 10
 
 

@@ -22,7 +22,7 @@ def numbers(rows):
 def test_the_model_has_pythons_numbers(reader, whole):
     clf = whole.clf
     reader.open(whole.path)
-    assert reader.find("#headline h2").text == "Accuracy on 6 unseen recordings"
+    assert reader.find("#headline h2").text == "Balanced accuracy on 6 unseen recordings"
     assert reader.find("#headline .figure").text == f"{clf.score(whole.X, whole.y):.1%}"
     counts = numbers(row[1:-1] for row in reader.rows("#confusion tbody"))
     np.testing.assert_array_equal(counts, confusion_matrix(whole.y, clf.predict(whole.X)))
