@@ -25,10 +25,13 @@ class _Adapted(keras.layers.Layer):
             for name, value in initial.items()
         }
 
+    def _build_for(self, shape: tuple[Any, ...]) -> None:
+        self.build(shape)
+
     def _checked(self, X: Any) -> Series:
         X = as_series(X, gaps=True)
         if not self.built:
-            self.build(X.shape)
+            self._build_for(X.shape)
         if X.shape[2] != self.width:
             raise ValueError(
                 f"X must have the axis order (samples, time, variables), with {self.width} "
@@ -148,8 +151,11 @@ class Doubt(_Familiar):
 
     _initial = familiar.UNADAPTED | {"shares": 1.0}
 
-    def build(self, series_shape: tuple[Any, ...]) -> None:
+    def build(self, logits_shape: tuple[Any, ...], series_shape: tuple[Any, ...]) -> None:  # type: ignore[override]
         super().build(series_shape)
+
+    def _build_for(self, shape: tuple[Any, ...]) -> None:
+        self.build((None, None), shape)
 
     def concern(self, series: Any) -> Any:
         """`(samples,)`: from 0 for familiar samples, to 1 where the unfamiliar variables matter."""
@@ -160,7 +166,9 @@ class Doubt(_Familiar):
         logits = ops.stop_gradient(ops.cast(logits, "float32"))
         return doubt.factor(ops, logits, self.marks(series), self._tensors()["shares"])
 
-    def call(self, logits: Any, series: Any, probabilities: bool = False, training: bool | None = None) -> Any:
+    def call(
+        self, logits: Any, series: Any, probabilities: bool = False, training: bool | None = None
+    ) -> Any:
         """With `probabilities`, that is what goes in and comes out: a forest has no logits."""
         if probabilities:
             return doubt.probabilities(ops, logits, self.marks(series), self._tensors()["shares"])

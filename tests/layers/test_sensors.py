@@ -24,7 +24,10 @@ def test_the_layers_change_nothing_before_adapt(faulty):
 def test_a_saved_graph_does_what_numpy_does(faulty, tmp_path):
     train, inputs = loaded(0)[0], keras.Input((20, 3))
     watch, expect = Familiarity().adapt(train), Conditions([0]).adapt(train)
-    outputs = [expect(watch(inputs)), Doubt().adapt(train)(inputs[:, -1, :2] * 0 + np.float32([0, 9]), inputs)]
+    outputs = [
+        expect(watch(inputs)),
+        Doubt().adapt(train)(inputs[:, -1, :2] * 0 + np.float32([0, 9]), inputs),
+    ]
     keras.Model(inputs, outputs).save(tmp_path / "model.keras")
     adjusted, logits = keras.saving.load_model(tmp_path / "model.keras").predict_on_batch(faulty)
 
