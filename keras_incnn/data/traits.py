@@ -1,7 +1,7 @@
 """The named traits of a variable and of a pair: what an engineer would read off a window.
 
-To add one, add an entry to `OF_A_VARIABLE` or `OF_A_PAIR`. Stored effects refer to traits by name, so what
-a name measures is part of the file format.
+To add one, add an entry to `OF_A_VARIABLE` or `OF_A_PAIR`. Stored effects refer to traits by key, so what
+a key measures is part of the file format.
 """
 
 from collections.abc import Callable, Sequence
@@ -87,26 +87,30 @@ class Signal:
 
 @dataclass(frozen=True)
 class Trait:
-    """One number for each sample, and the words for it.
+    """One number for each sample, or two for a map, and the words for it.
 
     Attributes:
         name: What `Effect.trait` calls it.
         measure: From a `Signal`, or from two and a lag, to the trait, with time counted in steps.
         meaning: Its definition.
-        subject: How a sentence calls it, from the variables' names.
-        unit: What follows a value of it. `{time}` stands for a unit of time.
+        complexity: 0 to 2. Of two traits that account for a score about equally, the simpler is named.
+        noun: What a sentence calls it, if not by its name.
+        aside: What a sentence adds, so that its sign is clear.
+        unit: What follows a value of it. `{unit}` is the sensor's unit, and `{time}` a unit of time.
         time_power: 1 for a time, -1 for a rate, and 0 where time does not enter.
-        sides: The words for "less than" and "more than".
+        words: For less of it and more of it, and for less than a value and more than it.
         lagged: Whether the lag matters to it.
     """
 
     name: str
     measure: Callable[..., np.ndarray]
     meaning: str
-    subject: str
-    unit: str = ""
+    complexity: int = 1
+    noun: str = ""
+    aside: str = ""
+    unit: str = "{unit}"
     time_power: int = 0
-    sides: tuple[str, str] = ("below", "above")
+    words: tuple[str, str, str, str] = ("lower", "higher", "below", "above")
     lagged: bool = False
 
 
@@ -145,33 +149,36 @@ def _correlation(first: Signal, second: Signal, lag: int = 0) -> np.ndarray:
     return _ratio(_dot(a, b) - sum_a * mean_b, np.sqrt(scale)).clip(-1, 1)
 
 
-def _by_name(*traits: Trait) -> dict[str, Trait]:
-    return {trait.name: trait for trait in traits}
+def _distance(first: Signal, second: Signal, lag: int = 0) -> np.ndarray:
+    return Signal(np.abs(first.values - second.values)).level
 
 
-def _of_a_variable(name: str, measure: Callable[[Signal], np.ndarray], meaning: str) -> Trait:
-    return Trait(name, measure, meaning, f"{{0}}'s {name}")
-
-
-def _time_of(name: str, step: Callable[[Signal], np.ndarray], meaning: str) -> Trait:
+def _time_of(name: str, step: Callable[[Signal], np.ndarray], meaning: str, complexity: int) -> Trait:
     return Trait(
         f"time of {name}",
         lambda s: s.if_it_varies(step(s)),
         meaning,
-        f"{{0}}'s {name}",
-        "{time}s into the window",
+        complexity,
+        unit="{time}s into the window",
         time_power=1,
-        sides=("less than", "more than"),
+        words=("earlier", "later", "less than", "more than"),
     )
 
 
-OF_A_VARIABLE = _by_name(
-    _of_a_variable("level", lambda s: s.level, "The mean"),
-    _of_a_variable("spread", lambda s: s.spread, "The standard deviation"),
-    Trait("slope", lambda s: s.slope, "The slope of the best straight line", "{0}'s slope", "per {time}", -1),
-    _of_a_variable("minimum", lambda s: np.fmin.reduce(s.values, axis=-1), "The lowest value"),
-    _of_a_variable("maximum", lambda s: np.fmax.reduce(s.values, axis=-1), "The highest value"),
-    _of_a_variable(
+_OF_A_VARIABLE = [
+    Trait("level", lambda s: s.level, "The mean", complexity=0),
+    Trait("spread", lambda s: s.spread, "The standard deviation", complexity=0),
+    Trait(
+        "slope",
+        lambda s: s.slope,
+        "The slope of the best straight line",
+        complexity=0,
+        unit="{unit} per {time}",
+        time_power=-1,
+    ),
+    Trait("minimum", lambda s: np.fmin.reduce(s.values, axis=-1), "The lowest value"),
+    Trait("maximum", lambda s: np.fmax.reduce(s.values, axis=-1), "The highest value"),
+    Trait(
         "roughness",
         lambda s: _ratio(s.changes.sum(axis=-1, dtype=float), s.count - 1),
         "The mean size of the change from one value to the next",
@@ -180,36 +187,38 @@ OF_A_VARIABLE = _by_name(
         "frequency",
         _frequency,
         "The strongest frequency, once the straight line is taken off",
-        "{0}'s main frequency",
-        "cycles per {time}",
+        noun="main frequency",
+        unit="cycles per {time}",
         time_power=-1,
     ),
-    _of_a_variable(
-        "last value", lambda s: s.at(s.steps - 1 - s.seen[..., ::-1].argmax(axis=-1)), "The newest value"
-    ),
-    _time_of("peak", lambda s: s.filled(-np.inf).argmax(axis=-1), "When the highest value comes"),
-    Trait("missing", _missing, "The share of steps without a value", "{0}'s missing share", "%"),
-    _of_a_variable("first value", lambda s: s.at(s.seen.argmax(axis=-1)), "The oldest value"),
-    _time_of("trough", lambda s: s.filled(np.inf).argmin(axis=-1), "When the lowest value comes"),
-    _of_a_variable(
+    Trait("last value", lambda s: s.at(s.steps - 1 - s.seen[..., ::-1].argmax(axis=-1)), "The newest value"),
+    _time_of("peak", lambda s: s.filled(-np.inf).argmax(axis=-1), "When the highest value comes", 1),
+    Trait("missing", _missing, "The percentage of steps without a value", 0, "missing share", unit="%"),
+    Trait("first value", lambda s: s.at(s.seen.argmax(axis=-1)), "The oldest value", complexity=2),
+    _time_of("trough", lambda s: s.filled(np.inf).argmin(axis=-1), "When the lowest value comes", 2),
+    Trait(
         "largest jump",
         lambda s: np.where(s.count > 1, s.changes.max(axis=-1, initial=0), np.nan),
         "The largest change from one value to the next",
+        complexity=2,
     ),
-)
-"""The traits of one variable, the simplest first."""
+]
+OF_A_VARIABLE = {trait.name: trait for trait in _OF_A_VARIABLE}
 
-OF_A_PAIR = _by_name(
-    Trait("gap", lambda a, b, lag=0: a.level - b.level, "The first level less the second", "{0} minus {1}"),
-    Trait(
-        "correlation",
-        _correlation,
-        "Pearson's correlation, at the lag that matters most",
-        "the correlation of {0} and {1}",
-        lagged=True,
+OF_A_PAIR = {
+    "gap": Trait(
+        "gap",
+        lambda a, b, lag=0: a.level - b.level,
+        "The first level less the second",
+        complexity=0,
+        aside="the first minus the second",
     ),
-)
-"""The traits of two variables that are one number. Their two `"levels"` together are a map."""
+    "absolute gap": Trait("gap", _distance, "The mean distance from one to the other", noun="absolute gap"),
+    "correlation": Trait(
+        "correlation", _correlation, "Pearson's, at the lag that matters most", 0, unit="", lagged=True
+    ),
+    "levels": Trait("levels", lambda a, b, lag=0: np.stack([a.level, b.level]), "Both means, as a map", 2),
+}
 
 TRAITS = OF_A_VARIABLE | OF_A_PAIR
 

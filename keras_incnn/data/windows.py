@@ -1,9 +1,9 @@
 """Windows and subsets that are views: they copy only the batch that is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -39,6 +39,15 @@ class _View:
         return np.asarray(self[:], dtype=dtype)
 
 
+class Legend(NamedTuple):
+    """What the files said about their columns, so that explanations can speak in the same terms."""
+
+    step_seconds: float | None = None
+    target_name: str | None = None
+    units: Mapping[str, str] = {}
+    """The sensors' units, by name, where they are known."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Windows(_View):
     """Windows that know their label, recording and place. It stands wherever an `X` does.
@@ -65,6 +74,7 @@ class Windows(_View):
     row_labels: Any = None
     row_times: np.ndarray | None = None
     """With `row_labels`, what is known of each of `rows`. Events are scored on them."""
+    legend: Legend = field(default_factory=Legend)
 
     @property
     def X(self) -> Windows:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from keras_incnn import training
 from keras_incnn.data.validation import as_names
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Legend, Windows
 from keras_incnn.estimators import heads
 from keras_incnn.estimators.fine_tuning import fine_tuned
 from keras_incnn.estimators.fitted import FittedEstimator
@@ -124,8 +124,10 @@ class SeriesEstimator(FittedEstimator):
         """Keep what later answers need to know of the training samples, but no sample."""
         if not explains:
             return
-        with self._stage("Measuring importances"):
-            self.explanations_ = fit_explanations(self, data.X, data.y, data.groups, data.seed, fit)
+        with self._stage("Measuring importances and effects"):
+            self.explanations_, tables = fit_explanations(self, data.X, data.y, data.groups, data.seed, fit)
+        legend = data.X.legend if isinstance(data.X, Windows) else Legend()
+        self.effects_ = {"tables": tables, "legend": legend._asdict()}
 
     def _train_until_stopped(
         self,

@@ -19,9 +19,11 @@ from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
 from keras_incnn.estimators.export import Answers, export
 from keras_incnn.estimators.inputs import in_named_order
 from keras_incnn.estimators.watching import WatchesLogs
-from keras_incnn.explainers.contributions import refuse_overflow
+from keras_incnn.explainers.contributions import refuse_overflow, require_additive
+from keras_incnn.explainers.effects.telling import tell_effects
 from keras_incnn.explainers.importances import importances
 from keras_incnn.models.headed import HeadedNetwork
+from keras_incnn.results.effects import Effects
 from keras_incnn.results.importances import Importances
 from keras_incnn.targets import Target
 from keras_incnn.training.inference import BatchRunner
@@ -35,8 +37,9 @@ _FITTED = (
     "head_name_",
     "explanations_",
     "alarms_",
+    "effects_",
 )
-_ABSENT_IN_FORMAT_1 = {"alarms_": None}
+_ABSENT_IN_FORMAT_1 = {"alarms_": None, "effects_": None}
 _LASTS = ("vae", "metadata", "arrays")
 
 
@@ -67,6 +70,7 @@ class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
     head_: Any
     head_name_: str
     explanations_: dict[str, np.ndarray]
+    effects_: dict[str, Any] | None
     lasts_: Any
 
     _kind: ClassVar[str]
@@ -98,6 +102,19 @@ class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
         """
         check_is_fitted(self)
         return importances(self, method, target, X, y, groups)
+
+    def effects(self, target: Any = None) -> Effects:
+        """How each supported term acts on the class `target`, or on the number: a sentence and a curve.
+
+        With two classes, `target` is by default the second. With more, each term is by default told for the
+        class that it helps most.
+        """
+        check_is_fitted(self)
+        require_additive(self, "effects()")
+        # Two classes have one ranking: what speaks for one speaks against the other.
+        return tell_effects(
+            self, target, self.importances(target=None if self.target_.outputs == 2 else target)
+        )
 
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""

@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import name_terms
+from keras_incnn.explainers.effects.telling import stored_effects
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.contributions import ContributionMaps
@@ -47,7 +48,12 @@ class Contributions:
         labels, probability = estimator.target_.name_outputs(parts.pop("index"), parts.pop("output"))
         terms = tuple(name_terms(estimator.model_.terms, estimator.variable_names_))
         return ContributionMaps(
-            terms=terms, target=labels, probability=probability, series=np.array(X[:]), **parts
+            terms=terms,
+            target=labels,
+            probability=probability,
+            series=np.array(X[:]),
+            effects=stored_effects(estimator),
+            **parts,
         )
 
 

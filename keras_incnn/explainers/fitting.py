@@ -9,6 +9,7 @@ from keras_incnn import data
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.contributions import explained_kernel, is_additive
+from keras_incnn.explainers.effects.fitting import Table, fit_effects
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.explainers.shares import Shares, shares_by_class
 from keras_incnn.explainers.swapping import shapley_effects
@@ -23,6 +24,8 @@ _FEWEST_A_CLASS = 8
 _DRAWS_A_CLASS = 24
 _SAMPLES_A_CLASS = 64
 _MEAN_MAPS = 512
+# Where a fit does not say which terms are supported, those with this share get an effect.
+_LEAST_SHARE_TOLD = 0.02
 
 
 class Subsample(NamedTuple):
@@ -36,14 +39,15 @@ class Subsample(NamedTuple):
 
 def fit_explanations(
     estimator: Estimator, X: Series, y: np.ndarray, groups: Any, seed: int, fit: Fit
-) -> dict[str, np.ndarray]:
-    """The arrays behind `importances()` and `Contributions`. `y` is encoded."""
+) -> tuple[dict[str, np.ndarray], dict[str, Table]]:
+    """The arrays behind `importances()` and `Contributions`, and `effects()`'s tables. `y` is encoded."""
     target, steps = estimator.target_, X.shape[1]
     if not is_additive(estimator):
         # A draw costs a prediction for each variable: spend about four passes over the samples.
         draws = max(4 * len(X), 100_000 // steps) // (X.shape[2] + 1)
         draws = min(max(draws, 64, _DRAWS_A_CLASS * target.outputs), MOST_SAMPLES // 2)
-        return shapley_shares(estimator, subsample(target, X, y, groups, draws, seed), draws, seed)._asdict()
+        samples = subsample(target, X, y, groups, draws, seed)
+        return shapley_shares(estimator, samples, draws, seed)._asdict(), {}
     if fit.term_scores is None or fit.units is None:
         size = min(max(_SAMPLES_A_CLASS * target.outputs, MOST_SAMPLES // 2), MOST_SAMPLES)
         samples = subsample(target, X, y, groups, size, seed)
@@ -52,9 +56,12 @@ def fit_explanations(
         samples, scores = Subsample(X, y, target.strata(y), fit.units), fit.term_scores
         stored = {"mean_maps": np.repeat(scores.mean(axis=0)[:, None] / steps, steps, 1).astype("float32")}
     stored |= fit.explanations
+    means = stored["mean_maps"].sum(axis=1)
     if "share" not in stored:
-        stored |= purified_shares(scores - stored["mean_maps"].sum(axis=1), samples, seed)._asdict()
-    return stored
+        stored |= purified_shares(scores - means, samples, seed)._asdict()
+    told = stored.get("supported", stored["share"][0] >= _LEAST_SHARE_TOLD)
+    by_term = {estimator.model_.terms[k]: scores[:, :, k] - means[:, k] for k in np.flatnonzero(told)}
+    return stored, fit_effects(samples.X, by_term, samples.strata, samples.units)
 
 
 def subsample(target: Target, X: Series, y: np.ndarray, groups: Any, size: int, seed: int) -> Subsample:

@@ -27,6 +27,9 @@ class Estimator(Protocol):
     explanations_: dict[str, np.ndarray]
     """What the explainers learnt at fit time. It holds no samples."""
 
+    effects_: dict[str, Any] | None
+    """The `tables` of its effects and the data's `legend`. None in a model of format 1."""
+
     @property
     def network_predicts_(self) -> bool:
         """Whether `model_` gives the estimator's own outputs: true of network and logistic heads."""

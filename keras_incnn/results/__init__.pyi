@@ -1,5 +1,7 @@
 from .alarm_trade import AlarmTrade as AlarmTrade
 from .contributions import ContributionMaps as ContributionMaps
+from .effects import Effect as Effect
+from .effects import Effects as Effects
 from .evaluation import Evaluation as Evaluation
 from .importances import Importances as Importances
 from .interactions import Interactions as Interactions

@@ -9,12 +9,15 @@ import numpy as np
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain, plain_term
+from keras_incnn.results.effects_stored import StoredEffects
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
 _SHOWN_SERIES = 4
+# A sentence leaves out a term that adds less than this share of what the first does.
+_TOLD_SHARE = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,6 +35,7 @@ class ContributionMaps(Result):
         logit: `(samples,)`, its logit, measured from the mean of all classes' logits.
         baseline: `(samples,)`, the mean of that logit over the training samples.
         series: `(samples, time, variables)`, the samples in the user's units.
+        effects: What `sentence` knows of how each term acts.
     """
 
     term_map: np.ndarray
@@ -41,6 +45,7 @@ class ContributionMaps(Result):
     logit: np.ndarray
     baseline: np.ndarray
     series: np.ndarray
+    effects: StoredEffects
 
     @property
     def prediction(self) -> np.ndarray:
@@ -71,6 +76,31 @@ class ContributionMaps(Result):
     def strongest(self, term: Sequence[str], count: int = 4) -> np.ndarray:
         """The `count` samples in which `term` speaks most for the explained class, strongest first."""
         return np.argsort(-self.by_term[:, self._column(term)], kind="stable")[:count]
+
+    def reasons(self, samples: Any = 0, top: int = 2) -> list[tuple[Term, str]]:
+        """The terms that speak most for the class, or move the number most, each with a clause on why.
+
+        `samples` is one position, or many that are explained for one class, such as an event's windows.
+        Those are told by their median trait and their mean contribution.
+        """
+        chosen, classes = np.arange(len(self.logit))[samples].reshape(-1), self.effects.wording.classes
+        labels = [None] * len(chosen) if classes is None else self.target[chosen].tolist()
+        if len(set(labels)) != 1:
+            raise ValueError(
+                f"`samples` must be explained for one class. They are for {set(labels) or 'none'}."
+            )
+        output = 0 if classes is None else classes.index(labels[0])
+        parts = self.term_map[chosen].sum(axis=1).mean(axis=0)
+        pull = np.abs(parts) if classes is None or parts.max() <= 0 else parts
+        return [
+            (self.terms[k], self.effects.reason(self.terms[k], output, self.series[chosen], float(parts[k])))
+            for k in np.argsort(-pull, kind="stable")[:top]
+            if pull[k] >= _TOLD_SHARE * pull.max()
+        ]
+
+    def sentence(self, samples: Any = 0, top: int = 2) -> str:
+        """The `reasons`, as in "flow's level was 29.8, where 32.2 is usual for normal: +3.1 for anomaly"."""
+        return "; ".join(text for _, text in self.reasons(samples, top))
 
     def title(self) -> str:
         return f"Contributions to each sample's {self._noun}, from its mean over the training samples"

@@ -1,0 +1,1 @@
+"""Describing each term's exact score by named traits. NumPy alone."""

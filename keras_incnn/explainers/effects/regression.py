@@ -1,0 +1,98 @@
+"""Choosing the one or two traits that account for a score, and fitting their curves.
+
+One pass over the samples gives a Gram matrix for each fold of units. Every choice of traits and every
+held-out fit is then a small solve.
+"""
+
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtrit
+
+from keras_incnn.data.traits import TRAITS
+from keras_incnn.explainers.effects.candidates import Candidate
+
+# In samples. It only steadies a stretch of a curve that has next to none.
+_RIDGE = 0.25
+# In shares of the score's variance: what a step of complexity, and a second trait, must add to be named.
+_COMPLEXITY_COST, _SECOND_TRAIT_COST = 0.02, 0.04
+# Two curves that partly cancel, as a level's and a minimum's can, would each tell a false story.
+_MOST_CANCELLING = 0.1
+_NONE = -1
+
+
+class Fit(NamedTuple):
+    """For each output, the two candidates that are named, and the weights of their ramps."""
+
+    choices: np.ndarray
+    """`(outputs, 2)`. The second is negative if one will do."""
+    fidelity: np.ndarray
+    weights: np.ndarray
+    """`(outputs, 2, ramps)`."""
+    deviations: np.ndarray
+    """`(outputs, 2, folds, ramps)`. The norm over folds of the curves of these is a 95% margin."""
+
+
+def fit_traits(candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarray) -> Fit:
+    """Fit `scores (samples, outputs)`. The samples are in order of fold, and are cut at `bounds`."""
+    scale = np.where(scores.std(axis=0) > 0, scores.std(axis=0), 1)
+    scores = ((scores - scores.mean(axis=0)) / scale).astype(np.float32)
+    blocks = [candidate.columns for candidate in candidates]
+    # The last two are the intercept, and a column of zeros that pads a narrow trait or stands for none.
+    design = np.concatenate([*blocks, np.outer([1, 0], np.ones(len(scores)))], dtype=np.float32)
+    ends, ramps = np.cumsum([0, *map(len, blocks), 0]), np.arange(max(map(len, blocks)))
+    columns = np.where(ramps < np.diff(ends)[:, None], ends[:-1, None] + ramps, _NONE)
+    folds = [(design[:, start:end], scores[start:end]) for start, end in pairwise(bounds)]
+    grams = np.array([part @ part.T for part, _ in folds])
+    moments = np.array([part @ score for part, score in folds], float)
+
+    choices, cost = _choices(candidates)
+    explained = _explained(columns[choices], grams.sum(axis=0, dtype=float), moments.sum(axis=0), len(scores))
+    choices = choices[(explained - cost[:, None]).argmax(axis=0)]
+    index = np.c_[columns[choices].reshape(len(choices), -1), np.full(len(choices), len(design) - 2)]
+    explained, weights, deviations = _leaving_out_folds(
+        grams[:, index[:, :, None], index[:, None]].astype(float),
+        moments[:, index, np.arange(len(index))[:, None], None],
+    )
+    return Fit(
+        choices,
+        (explained / len(scores)).clip(0, 1),
+        (weights[:, :-1] * scale[:, None]).reshape(len(choices), 2, -1),
+        (deviations[..., :-1] * scale[:, None])
+        .reshape(len(folds), len(choices), 2, -1)
+        .transpose(1, 2, 0, 3),
+    )
+
+
+def _choices(candidates: list[Candidate]) -> tuple[np.ndarray, np.ndarray]:
+    """Every one or two candidates that could be named, and what that costs."""
+    names = [TRAITS[candidate.key].name for candidate in candidates]
+    twos = [(a, b) for a, b in combinations(range(len(names)), 2) if names[a] != names[b]]
+    choices = np.array([(one, _NONE) for one in range(len(names))] + twos)
+    complexity = np.array([*(candidate.complexity for candidate in candidates), 0])
+    return choices, _COMPLEXITY_COST * complexity[choices].sum(axis=1) + _SECOND_TRAIT_COST * (
+        choices[:, 1] >= 0
+    )
+
+
+def _explained(columns: np.ndarray, gram: np.ndarray, moments: np.ndarray, samples: int) -> np.ndarray:
+    """`(choices, outputs)`: the share of the variance explained, by generalized cross-validation."""
+    width, index = columns.shape[2], columns.reshape(len(columns), -1)
+    grams, moments = gram[index[:, :, None], index[:, None]], moments[index]
+    weights = np.linalg.solve(grams + _RIDGE * np.eye(2 * width), moments)
+    explained = (weights * (moments + _RIDGE * weights)).sum(axis=1)
+    shared = (weights[:, :width] * (grams[:, :width, width:] @ weights[:, width:])).sum(axis=1)
+    spare = 1 - (gram.diagonal()[index] > 0).sum(axis=1, keepdims=True) / samples
+    share = 1 - (1 - explained / samples) / spare.clip(min=0.01) ** 2
+    return np.where(shared < -_MOST_CANCELLING * explained, -np.inf, share)
+
+
+def _leaving_out_folds(grams: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The squares explained on held-out folds, the weights, and a jackknife's deviations of those."""
+    folds = len(grams)
+    gram, moment = grams.sum(axis=0) + _RIDGE * np.eye(grams.shape[2]), moments.sum(axis=0)
+    without = np.linalg.solve(gram - grams, moment - moments)
+    explained = (without * (2 * moments - grams @ without)).sum(axis=(0, 2, 3))
+    deviations = (without - without.mean(axis=0)) * stdtrit(folds - 1, 0.975) * (1 - 1 / folds) ** 0.5
+    return explained, np.linalg.solve(gram, moment)[..., 0], deviations[..., 0]

@@ -1,0 +1,209 @@
+"""The sentences of effects, in the user's names, units and time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import ceil, isfinite, log10
+from typing import Any
+
+import numpy as np
+
+from keras_incnn.data.terms import Term
+from keras_incnn.data.traits import TRAITS
+from keras_incnn.data.windows import Legend
+from keras_incnn.results.effects_curves import Curve, Dependence, LevelMap, Shape
+
+_SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3, "microsecond": 1e-6}
+_FEWEST_UNITS_A_WINDOW = 3
+# A second trait whose effect is less than this share of the first's is left to the plot.
+_TOLD_SIZE = 1 / 3
+_BY_DIRECTION = {"middle": "in the middle, ", "extremes": "at the extremes, ", "mixed": ""}
+
+
+@dataclass(frozen=True)
+class Wording:
+    """What a model knows of the user's terms.
+
+    Attributes:
+        steps: The length of a sample.
+        classes: The labels, or None for a number.
+        adjusted: The variables that are measured against what the conditions lead one to expect.
+    """
+
+    variable_names: tuple[str, ...]
+    steps: int
+    classes: tuple[Any, ...] | None
+    legend: Legend = field(default_factory=Legend)
+    adjusted: tuple[str, ...] = ()
+
+    @property
+    def clock(self) -> tuple[float, str]:
+        """The length of a step, in the unit of time that suits the window, and that unit."""
+        step = self.legend.step_seconds
+        for name, seconds in _SECONDS.items():
+            if step and self.steps * step >= _FEWEST_UNITS_A_WINDOW * seconds:
+                return step / seconds, name
+        return 1, "step"
+
+    def factor(self, key: str) -> float:
+        """What takes a trait from steps to the user's time."""
+        return self.clock[0] ** TRAITS[key].time_power
+
+    def outcome(self, output: int) -> str:
+        """The class, or the number, as a sentence calls it."""
+        name = self.legend.target_name
+        if self.classes is None:
+            return name or "the prediction"
+        label = self.classes[output]
+        if isinstance(label, str) and any(map(str.isalpha, label)):
+            return label
+        return f"{name} = {label}" if name else f"class {label}"
+
+    def others(self, output: int) -> str:
+        return self.outcome(1 - output) if len(self.classes or ()) == 2 else "the other classes"
+
+    def scale(self, output: int) -> str:
+        """What an effect is measured in."""
+        return f"Change in {self.outcome(output)}" if self.classes is None else "Effect on the logit"
+
+    def unit(self, term: Term, key: str) -> str:
+        shared = {self.legend.units.get(name, "") for name in term}
+        return (
+            TRAITS[key].unit.format(unit=shared.pop() if len(shared) == 1 else "", time=self.clock[1]).strip()
+        )
+
+    def subject(self, term: Term, part: Dependence) -> str:
+        """Such as "flow's level", or "the correlation of flow and pressure"."""
+        noun = TRAITS[part.key].noun or part.trait
+        text = f"{term[0]}'s {noun}" if len(term) == 1 else f"the {noun} of {term[0]} and {term[1]}"
+        return text + self._remarks(term, part)
+
+    def effect(self, term: Term, output: int, parts: Sequence[Curve | LevelMap]) -> str:
+        """One sentence that is true to the curves."""
+        names, s = " and ".join(term), "s" * (len(term) == 1)
+        parts = [part for part in parts if part.size >= _TOLD_SIZE * parts[0].size]
+        clauses = [self._when(term, output, part) for part in parts]
+        if self.classes is not None:
+            return f"{names} speak{s} for {self.outcome(output)} {', and '.join(clauses)}."
+        first, *second = (_amount(part.effect.max()) for part in parts)
+        adds = [f"add{s} up to {first} to {self.outcome(output)}", *(f"up to {more} more" for more in second)]
+        takes = _amount(-sum(part.effect.min() for part in parts))
+        both = ", and ".join(map(" ".join, zip(adds, clauses, strict=True)))
+        return f"{names} {both}; otherwise {'it' if s else 'they'} take{s} up to {takes} off."
+
+    def shape(self, term: Term, output: int, raising: Shape, fidelity: float) -> str:
+        """It names no trait."""
+        names, s, its = " and ".join(term), "s" * (len(term) == 1), "its" if len(term) == 1 else "their"
+        verb = f"raise{s}" if self.classes is None else f"speak{s} for"
+        span = "{} to {} {}s into the window".format(*map(_amount, raising.where), self.clock[1])
+        place = f"above all from {span}"
+        if raising.aligned:
+            place = f"a pattern of {self._time(len(raising.time) * raising.time[1])} that comes from {span}"
+        return (
+            f"{names} {verb} {self.outcome(output)} by {its} shape{self._for_conditions(term)}, {place}; "
+            f"named traits explain only {fidelity:.0%} of it."
+        )
+
+    def reading(self, term: Term, output: int, part: Curve | LevelMap, value: np.ndarray) -> str:
+        """Such as "flow's level was 29.8, where 32.2 is usual"."""
+        # Where the middle speaks for a class, the others lie on both sides: no one value is usual there.
+        own = part.direction == "middle"
+        values, usual = [], []
+        for axis, names in enumerate([(name,) for name in term] if isinstance(part, LevelMap) else [term]):
+            was, normal = value[axis], part.usual[int(not own), axis]
+            show = _format(np.ptp(part.knots[axis]), apart=part.usual[:, axis])
+            values.append(_with_unit(show(was), self.unit(names, part.key)))
+            usual.append(show(normal))
+        many, among = len(values) > 1, self.outcome(output) if own else self.others(output)
+        return (
+            f"{self.subject(term, part)} {'were' if many else 'was'} {' and '.join(values)}, "
+            f"where {' and '.join(usual)} {'are' if many else 'is'} usual"
+            + f" for {among}"
+            * bool(self.classes)
+        )
+
+    def contribution(self, output: int, amount: float) -> str:
+        """Such as "+3.1 for anomaly", or "takes 14 off the prediction"."""
+        outcome = self.outcome(output)
+        if self.classes is not None:
+            return f"{amount:+z.1f}".replace("-", "−") + f" for {outcome}"
+        return (
+            f"takes {_amount(-amount)} off {outcome}"
+            if amount < 0
+            else f"adds {_amount(amount)} to {outcome}"
+        )
+
+    def _when(self, term: Term, output: int, part: Curve | LevelMap) -> str:
+        its = f"when {'its' if len(term) == 1 else 'their'} {TRAITS[part.key].noun or part.trait}"
+        its += self._remarks(term, part)
+        if isinstance(part, LevelMap):
+            return f"{its} are {self._corners(term, part)}"
+        one_way = part.direction in ("lower", "higher")
+        apart = [*part.thresholds, *(part.usual[:, 0] if one_way and self.classes else ())]
+        show = _format(np.ptp(part.knots[0]), apart)
+        lower, higher, below, above = TRAITS[part.key].words
+        forms = {
+            (True, True): "between {} and {}",
+            (True, False): above + " {0}",
+            (False, True): below + " {1}",
+        }
+        ranges = [
+            forms.get((isfinite(start), isfinite(end)), "anything").format(show(start), show(end))
+            for start, end in part.stretches
+        ]
+        how = (_BY_DIRECTION | {"lower": f"{lower}, ", "higher": f"{higher}, "})[part.direction]
+        inside, outside = (
+            " to ".join(dict.fromkeys(map(show, side[[1] if one_way else [0, 2], 0])))
+            for side in part.quartiles
+        )
+        notes = [f"usually {inside}" + f", against {outside} for {self.others(output)}" * bool(self.classes)]
+        if part.turns:
+            notes.append(f"the curve turns at {' and '.join(map(show, part.turns))}")
+        where = _with_unit(" or ".join(ranges), self.unit(term, part.key)) if ranges else "absent"
+        return f"{its} is {how}{where} ({'; '.join(notes)})"
+
+    def _corners(self, term: Term, part: LevelMap) -> str:
+        words = ("low", "high")
+        corners = [f"both {words[a]}" if a == b else f"{words[a]} and {words[b]}" for a, b in part.corners]
+        middles = [
+            f"{name} above {_with_unit(_format(np.ptp(knots))(middle), self.legend.units.get(name, ''))}"
+            for name, middle, knots in zip(term, part.middles, part.knots, strict=True)
+        ]
+        return f"{', or '.join(corners) or 'as the map shows'} (high is {' and '.join(middles)})"
+
+    def _remarks(self, term: Term, part: Dependence) -> str:
+        aside = TRAITS[part.key].aside
+        if part.lag:
+            aside = f"with {term[part.lag > 0]} {self._time(abs(part.lag) * self.clock[0])} later"
+        return self._for_conditions(term) + (f" ({aside})" if aside else "")
+
+    def _for_conditions(self, term: Term) -> str:
+        return f" for {'its' if len(term) == 1 else 'their'} conditions" * any(
+            v in self.adjusted for v in term
+        )
+
+    def _time(self, length: float) -> str:
+        return f"{length:.3g} {self.clock[1]}" + ("" if length == 1 else "s")
+
+
+def _with_unit(number: str, unit: str) -> str:
+    return number + unit if unit in ("", "%") else f"{number} {unit}"
+
+
+def _amount(value: float) -> str:
+    """Two digits, and all the whole ones."""
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
+def _format(span: float, apart: Any = ()) -> Callable[[float], str]:
+    """Shows values of one trait with the digits that its `span` calls for, and that tell some `apart`."""
+    gaps = np.diff(np.unique([value for value in apart if isfinite(value)]))
+    decimals = ceil(-log10(np.clip(gaps.min(initial=span) / 2, span / 2000, span / 20)))
+
+    def show(value: float) -> str:
+        if not isfinite(value):
+            return "no value"
+        value = round(float(value), decimals)
+        text = f"{value:z,.{max(decimals, 0)}f}" if decimals < 7 and abs(value) < 1e12 else f"{value:z.8g}"
+        return text.replace("-", "−")
+
+    return show
