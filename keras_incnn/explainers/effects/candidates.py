@@ -7,7 +7,7 @@ import numpy as np
 
 from keras_incnn.data.traits import OF_A_PAIR, OF_A_VARIABLE, TRAITS, Signal, lags
 
-_MOST_RAMPS, _SAMPLES_A_RAMP = 12, 20
+_RAMPS_AN_AXIS, _SAMPLES_A_CURVE = {1: 12, 2: 4}, 240
 # Beyond this share of the samples at either end, a curve is flat: a few wild readings do not stretch it.
 _TAIL = 0.01
 _FEWEST_VALUES = 4
@@ -64,19 +64,21 @@ def candidates(signals: list[Signal]) -> list[Candidate]:
             for key, trait in OF_A_PAIR.items()
             for lag in (lags(signals[0].steps) if trait.lagged else [0])
         }
-    ramps = min(max(len(signals[0].values) // _SAMPLES_A_RAMP, 2), _MOST_RAMPS)
     found = []
     for (key, lag), values in measured.items():
         values = np.atleast_2d(values).astype(float)
         values[:, ~np.isfinite(values).all(axis=0)] = np.nan
-        knots = np.array([_knots(axis, ramps if len(values) == 1 else -(-ramps // 3)) for axis in values])
+        knots = np.array([_knots(axis, _RAMPS_AN_AXIS[len(values)]) for axis in values])
         if (knots[:, -1] > knots[:, 0]).all():
             found.append(Candidate(key, lag, values, knots))
     return found
 
 
 def _knots(values: np.ndarray, ramps: int) -> np.ndarray:
-    """Half by rank and half by distance, so that both a dense middle and a far class get some."""
+    """Half by rank and half by distance, so that both a dense middle and a far class get some.
+
+    Few values get few ramps: the last knot then repeats.
+    """
     values = np.sort(values[~np.isnan(values)])
     cut = int(_TAIL * len(values))
     values = values[cut : len(values) - cut]
@@ -84,7 +86,8 @@ def _knots(values: np.ndarray, ramps: int) -> np.ndarray:
     if len(values) < _FEWEST_VALUES or values[-1] - values[0] <= 1e-6 * abs(values[0]):
         return np.zeros(ramps + 1)
     place = np.arange(len(values)) / (len(values) - 1) + (values - values[0]) / (values[-1] - values[0])
-    return np.interp(np.arange(ramps + 1) * 2 / ramps, place, values)
+    used = min(max(ramps * len(values) // _SAMPLES_A_CURVE, -(-ramps // 6)), ramps)
+    return np.interp(np.arange(ramps + 1) * 2 / used, place, values)
 
 
 def _ramps(values: np.ndarray, knots: np.ndarray) -> np.ndarray:
