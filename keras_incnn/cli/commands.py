@@ -83,7 +83,7 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
     DATA is a folder with a subfolder a class and a file a recording; a table (CSV, TSV, text, Parquet,
     Excel) with a label on each row; or a .npz, UCR .tsv, .ts or .arff file.
 
-    One model is trained, on all but the held-out recordings. That model is measured, explained and saved.
+    One model is trained, on all but the held-out recordings. That model is scored, explained and saved.
     """
     check_output(settings["out"], force, ".keras")
     check_output(settings["report"], force, ".html", ".htm")
