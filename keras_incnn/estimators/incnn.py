@@ -14,7 +14,8 @@ from keras_incnn.data.terms import column_terms
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.fine_tuning import fine_tuned, held_out_scores
 from keras_incnn.estimators.inputs import TrainingData
-from keras_incnn.estimators.kinds import SeriesClassifier, SeriesRegressor
+from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.estimators.regressor import SeriesRegressor
 from keras_incnn.layers import Scaling
 from keras_incnn.models.designs.base import Design
 from keras_incnn.models.designs.stack import Stack

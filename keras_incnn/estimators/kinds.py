@@ -1,11 +1,11 @@
-"""What a classifier and a regressor add to an estimator."""
+"""What a classifier adds to an estimator."""
 
 from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -17,7 +17,7 @@ from keras_incnn.estimators.heads import STORABLE
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.events.rule import COMMONEST
 from keras_incnn.results.alarm_trade import AlarmTrade
-from keras_incnn.targets import Classes, Numbers
+from keras_incnn.targets import Classes
 from keras_incnn.training.fit import Fit
 
 
@@ -82,13 +82,3 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
     def _through_head(self, method: Callable[[np.ndarray], np.ndarray], X: Series) -> np.ndarray:
         """Ask a scikit-learn head that has no Keras form."""
         return np.concatenate([method(features) for features in self._features().batches(X)])
-
-
-class SeriesRegressor(RegressorMixin, SeriesEstimator):
-    """An estimator of numbers."""
-
-    _target_kind = Numbers
-    target_: Numbers
-
-    def _answers(self) -> Answers:
-        return Answers(lambda _, outputs: {"prediction": outputs[:, 0]}, "prediction", {}, {})

@@ -44,6 +44,12 @@ def test_importances_rank_the_planted_causes(regressor, method):
     assert scores["noise",] < 0.05
 
 
+def test_intervals_cover_new_samples_and_are_far_narrower_than_the_target(regressor):
+    low, high = regressor.predict_interval(X).T
+    assert 0.83 < np.mean((low <= Y) & (high >= Y)) < 0.97
+    assert np.mean(high - low) < Y.std()
+
+
 def test_a_saved_and_an_exported_regressor_answer_alike(regressor, tmp_path):
     regressor.save(tmp_path / "m.keras")
     loaded = ki.load(tmp_path / "m.keras")
@@ -52,6 +58,7 @@ def test_a_saved_and_an_exported_regressor_answer_alike(regressor, tmp_path):
     loaded.export(tmp_path / "served")
     why = tf.saved_model.load(tmp_path / "served").signatures["explain"](series=tf.constant(X[:5]))
     np.testing.assert_allclose(why["prediction"], regressor.predict(X[:5]), atol=1e-3)
+    np.testing.assert_allclose(why["interval"], regressor.predict_interval(X[:5]), atol=1e-3)
     np.testing.assert_allclose(why["contributions"], Contributions(loaded).explain(X[:5]).by_term, atol=1e-3)
 
 

@@ -1,0 +1,114 @@
+"""Prediction intervals, from the errors on units that the fit had not seen.
+
+The errors' quantiles are kept at a few levels of the prediction, so an interval may be lopsided, and narrow
+where the target is easy. A term that has lost its readings adds what it varied by in training, and a
+prediction beyond those of training adds its distance from them.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from keras_incnn.data.terms import Columns
+
+_MOST_KNOTS, _ERRORS_A_KNOT = 12, 25
+_LEVELS = 25
+_FARTHEST = 3.0  # As a normal score. Past the last kept quantile, the width grows as a normal's would.
+_MOST_AXES = 32
+
+
+class Errors(NamedTuple):
+    """What `calibrate` keeps of the held-out errors, in the target's units. It holds no sample."""
+
+    knots: np.ndarray
+    """Predictions, rising."""
+
+    normal_scores: np.ndarray
+    quantiles: np.ndarray
+    """`(knots, normal_scores)`, of the truth minus the prediction."""
+
+    count: float
+    """How many independent errors the overlapping windows are worth."""
+
+    span: np.ndarray
+    """The lowest and the highest prediction."""
+
+    usual_gaps: np.ndarray
+    """Each variable's share of missing readings, whose cost the errors already show."""
+
+    axes: np.ndarray
+    """`(terms, axes)`: times its transpose, the covariance of the terms' scores."""
+
+    def interval(self, xp: Any, predicted: Any, gaps: Any, terms: Sequence[Columns], coverage: float) -> Any:
+        """`(samples, 2)`, in NumPy or `keras.ops`. `gaps` is the share of each variable that is lost."""
+        if not 0 < coverage < 1:
+            raise ValueError(f"`coverage` must lie between 0 and 1, such as 0.9. Received: {coverage!r}")
+        # Few errors tell little about the next, as in Student's interval for a new observation.
+        reach = float(stats.t.ppf((1 + coverage) / 2, self.count - 1) * np.sqrt(1 + 1 / self.count))
+        sides = self._sides(reach)
+        predicted = predicted[:, None]
+        ramps = xp.clip((predicted - self.knots[:-1]) / np.diff(self.knots), 0, 1)
+        widths = sides[0] + xp.matmul(ramps, np.diff(sides, axis=0))
+
+        # Scattered gaps cost little, so the loss counts by its square.
+        lost = xp.square(xp.clip((gaps - self.usual_gaps) / np.maximum(1 - self.usual_gaps, 1e-3), 0, 1))
+        of_terms = xp.maximum(*(xp.take(lost, [term[end] for term in terms], axis=1) for end in (0, -1)))
+        # The scores of two terms may cancel, but losing both is never better than losing one.
+        together = xp.sum(xp.square(xp.matmul(of_terms, self.axes)), axis=1, keepdims=True)
+        alone = xp.max(xp.square(of_terms) * np.square(self.axes).sum(axis=1), axis=1, keepdims=True)
+        beyond = predicted - xp.clip(predicted, *self.span.tolist())
+        unknown = xp.maximum(together, alone) + xp.square(beyond)
+        return predicted + np.array([-1, 1], "float32") * xp.sqrt(xp.square(widths) + reach**2 * unknown)
+
+    def _sides(self, reach: float) -> np.ndarray:
+        """`(knots, 2)`: how far the interval goes down and up. It always holds the prediction."""
+        kept = min(reach, self.normal_scores[-1])
+        low, middle, high = np.transpose(
+            [np.interp([-kept, 0, kept], self.normal_scores, q) for q in self.quantiles]
+        )
+        ends = middle + (np.array([low, high]) - middle) * reach / kept
+        return (ends.T * [-1, 1]).clip(min=0).astype("float32")
+
+
+def calibrate(
+    y: np.ndarray,
+    predicted: np.ndarray,
+    units: np.ndarray,
+    weight: np.ndarray,
+    usual_gaps: np.ndarray,
+    term_scores: np.ndarray,
+) -> Errors:
+    """The `Errors` of the held-out `predicted`. `term_scores` is `(samples, terms)`, of any training samples.
+
+    >>> noise = np.random.default_rng(0).normal(size=4000)
+    >>> errors = calibrate(noise, 0 * noise, np.arange(4000), np.ones(4000), np.zeros(1), np.zeros((2, 1)))
+    >>> errors.interval(np, np.zeros(1), np.zeros((1, 1)), [(0,)], 0.95).round().tolist()
+    [[-2.0, 2.0]]
+    """
+    errors = y - predicted
+    count = min(_independent_count(stats.rankdata(each), units) for each in (errors, np.abs(errors)))
+    size = int(np.clip(count // _ERRORS_A_KNOT, 1, _MOST_KNOTS))
+    # Each knot takes the errors around its own rank among the predictions, the nearer the more.
+    ranks = (stats.rankdata(predicted) - 0.5) / len(y) * (size - 1)
+    near = [w for knot in range(size) if (w := weight * (1 - np.abs(ranks - knot)).clip(min=0)).any()]
+    knots = np.array([np.average(predicted, weights=w) for w in near], "float32")
+    knots, distinct = np.unique(knots, return_index=True)
+    farthest = np.clip(stats.norm.isf(size / (len(y) + 1)), 0.5, _FARTHEST)
+    normal_scores = np.linspace(-farthest, farthest, _LEVELS)
+    levels = stats.norm.cdf(normal_scores)
+    quantiles = [np.quantile(errors, levels, weights=near[i], method="inverted_cdf") for i in distinct]
+    _, spreads, axes = np.linalg.svd(term_scores - term_scores.mean(axis=0), full_matrices=False)
+    axes = (axes.T * spreads / np.sqrt(len(term_scores)))[:, :_MOST_AXES]
+    span = np.array([min(predicted.min(), y.min()), max(predicted.max(), y.max())])
+    floats = (array.astype("float32") for array in (span, usual_gaps, axes))
+    return Errors(knots, normal_scores, np.array(quantiles), count, *floats)
+
+
+def _independent_count(values: np.ndarray, units: np.ndarray) -> float:
+    """How many independent `values` would fix their mean as well as these do, which are alike in a unit."""
+    sums = np.bincount(np.unique(units, return_inverse=True)[1], values - values.mean())
+    between = sums @ sums * len(sums) / max(len(sums) - 1, 1)
+    count = values.var() * len(values) ** 2 / between if between > 1e-9 else len(sums)
+    return float(max(min(count, len(values)), len(sums), 2))
