@@ -1,6 +1,6 @@
 """Windows and subsets that are views: they copy only the batch that is asked for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -72,8 +72,8 @@ class Windows(_View):
     ends: np.ndarray
     variable_names: tuple[str, ...]
     row_labels: Any = None
-    row_times: np.ndarray | None = None
-    """With `row_labels`, what is known of each of `rows`. Events are scored on them."""
+    row_times: Callable[[Any], Any] | None = None
+    """The label of each of `rows`, and the times of those at some positions. Events are scored on them."""
     legend: Legend = field(default_factory=Legend)
 
     @property

@@ -20,7 +20,6 @@ from keras_incnn.results.alarm_trade import AlarmTrade
 from keras_incnn.results.timeline import Timeline
 from keras_incnn.training.fit import Fit
 
-_REASONS = 2
 _EXPLAINED_AT_ONCE = 256
 
 
@@ -57,8 +56,7 @@ class WatchesLogs:
         columns = getattr(log, "columns", ())
         y = trained["label"] if y is None and trained.get("label") in columns else y
         time = trained["time"] if time is None and trained.get("time") in columns else time
-        relied_on = [name for term in self.importances().scores for name in term]
-        return scan(model, as_log(log, self.variable_names_, y, time), relied_on)
+        return scan(model, as_log(log, self.variable_names_, y, time), self.relied_on())
 
     def monitor(
         self: Any, *, time: Any = None, threshold: float | None = None, normal: Any = COMMONEST
@@ -79,6 +77,10 @@ class WatchesLogs:
             return model
         reasons = partial(_reasons, self) if is_additive(self) else None
         return replace(model, classes=classes, rule=alarm_rule(self, threshold, normal), reasons=reasons)
+
+    def relied_on(self: Any) -> list[str]:
+        """The variables, most important first."""
+        return list(dict.fromkeys(name for term in self.importances().scores for name in term))
 
     def _slide(self: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The outputs and the unfamiliar marks of every window of `rows`."""
@@ -134,8 +136,7 @@ def _reasons(classifier: Any, windows: np.ndarray, labels: list[Any]) -> list[tu
     for start in range(0, len(windows), _EXPLAINED_AT_ONCE):
         part = slice(start, start + _EXPLAINED_AT_ONCE)
         parts = explainer.explain(windows[part], np.array(labels[part]))
-        for by_term in parts.by_term:
-            top = np.argsort(-by_term)[:_REASONS]
-            terms = tuple(parts.terms[i] for i in top)
-            found.append((terms, "; ".join(f"{' × '.join(parts.terms[i])}: {by_term[i]:+.1f}" for i in top)))
+        for sample in range(len(parts.logit)):
+            reasons = dict(parts.reasons(sample))
+            found.append((tuple(reasons), "; ".join(reasons.values())))
     return found

@@ -119,14 +119,14 @@ def evaluate(
 
 def _answer_fold(
     estimator: Any, target: Target, samples: Any, names: Any, fold: Split, watch: Watch | None = None
-) -> tuple[Answers, Watched]:
+) -> tuple[Answers, Watched | None]:
     train, test = fold
     X: Series = samples.X
     known = {"groups": None if samples.groups is None else samples.groups[train], "variable_names": names}
     options = {name: value for name, value in known.items() if has_fit_parameter(estimator, name)}
     model = clone(estimator)
     getattr(model, "fit_to_predict", model.fit)(as_input(model, take(X, train)), samples.y[train], **options)
-    return answer(model, target, take(X, test)), [] if watch is None else watch.follow(model, test)
+    return answer(model, target, take(X, test)), None if watch is None else watch.follow(model, test)
 
 
 def _forest(estimator: Any, folds: list[Split], random_state: Any) -> Any:

@@ -1,6 +1,6 @@
 """A log as it is watched: every row, in the order in which it came."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
@@ -13,6 +13,7 @@ import pandas as pd
 
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.windows import Windows
+from keras_incnn.events.matching import Spans
 
 _TICKS_A_SECOND = 1e6
 
@@ -28,6 +29,15 @@ class Log:
     times: pd.Index | None = None
     labels: Any = None
     """A label or a number for each row."""
+    among: np.ndarray | None = None
+    """The rows to watch and to score, if not all."""
+
+    def pieces(self) -> Iterator[tuple[Any, int, int, int]]:
+        """For each run of rows to watch: its recording's name and first row, its own first, and its stop."""
+        among = np.ones(len(self.rows), bool) if self.among is None else self.among
+        runs, names = Spans.of(among.astype(np.int8), self.offsets[:-1], normal=0), self.names.tolist()
+        for first, last, recording in np.c_[runs.start, runs.end, runs.recording].tolist():
+            yield names[recording], int(self.offsets[recording]), first, last + 1
 
     @cached_property
     def ticks(self) -> np.ndarray | None:

@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from keras_incnn.events.event import ALARM, SEGMENT, Event, in_order, to_frame
 from keras_incnn.events.logs import Log
+from keras_incnn.events.rule import UNDECIDED
 from keras_incnn.events.scoring import Scoring
 from keras_incnn.events.watcher import Model, Watcher
 from keras_incnn.results.timeline import Timeline
@@ -18,13 +18,13 @@ _VALUES_AT_ONCE = 1 << 19
 def scan(model: Model, log: Log, relied_on: Sequence[str] = ()) -> Timeline:
     """`relied_on` are the model's most important variables, for a plot of a log without events."""
     count, classes, rule = len(log.rows), model.classes, model.rule
-    outputs = np.empty((count, 1 if classes is None else len(classes)), np.float32)
-    unfamiliar, held = np.empty(log.rows.shape, bool), np.empty(count, np.int32)
+    outputs = np.full((count, 1 if classes is None else len(classes)), np.nan, np.float32)
+    unfamiliar, held = np.zeros(log.rows.shape, bool), np.full(count, UNDECIDED, np.int32)
     size = max(_VALUES_AT_ONCE // log.rows.shape[1], 8 * model.window)
     events: list[Event] = []
     offsets: list[int] = []
-    for name, (first, stop) in zip(log.names.tolist(), pairwise(log.offsets.tolist()), strict=True):
-        watcher, found = Watcher(model, name), []
+    for name, offset, first, stop in log.pieces():
+        watcher, found = Watcher(model, name, first - offset), []
         for start in range(first, stop, size):
             part = slice(start, min(start + size, stop))
             times, ticks = (None if each is None else each[part] for each in (log.times, log.ticks))
@@ -32,7 +32,7 @@ def scan(model: Model, log: Log, relied_on: Sequence[str] = ()) -> Timeline:
             outputs[part], unfamiliar[part], held[part] = answers.outputs, answers.unfamiliar, answers.held
             found += answers.closed
         events += in_order(found + watcher.ongoing())
-        offsets += [first] * (len(events) - len(offsets))
+        offsets += [offset] * (len(events) - len(offsets))
     events = model.explained(events)
     table, true_events, scores = to_frame(events), None, None
     if log.labels is not None and classes is not None and rule is not None:

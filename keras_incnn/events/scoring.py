@@ -36,19 +36,12 @@ class Scoring:
     """The true events of a labelled log, beside the class that was `held` at each row."""
 
     def __init__(
-        self,
-        log: Log,
-        classes: np.ndarray,
-        normal: int | None,
-        window: int,
-        held: np.ndarray,
-        among: Any = True,
+        self, log: Log, classes: np.ndarray, normal: int | None, window: int, held: np.ndarray
     ) -> None:
-        """Only the rows `among` count."""
         self._log, self._normal, self._held = log, normal, held
         self._cuts = cuts = _cuts(log, window)
         codes, self._labels = true_codes(log.labels, classes)
-        self._truth = np.where(among, _bridged(codes, cuts), UNDECIDED)
+        self._truth = np.where(True if log.among is None else log.among, _bridged(codes, cuts), UNDECIDED)
         self._true, raised = (Spans.of(each, cuts, normal) for each in (self._truth, held))
         # An alarm over rows without a label is neither right nor false.
         labelled = np.r_[0, np.cumsum(self._truth != UNDECIDED)]

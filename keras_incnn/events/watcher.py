@@ -78,7 +78,8 @@ class Answers(NamedTuple):
 class Watcher:
     """Holds one window of rows, the rule's state and the open events, and nothing else."""
 
-    def __init__(self, model: Model, recording: Any) -> None:
+    def __init__(self, model: Model, recording: Any, first_row: int = 0) -> None:
+        self._first_row = first_row
         self._model, self._recording, self._clock = model, recording, Clock()
         self._tail = self._recent = np.empty((0, len(model.variable_names)), np.float32)
         self._least = max(model.window // 2, 2)
@@ -107,7 +108,7 @@ class Watcher:
             if start == stop:
                 continue
             part = slice(start, stop)
-            place = Place(self.rows_seen + start, None if times is None else times[part])
+            place = Place(self._first_row + self.rows_seen + start, None if times is None else times[part])
             marks = zip(self._marks, (strange, missing, after_gap), strict=True)
             changes = [tracker.follow(marked[part], place) for tracker, marked in marks]
             if self._classes is not None:

@@ -12,6 +12,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.atomic import atomic_write
+from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.evaluation.standing import Samples
 from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
@@ -21,6 +22,7 @@ from keras_incnn.report import accuracy, reliance, samples
 from keras_incnn.report import counterfactuals as what_if
 from keras_incnn.report.cases import UNSCORED, Cases
 from keras_incnn.report.rendering import render
+from keras_incnn.report.timeline import Story
 from keras_incnn.results.base import printable
 from keras_incnn.results.evaluation import Evaluation
 from keras_incnn.results.interactions import Interactions
@@ -53,6 +55,7 @@ def write_report(
         path: An `.html` file.
         clf: A fitted `InCNNClassifier` or `MTEXClassifier`, with any head.
         X, y, groups, starts: The samples, with their labels, recordings, and first rows or times.
+            If they are `Recordings`, or `Windows` of logs, the page opens on a timeline of events.
             `Windows` bring the last three. A label that is missing, or new to `clf`, is not scored.
         times: The time of each step of each sample, `(samples, time)`, for the charts' axes.
         train: What `clf` was fitted to: `Windows`, `(X, y)` or `(X, y, groups)`. The page calls
@@ -70,6 +73,9 @@ def write_report(
         ki.write_report("report.html", clf, X_test, y_test, train=(X_train, y_train))
     """
     _check(Path(path), clf, counterfactuals)
+    if isinstance(X, Recordings):
+        windows = X.windows(clf.input_shape_[0], clf.step_, labelled=False)
+        X, times = windows, X.step_times(windows)
     with atomic_write(path) as draft:
         if lasts is not None:
             what_if.check_lasts(clf, lasts)
@@ -83,6 +89,8 @@ def write_report(
             lasts = _default_lasts(clf, background, training or cases, random_state)
 
         chosen = cases.choose(max(samples.room(clf.input_shape_), counterfactuals), random_state)
+        if story := Story.of(clf, cases):
+            chosen = story.with_samples(chosen)
         entries = samples.describe(clf, cases, chosen, random_state)
         for entry in entries[: counterfactuals if lasts is not None else 0]:
             entry["counterfactual"] = what_if.describe(clf, lasts, cases, entry["index"])
@@ -92,7 +100,8 @@ def write_report(
             "title": title or "What the model relies on, and why",
             "notes": np.atleast_1d(notes).tolist(),
             "warnings": [*filter(None, [note]), *np.atleast_1d(warnings).tolist()],
-            "data": _for_script(clf, entries),
+            "timeline": story and story.facts(),
+            "data": _for_script(clf, entries) | {"timeline": story and story.for_script()},
         }
         draft.write_text(render(facts), encoding="utf-8")
     return Path(path)

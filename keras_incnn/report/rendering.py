@@ -15,6 +15,7 @@ from keras_incnn.results.names import short_names
 # The page from top to bottom, with each section's scripts. A section is the template `assets/NAME.html`.
 # It is linked in the page's header if it opens with `<section id="…"><h2>`, and may render as nothing.
 SECTIONS = {
+    "timeline": ("timeline.js",),
     "summary": (),
     "reliance": ("importances.js",),
     "accuracy": (),
