@@ -114,6 +114,7 @@ class SeriesEstimator(FittedEstimator):
                 self._connect(heads.attach(head, fit.network, data))
             # What the fitting knows about the network's own scores is not true of another head's.
             self._learn_about(data, fit if head is None else Fit(fit.network, units=fit.units), explains)
+            self._weigh_sensors(fit.explanations)
         except BaseException:
             # A failed or interrupted fit must not leave new labels beside old weights.
             self.__dict__ = before

@@ -63,7 +63,10 @@ def export(path: FilePath, estimator: Estimator, model: keras.Model, answers: An
         valid = _answerable(series, estimator.model_.takes_gaps) & tf.reduce_all(
             tf.math.is_finite(outputs), 1
         )
-        return {name: _where(valid, part, answers.blanks.get(name, np.nan)) for name, part in served.items()}
+        served = {
+            name: _where(valid, part, answers.blanks.get(name, np.nan)) for name, part in served.items()
+        }
+        return served | _unfamiliar(estimator, series)
 
     def explained(series: tf.Tensor) -> Outputs:
         # TensorFlow Serving's row format wants a batch axis on every output, so the names get one.
@@ -80,6 +83,17 @@ def export(path: FilePath, estimator: Estimator, model: keras.Model, answers: An
     with TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
         tf.saved_model.save(module, str(draft := Path(folder, "new")), signatures)
         _replace_folder(target, draft, Path(folder, "old"))
+
+
+def _unfamiliar(estimator: Estimator, series: tf.Tensor) -> Outputs:
+    """The marks of each sample, and the names of the marked variables as one text."""
+    if (doubt := estimator.model_.doubt()) is None:
+        return {}
+    marks = doubt.marks(series)
+    names = tf.strings.reduce_join(
+        tf.where(marks, [f", {name}" for name in estimator.variable_names_], ""), 1
+    )
+    return {"unfamiliar": marks, "unfamiliar_names": tf.strings.regex_replace(names, "^, ", "")}
 
 
 def _with_constant_weights(model: keras.Model, series: tf.Tensor) -> tf.Tensor:

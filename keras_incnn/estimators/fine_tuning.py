@@ -25,6 +25,7 @@ def fine_tuned(
     """A copy of `source` fitted to `data`. The unfrozen weights stay only if held-out samples gain."""
     as_series(data.X[:1], source.input_shape[1:], gaps=source.takes_gaps)
     model = source.for_outputs(data.target.num_classes)
+    model.adapt_familiarity(data.X)
     model.scaling().adapt(data.X)
     model.adapt_link(data.y)
 

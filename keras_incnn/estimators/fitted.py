@@ -18,6 +18,7 @@ from keras_incnn.estimators import heads
 from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
 from keras_incnn.estimators.export import Answers, export
 from keras_incnn.estimators.inputs import in_named_order
+from keras_incnn.estimators.sensors import KnowsSensors
 from keras_incnn.estimators.watching import WatchesLogs
 from keras_incnn.explainers.contributions import refuse_overflow, require_additive
 from keras_incnn.explainers.effects.telling import tell_effects
@@ -43,7 +44,7 @@ _ABSENT_IN_FORMAT_1 = {"alarms_": None, "effects_": None}
 _LASTS = ("vae", "metadata", "arrays")
 
 
-class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
+class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator, ABC):
     """The half of `SeriesEstimator` that uses what `fit` has learnt.
 
     Attributes:
@@ -155,8 +156,8 @@ class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
         self._check_storable()
         export(path, self, self._whole, self._answers())
 
-    def check_input(self, X: Any) -> Series:
-        """`X` as checked samples of the fitted shape."""
+    def check_input(self, X: Any, gaps: bool = False) -> Series:
+        """`X` as checked samples of the fitted shape. With `gaps`, NaN passes whatever the model."""
         check_is_fitted(self)
         if is_dataset(X):
             X = unpack_dataset(X)[0]
@@ -167,7 +168,7 @@ class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
                 "features as input. The axis order is (samples, time); for one series, pass a batch of one."
             )
-        return as_series(X, self.input_shape_, self.variable_names_, gaps=self.model_.takes_gaps)
+        return as_series(X, self.input_shape_, self.variable_names_, gaps=gaps or self.model_.takes_gaps)
 
     @property
     def network_predicts_(self) -> bool:
@@ -183,6 +184,7 @@ class FittedEstimator(WatchesLogs, TransformerMixin, BaseEstimator, ABC):
         """Predict with `model`: the network, or the network with a forest."""
         self.model_ = model.network if isinstance(model, HeadedNetwork) else model
         self._whole, self._runners = model, dict[str, BatchRunner]()
+        self._familiar = (doubt := self.model_.doubt()) and doubt.arrays()
 
     @abstractmethod
     def _answers(self) -> Answers:

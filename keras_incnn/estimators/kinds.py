@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from keras_incnn.bank import doubt
 from keras_incnn.data.validation import Series
 from keras_incnn.estimators import watching
 from keras_incnn.estimators.base import SeriesEstimator
@@ -76,7 +77,8 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         if self.head_name_ in STORABLE:
             return super()._outputs(X)
         if hasattr(self.head_, "predict_proba"):
-            return self._through_head(self.head_.predict_proba, X)
+            sure = self._through_head(self.head_.predict_proba, X)
+            return doubt.probabilities(np, sure, self._marks(X), np.ones(X.shape[2]))
         return self.target_.matrix(self._through_head(self.head_.predict, X))
 
     def _through_head(self, method: Callable[[np.ndarray], np.ndarray], X: Series) -> np.ndarray:

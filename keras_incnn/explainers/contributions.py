@@ -62,10 +62,14 @@ def term_scores(estimator: Estimator, X: Any) -> np.ndarray:
     require_additive(estimator, "Scoring by term")
     model, stored = estimator.model_, estimator.explanations_
     terms = model.design.purified(stored)
-    runner = estimator.runner(
-        "term scores", lambda: model.reading_once(lambda x: terms.scores(x, explained_kernel(estimator)))
-    )
-    return runner(estimator.check_input(X)) - stored["mean_maps"].sum(axis=1)
+
+    def scores(x: Any) -> Any:
+        parts = terms.scores(x, explained_kernel(estimator))
+        total = ops.sum(parts, axis=2) + estimator.target_.contrasted(model.last_layer().bias[None])
+        return (parts - stored["mean_maps"].sum(axis=1)) * model.trust(total, x)[:, :, None]
+
+    runner = estimator.runner("term scores", lambda: model.reading_once(scores))
+    return runner(estimator.check_input(X))
 
 
 def contribution_graph(estimator: Estimator) -> Callable[..., dict[str, Any]]:
@@ -80,13 +84,15 @@ def contribution_graph(estimator: Estimator) -> Callable[..., dict[str, Any]]:
 
     def explain(x: Any, index: Any = _PREDICTED) -> dict[str, Any]:
         scores = last(model.design.features(x))
+        # Doubt shrinks the baseline and every part alike, so they still sum to the logit.
+        scores = scores * (trust := model.trust(scores, x))
         index = ops.where(index == _PREDICTED, ops.argmax(scores, axis=1), index)
         chosen = ops.one_hot(index, target.outputs)
         logit = ops.sum(chosen * target.contrasted(scores), axis=1)
-        baseline = ops.sum(chosen * (target.contrasted(last.bias[None]) + mean_scores), axis=1)
+        baseline = ops.sum(chosen * trust * (target.contrasted(last.bias[None]) + mean_scores), axis=1)
         cells = terms.cells(x, explained_kernel(estimator), index) - ops.take(mean_maps, index, axis=0)
         return {
-            "term_map": _rounded_to(logit - baseline, cells),
+            "term_map": _rounded_to(logit - baseline, cells * trust[:, :, None]),
             "index": index,
             "output": ops.sum(chosen * model.link(scores), axis=1),
             "logit": logit + target.origin,

@@ -37,6 +37,13 @@ class Estimator(Protocol):
     def check_input(self, X: Any) -> Series:
         """`X` as checked samples of the fitted shape."""
 
+    @property
+    def knows_sensors(self) -> bool:
+        """Whether `unfamiliar` can answer."""
+
+    def unfamiliar(self, X: Any) -> np.ndarray:
+        """`(samples, variables)`: true where a variable is unlike anything in training."""
+
     def runner(self, name: str, build: Callable[[], Callable[..., Any]]) -> BatchRunner:
         """The graph of the function that `build()` gives, made once for each `name` and fit."""
 

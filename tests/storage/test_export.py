@@ -92,7 +92,7 @@ def test_a_sample_that_is_not_finite_gets_no_answer_and_spoils_no_other(models, 
 def test_any_batch_size(models, kind):
     model, many = models[kind, "network"], np.asarray(windows(4100, seed=2))
     served = call(model, "serving_default", many)
-    assert set(served) == {"probabilities", "label"}
+    assert set(served) == {"probabilities", "label", "unfamiliar", "unfamiliar_names"}
     np.testing.assert_allclose(served["probabilities"], fitted(kind).predict_proba(many), atol=1e-4)
     assert call(model, "serving_default", many[:0])["probabilities"].shape == (0, 3)
 
@@ -160,3 +160,14 @@ def test_it_replaces_an_earlier_export_and_nothing_else(tmp_path, monkeypatch):
     monkeypatch.chdir(old.parent / "assets")
     with pytest.raises(ValueError, match="cannot be the current one"):
         clf.export(".")
+
+
+@pytest.mark.parametrize("signature", ["serving_default", "explain"])
+def test_unfamiliar_variables_are_part_of_the_answer(models, signature):
+    X, clf = UNSEEN[:3].copy(), fitted("mtex")
+    X[1, :, 0] += 400
+    X[2, :, 1:] = 0
+    outputs = call(models["mtex", "network"], signature, X)
+    assert outputs["unfamiliar_names"].tolist() == ["", NAMES[0], f"{NAMES[1]}, {NAMES[2]}"]
+    np.testing.assert_array_equal(outputs["unfamiliar"], clf.unfamiliar(X))
+    np.testing.assert_allclose(outputs["probabilities"], clf.predict_proba(X), atol=1e-4)
