@@ -42,7 +42,7 @@ class Variable:
     """
 
     def __init__(self, series: np.ndarray) -> None:
-        score = np.ascontiguousarray(normal_scores(series[:, :, None])[:, :, 0].T)
+        score = np.ascontiguousarray(normal_scores(series).T)
         centred = series.T - series.mean(dtype=np.float64)
         raw = np.ascontiguousarray(centred / (centred.std() or 1), dtype=np.float32)
         change = np.diff(score, axis=0, prepend=score[:1])
@@ -83,7 +83,7 @@ class Variable:
 
 def outline(series: np.ndarray) -> np.ndarray:
     """A few features of one variable's series, `(samples, time)`: cheap enough for any number of them."""
-    score = normal_scores(series[:, :, None])[:, :, 0].T
+    score = normal_scores(series).T
     return np.concatenate([_summaries(score), _motifs(score), standardized(segments(score, 4))])
 
 

@@ -1,71 +1,92 @@
 """Rank all pairs or triples cheaply, so that only the promising ones need filters of their own."""
 
-from collections.abc import Iterable, Iterator
-
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import rankdata
 
-_MAX_SAMPLES = 4000
-_BLOCK_VALUES = 1 << 21
+from keras_incnn.data.traits import OF_A_VARIABLE, Signal
+from keras_incnn.data.validation import Series
+
+_SAMPLES = (500, 4000)
+_MOST_PRODUCTS = 1 << 32  # Samples × steps × variables².
+_WITNESSES = 48
+_MOST_OUTPUTS = 4
+_TRAITS = ("level", "spread", "roughness", "maximum", "minimum", "slope")
 
 
 def rank_pairs(
-    X: np.ndarray, residuals: np.ndarray, seed: int | None = None
+    X: Series, residuals: np.ndarray, seed: int | None = None, units: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """All pairs of variables, best first, by how well they explain an additive model's `residuals`.
 
-    `X` is `(samples, time, variables)` and `residuals` is `(samples, classes)`. Returns the pairs,
-    `(pairs, 2)`, and their scores: the largest squared z-score among products of the values and their
-    sizes, lagged products, products of whole-window summaries, and the gap between the two variables.
+    `X` is `(samples, time, variables)`, with NaN for gaps, and `residuals` is `(samples, outputs)`. Returns
+    the pairs, `(pairs, 2)`, and their scores: the largest squared z-score among products of the values and
+    their sizes, at lags, and of whole-window summaries, and the gap between the two variables.
     Noise scores about 5 to 25. `seed` picks the samples that are used when there are very many.
+    Without each sample's unit of evidence in `units`, sensors that drift would come first.
 
     >>> X = np.random.default_rng(0).normal(size=(300, 8, 5))
     >>> sign = np.sign((X[:, :, 1] * X[:, :, 3]).sum(axis=1))
     >>> rank_pairs(X, np.stack([sign, -sign], axis=1))[0][0].tolist()
     [1, 3]
     """
-    values, scorer = _prepare(X, residuals, seed)
+    values, scorer = _prepare(X, residuals, seed, units)
     steps, variables = values.shape[1:]
-    within = values - values.mean(axis=1, keepdims=True)
-    shapes = _side_by_side(values, np.abs(values))
-    lagged = [(values[:, lag:], values[:, : steps - lag]) for lag in lags(steps)[1:]]
-    tables = [
-        scorer.of_products(_summaries(values, within)),
-        *(scorer.of_blocks(_products(*view)) for view in [(shapes, shapes), (within, within), *lagged]),
-        *(scorer.of_blocks(_gaps(series)) for series in (values, within)),
-    ]
-    by_pair = [table.reshape(-1, variables, len(table) // variables, variables) for table in tables]
-    best = np.max([table.max(axis=(0, 2)) for table in by_pair], axis=0)
+    within = _standardized(values - values.mean(axis=1, keepdims=True))
+    shapes = _standardized(np.concatenate([values, np.abs(values)], axis=2))
+    traits = _standardized(
+        summaries(values.transpose(0, 2, 1)).transpose(1, 0, 2).reshape(len(values), 1, -1)
+    )
+    lean = within.max(axis=1, keepdims=True) + within.min(axis=1, keepdims=True)
+    bends = np.diff(values, 2, axis=1) if steps > 2 else 0 * values
+    leans = _standardized(
+        np.dstack([lean, bends.max(axis=1, keepdims=True) + bends.min(axis=1, keepdims=True)])
+    )
+    views = [(shapes, shapes), (traits, traits), (leans, leans)]
+    views += [(within[:, lag:], within[:, : steps - lag]) for lag in lags(steps)[1:]]
+    best = np.maximum(
+        scorer.of_products(values, values, gaps=True), scorer.of_products(within, within, gaps=True)
+    )
+    for view in views:
+        table = scorer.of_products(*view)
+        best = np.maximum(
+            best, table.reshape(-1, variables, len(table) // variables, variables).max(axis=(0, 2))
+        )
     pairs = np.stack(np.triu_indices(variables, 1), axis=1)
     return _best_first(pairs, np.maximum(best, best.T)[pairs[:, 0], pairs[:, 1]])
 
 
 def rank_triples(
-    X: np.ndarray, residuals: np.ndarray, seed: int | None = None
+    X: Series, residuals: np.ndarray, seed: int | None = None, units: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """As `rank_pairs`, for triples, by the products of their values and of their means."""
-    values, scorer = _prepare(X, residuals, seed)
+    values, scorer = _prepare(X, residuals, seed, units)
     triples, scores = [], []
     for first in range(values.shape[2] - 2):
         best = np.zeros(1)
         for series in (values, values.mean(axis=1, keepdims=True)):
-            later = series[:, :, first + 1 :]
-            blocks = _products(later * series[:, :, first, None], later)
-            best = np.maximum(best, scorer.of_blocks(blocks))
+            later = np.ascontiguousarray(series[:, :, first + 1 :])
+            best = np.maximum(best, scorer.of_products(later * series[:, :, first, None], later))
         second, third = np.triu_indices(len(best), 1)
         triples.append(np.stack([np.full_like(second, -1), second, third], axis=1) + first + 1)
         scores.append(best[second, third])
     return _best_first(np.concatenate(triples), np.concatenate(scores))
 
 
-def normal_scores(X: np.ndarray) -> np.ndarray:
-    """Each variable's values replaced by normal quantiles of their ranks: no units and no outliers."""
-    scores = np.empty(X.shape, np.float32)
-    for variable in range(X.shape[2]):
-        ranks = rankdata(X[:, :, variable]).reshape(X.shape[:2])
-        scores[:, :, variable] = ndtri((ranks - 0.5) / ranks.size)
+def normal_scores(series: np.ndarray) -> np.ndarray:
+    """The values replaced by normal quantiles of their ranks: no units and no outliers. A gap is 0."""
+    seen, scores = ~np.isnan(series), np.zeros(series.shape, np.float32)
+    _, place, counts = np.unique(series[seen], return_inverse=True, return_counts=True)
+    scores[seen] = ndtri((counts.cumsum() - counts / 2) / len(place))[place]
     return scores
+
+
+def summaries(series: np.ndarray) -> np.ndarray:
+    """`(7, ...)` for series `(..., time)`: their named traits, and how far the level is from the usual."""
+    signal = Signal(series)
+    level, spread, *others = (OF_A_VARIABLE[name].measure(signal) for name in _TRAITS)
+    return np.nan_to_num(
+        np.stack([level, spread, abs(level - level.mean(axis=0)), *others], dtype=np.float32)
+    )
 
 
 def lags(steps: int) -> list[int]:
@@ -81,79 +102,64 @@ def lags(steps: int) -> list[int]:
 
 
 class _Scorer:
-    """Squared z-scores of per-sample statistics against the residuals, combined over the classes."""
+    """Squared z-scores against the residuals, from the sums of a few groups of samples that lie side by side.
 
-    def __init__(self, residuals: np.ndarray) -> None:
-        # Two classes' residuals are each other's negative.
-        kept = residuals[:, :1] if residuals.shape[1] == 2 else residuals
-        centred = (kept - kept.mean(axis=0)).T
-        self.residuals = (centred / (np.abs(centred).max() or 1)).astype(np.float32)
-        self.squares = self.residuals**2
-        self.mean = np.full(len(kept), 1 / len(kept), np.float32)
+    A group's sums for all pairs are one matrix product, so no sample's products are ever formed.
+    """
 
-    def of_blocks(self, blocks: Iterable[np.ndarray]) -> np.ndarray:
-        """The scores of statistics that come as `(samples, rows, columns)`, a few rows at a time."""
-        return np.concatenate([self._of_block(block) for block in blocks])
+    def __init__(self, residuals: np.ndarray, groups: np.ndarray) -> None:
+        # Pairs are needed among the classes that the singles confuse most.
+        directions, sizes, _ = np.linalg.svd(residuals - residuals.mean(axis=0), full_matrices=False)
+        kept = min(int(np.sum(sizes > 1e-3 * sizes[0])), _MOST_OUTPUTS)
+        self.residuals = (directions[:, : kept or 1] * bool(kept)).astype(np.float32)
+        self.groups = np.split(np.arange(len(groups)), np.flatnonzero(np.diff(groups)) + 1)
 
-    def of_products(self, columns: np.ndarray) -> np.ndarray:
-        """The scores of all products of two of the centred `columns`, without forming the products."""
-        total = np.zeros((columns.shape[1],) * 2, np.float32)
-        for residuals in self.residuals[:, :, None]:
-            squares = columns**2 * residuals
-            total += (((columns * residuals).T @ columns) ** 2 / (squares.T @ squares + 1e-6)) ** 2
-        return np.sqrt(total)
+    def of_products(self, left: np.ndarray, right: np.ndarray, gaps: bool = False) -> np.ndarray:
+        """The score of each `left` column times each `right` one, summed over time.
 
-    def _of_block(self, statistics: np.ndarray) -> np.ndarray:
-        flat = statistics.reshape(len(statistics), -1)
-        flat -= self.mean @ flat
-        sums = self.residuals @ flat
-        squared_z = sums**2 / (self.squares @ np.square(flat, out=flat) + 1e-6)
-        # Between the sum over classes and their maximum: one odd class among many still stands out.
-        return np.linalg.norm(squared_z, axis=0).reshape(statistics.shape[1:])
+        With `gaps`, of their squared distance if that is better: it shows a break between two variables that
+        move closely together, which their product hides.
+        """
 
+        def sums(rows: slice, weights: np.ndarray) -> np.ndarray:
+            weighted = left[rows] * weights.T[:, :, None, None]
+            flat = weighted.reshape(len(weighted), -1, left.shape[2])
+            return flat.transpose(0, 2, 1) @ right[rows].reshape(-1, right.shape[2])
 
-def _prepare(X: np.ndarray, residuals: np.ndarray, seed: int | None) -> tuple[np.ndarray, _Scorer]:
-    if len(X) > _MAX_SAMPLES:
-        rows = np.sort(np.random.default_rng(seed).choice(len(X), _MAX_SAMPLES, replace=False))
-        X, residuals = X[rows], residuals[rows]
-    values = normal_scores(X)
-    return values - values.mean(axis=0), _Scorer(residuals)
-
-
-def _side_by_side(*bases: np.ndarray) -> np.ndarray:
-    joined = np.concatenate(bases, axis=-1)
-    return joined - joined.mean(axis=0)
+        mean = sums(slice(None), np.full((len(left), 1), 1 / len(left), np.float32))
+        totals = np.zeros((1 + gaps, self.residuals.shape[1], *mean.shape[1:]), np.float32)
+        squares, signs = np.full_like(totals, 1e-9), 2 * np.sign(mean) if gaps else None
+        for group in self.groups:
+            rows = slice(group[0], group[-1] + 1)
+            parts = [
+                sums(rows, self.residuals[rows]) - self.residuals[rows].sum(axis=0)[:, None, None] * mean
+            ]
+            if gaps:
+                own = np.diagonal(parts[0], axis1=1, axis2=2)
+                parts.append(own[:, :, None] + own[:, None] - signs * parts[0])
+            for total, square, part in zip(totals, squares, parts, strict=False):
+                total += part
+                square += np.square(part, out=part)
+        # Between the sum over outputs and their maximum: one odd class among many still stands out.
+        return np.linalg.norm(totals**2 / squares, axis=1).max(axis=0)
 
 
-def _summaries(values: np.ndarray, within: np.ndarray) -> np.ndarray:
-    """Every variable's level, its size, spread, trend, roughness, and the lean of its peaks and bends."""
-    level = values.mean(axis=1)
-    summaries = [level, np.abs(level), within.std(axis=1), within.max(axis=1) + within.min(axis=1)]
-    if values.shape[1] > 2:
-        bends = np.diff(values, 2, axis=1)
-        trend = np.linspace(-1, 1, values.shape[1], dtype=np.float32) @ values
-        summaries += [trend, bends.std(axis=1), bends.max(axis=1) + bends.min(axis=1)]
-    return _side_by_side(*summaries)
+def _prepare(
+    X: Series, residuals: np.ndarray, seed: int | None, units: np.ndarray | None
+) -> tuple[np.ndarray, _Scorer]:
+    rows = np.arange(len(X))
+    if len(X) > (most := int(np.clip(_MOST_PRODUCTS // (X.shape[1] * X.shape[2] ** 2), *_SAMPLES))):
+        rows = np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+    groups = np.unique(rows if units is None else units[rows], return_inverse=True)[1] % _WITNESSES
+    order = np.argsort(groups, kind="stable")
+    series = np.asarray(X[rows])[order].transpose(2, 0, 1)
+    values = np.ascontiguousarray(np.array([normal_scores(each) for each in series]).transpose(1, 2, 0))
+    return values - values.mean(axis=0), _Scorer(residuals[rows[order]], groups[order])
 
 
-def _products(left: np.ndarray, right: np.ndarray) -> Iterator[np.ndarray]:
-    """Each sample's sums over time of `left` × `right` columns, a few `left` columns at a time."""
-    size = max(8, _BLOCK_VALUES // (len(right) * right.shape[2]))
-    for start in range(0, left.shape[2], size):
-        block = left[:, :, start : start + size].transpose(0, 2, 1)
-        yield block * right if left.shape[1] == 1 else block @ right
-
-
-def _gaps(series: np.ndarray) -> Iterator[np.ndarray]:
-    """Distances between two variables. Products hide these when the two move closely together."""
-    energy = np.square(series).sum(axis=1)
-    done = 0
-    for products in _products(series, series):
-        rows = slice(done, done := done + products.shape[1])
-        products *= -2 * np.sign(products.sum(axis=0))
-        products += energy[:, rows, None]
-        products += energy[:, None, :]
-        yield np.sqrt(np.abs(products, out=products), out=products)
+def _standardized(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0)
+    return centred / (np.sqrt(np.einsum("ntc,ntc->c", centred, centred) / centred[..., 0].size) + 1e-4)
 
 
 def _best_first(terms: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -66,3 +66,19 @@ def test_a_triple_product_ranks_first(X):
     triples, _ = rank_triples(X, residuals_of(X[:, :, [1, 5, 11]].prod(axis=2).sum(axis=1)))
     assert triples[0].tolist() == [1, 5, 11]
     assert len({tuple(triple) for triple in triples}) == 220
+
+
+def test_gaps_and_a_number_as_the_target(X):
+    score = SHAPES["lagged product"](X[:, :, 2], X[:, :, 9])
+    X[np.random.default_rng(1).random(X.shape) < 0.3] = np.nan
+    X[:, :, 4] = X[:50] = np.nan
+    pairs, scores = rank_pairs(X, score[:, None])
+    assert pairs[0].tolist() == [2, 9] and np.isfinite(scores).all()
+
+
+def test_with_units_the_chance_traits_of_recordings_do_not_come_first(X):
+    units, rng = np.arange(len(X)) // 25, np.random.default_rng(1)
+    score = SHAPES["product"](X[:, :, 0], X[:, :, 1]) + 10 * rng.normal(size=24)[units]
+    X[:, :, 2:] += 3 * rng.normal(size=(24, 1, 10))[units]
+    assert [0, 1] not in rank_pairs(X, score[:, None])[0][:5].tolist()
+    assert [0, 1] in rank_pairs(X, score[:, None], units=units)[0][:5].tolist()
