@@ -126,7 +126,7 @@ class ClassScoring(Scoring):
     def claims(self, y: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
         if (positive := self._positive(np.bincount(y, minlength=self.target.outputs))) is None:
             return outputs.max(axis=1), outputs.argmax(axis=1) == y, "probability that the answer is right"
-        return outputs[:, positive], y == positive, f"probability of {self.target.classes[positive]}"
+        return outputs[:, positive], y == positive, f"probability of class {self.target.classes[positive]}"
 
     def details(self, y: np.ndarray, predicted: np.ndarray) -> dict[str, Any]:
         classes, count = self.target.classes, self.target.outputs

@@ -68,8 +68,8 @@ class Standing:
         if self.familiar.any():
             where = "held-out blocks of time" + " and recordings" * (not self.familiar.all())
             return where, (
-                "The blocks share no row with training, but their recording, or one of the same name, "
-                "took part in it. A new recording may score lower."
+                "They share no row with training, but a recording or its name. "
+                "New recordings may score lower."
             )
         if self.compared == "rows":
             return "held-out samples", "They share no row with training. Their recordings are not known."

@@ -8,6 +8,7 @@ import pandas as pd
 
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
+from keras_incnn.data.windows import Windows
 from keras_incnn.evaluation.answers import Answers, answer
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import describing
@@ -72,6 +73,10 @@ class Cases:
             place["start" if self.starts.dtype.kind in "iu" else "time"] = pd.Series(self.starts[[i]])[0]
         if self.times is not None:
             place["time"] = pd.Series(self.times[i]).iloc[0]
+        if isinstance(self.X, Windows) and self.starts is not None:
+            place["end"] = self.X.ends[i]
+        if self.times is not None:
+            place["end_time"] = pd.Series(self.times[i]).iloc[-1]
         return {name: value for name, value in place.items() if not pd.isna(value)}
 
     def choose(self, count: int, seed: int) -> np.ndarray:

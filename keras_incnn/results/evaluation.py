@@ -115,7 +115,7 @@ class Evaluation(Result):
         """A key of `scores` in words."""
         if score != "f1":
             return self.NAMES[score]
-        return "mean F1" if self.f1_class is None else f"F1 of {self.f1_class}"
+        return "mean F1" if self.f1_class is None else f"F1 of class {self.f1_class}"
 
     def omissions(self) -> list[str]:
         """`unscored`, in words."""

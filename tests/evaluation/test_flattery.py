@@ -28,7 +28,7 @@ def test_noise_labels_are_no_better_than_chance_and_a_cause_is():
     )
     assert [each.better_than_chance for each in noise].count(False) >= 11
     assert all(each.better_than_chance and each.note == "" for each in cause)
-    assert cause[0].scored_on == "held-out blocks of time" and "A new recording may" in cause[0].caution
+    assert cause[0].scored_on == "held-out blocks of time" and "New recordings may" in cause[0].caution
 
 
 @pytest.mark.parametrize("form", ["one log", "two recordings", "an array", "an array without overlap"])

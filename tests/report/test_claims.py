@@ -43,9 +43,9 @@ def test_samples_are_called_unseen_only_after_a_comparison(write, train, held_ou
         (train, train, "accuracy on training data"),
         (take(train, [40, 3]), arrays, "accuracy on training data"),
         (take(train, [1]), take(train, [0, 6]), "accuracy on training data"),
-        (take(train, [2]), take(train, [0, 6]), "their recording, or one of the same name"),
+        (take(train, [2]), take(train, [0, 6]), "but a recording or its name"),
         (take(train, [0, 9, 12]), take(train, [0, 6]), "The training data recur in 1 of the samples"),
-        (replace(held_out, groups=train.groups[:18]), train, "or one of the same name"),
+        (replace(held_out, groups=train.groups[:18]), train, "but a recording or its name"),
     ]:
         words, _ = write(X, train=given)
         assert claim in words and "unseen" not in words

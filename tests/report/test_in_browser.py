@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from selenium.webdriver import Keys
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.svm import LinearSVC
 
 import keras_incnn as ki
@@ -23,7 +23,8 @@ def test_the_model_has_pythons_numbers(reader, whole):
     clf = whole.clf
     reader.open(whole.path)
     assert reader.find("#headline h2").text == "Balanced accuracy on 6 unseen recordings"
-    assert reader.find("#headline .figure").text == f"{clf.score(whole.X, whole.y):.1%}"
+    balanced = balanced_accuracy_score(whole.y, clf.predict(whole.X))
+    assert reader.find("#headline .figure").text == f"{balanced:.3f}"
     counts = numbers(row[1:-1] for row in reader.rows("#confusion tbody"))
     np.testing.assert_array_equal(counts, confusion_matrix(whole.y, clf.predict(whole.X)))
 
@@ -46,7 +47,7 @@ def test_a_chosen_sample_has_pythons_numbers(reader, whole):
     reader.open(whole.path).choose("sample", 13)
     shown = {row[0]: number(row[2]) / 100 for row in reader.rows("#probabilities")}
     np.testing.assert_allclose([shown[name] for name in clf.classes_], clf.predict_proba(x)[0], atol=1e-3)
-    assert reader.find("#origin").text == "recording <i>1/4, start 4"
+    assert reader.find("#origin").text == "recording <i>1/4, start 4, end 11"
 
     parts = ki.explainers.Contributions(clf).explain(x)
     shown = {name: number(value) for name, value in reader.numbers("parts")[1:]}

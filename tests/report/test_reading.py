@@ -111,7 +111,7 @@ def test_a_sample_that_the_page_lacks_is_not_replaced_by_another(reader, plant):
 
 def test_times_are_the_files_own(reader, plant):
     reader.open(plant.path, "#sample-2")
-    assert reader.find("#origin").text == "start 12, time 2024-03-14 08:02:00+01:00"
+    assert reader.find("#origin").text == f"start 12, time {plant.clock[12]}, end_time {plant.clock[17]}"
     times = plant.clock[12:18].strftime("%H:%M:%S").tolist()
     assert reader.texts("#maps .xtick text") == times == [row[0] for row in reader.numbers("maps")[1:]]
     assert reader.texts("#maps .xtitle") == ["Time (2024-03-14, UTC+01:00)"]
