@@ -16,6 +16,9 @@ from sklearn.utils.validation import column_or_1d
 
 from keras_incnn.data.readers.account import MAX_CLASSES
 
+COVERAGE = 0.9
+"""That of the prediction intervals that are shown or served without being asked for."""
+
 # Whole numbers with more values than the first are a measurement, and past the second if few repeat.
 _MOST_NUMBERED_CLASSES, _MANY_CLASSES = 100, 20
 _FEWEST_FLOAT32_STEPS = 100

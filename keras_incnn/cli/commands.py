@@ -34,7 +34,7 @@ def _examples(*commands: str) -> str:
 )
 @click.version_option(package_name="keras-incnn")
 def cli() -> None:
-    """Classify multivariate time series, and say why."""
+    """Predict classes or numbers from multivariate time series, and say why."""
 
 
 @cli.command(epilog=_examples("demo", "demo --model mtex"))
@@ -59,6 +59,7 @@ def demo(**settings: Any) -> None:
     epilog=_examples(
         "fit recordings/ --window 10 --step 5 --ignore time",
         "fit log.csv --label state --time timestamp --window 20 --out m.keras",
+        "fit engines.csv --target cycles_left --recording engine --window 30 --report engines.html",
         "fit Epilepsy_TRAIN.ts --test Epilepsy_TEST.ts --model mtex --report epilepsy.html",
     )
 )
@@ -78,10 +79,11 @@ def demo(**settings: Any) -> None:
 @options.force
 @options.as_json
 def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) -> None:
-    """Train a classifier, measure it, and say what it relies on.
+    """Train a model, measure it, and say what it relies on.
 
     DATA is a folder with a subfolder a class and a file a recording; a table (CSV, TSV, text, Parquet,
-    Excel) with a label on each row; or a .npz, UCR .tsv, .ts or .arff file.
+    Excel) with a label, or a --target number, on each row;
+    or a .npz, UCR .tsv, .ts or .arff file.
 
     One model is trained, on all but the held-out recordings. That model is scored, explained and saved.
     """
@@ -98,7 +100,7 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
     tested = samples.for_testing(habit, source.at(test)) if test else None
     from keras_incnn.cli import fitting, training
 
-    recipe = training.Recipe.take(settings)
+    recipe = training.Recipe.take(settings, data.is_numeric)
     job = fitting.Job(recipe, **settings, holdout=fitting.HOLDOUT if holdout is None else holdout)
     fitting.fit(source.data.resolve().name, data, tested, habit.reading, job)
 
@@ -132,7 +134,7 @@ def evaluate(jobs: int | None, force: bool, **settings: Any) -> None:
     data, _ = samples.for_training(source)
     from keras_incnn.cli import evaluating, training
 
-    recipe = training.Recipe.take(settings)
+    recipe = training.Recipe.take(settings, data.is_numeric)
     evaluating.evaluate(data, recipe, jobs=jobs or -1, **settings)
 
 
@@ -145,7 +147,7 @@ def evaluate(jobs: int | None, force: bool, **settings: Any) -> None:
 @options.force
 @options.as_json
 def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings: Any) -> None:
-    """Write a row a window: where it lies, its label and its probabilities.
+    """Write a row a window: where it lies, and its label and probabilities, or its number and 90% interval.
 
     MODEL is a .keras file or a zoo name. It brings its window and the names of its columns.
     Without DATA, a zoo model is tried on generated input.
@@ -184,7 +186,7 @@ def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings
 @options.force
 @options.as_json
 def explain(model: str, out: Path | None, background: Path | None, force: bool, **settings: Any) -> None:
-    """Write a report that says why each window got its label.
+    """Write a report that says why each window got its answer.
 
     MODEL is a .keras file or a zoo name. Without DATA, a zoo model is tried on generated input.
     """

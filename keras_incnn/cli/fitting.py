@@ -13,7 +13,7 @@ from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_importances, show_interactions
 from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
-from keras_incnn.cli.scores import advise_weights, as_values, show_scores
+from keras_incnn.cli.scores import advise_weights, as_values, coverage, show_scores
 from keras_incnn.cli.training import Recipe
 from keras_incnn.data import Windows, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.terms import term_label
@@ -82,6 +82,10 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
     result = {"classes": checked.classes, "train_windows": len(train)} | _show_test(
         checked, test, job, console
     )
+    if job.recipe.is_numeric and test is not None:
+        _, lines, values = coverage(estimator, test.windows)
+        console.say("", *lines)
+        result |= values
     result |= show_importances(estimator, console, doubtful=not checked.better_than_chance)
     interactions = lasts = None
     if job.interactions or job.report:

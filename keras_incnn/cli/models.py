@@ -29,7 +29,8 @@ def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
     fitted = storage.read_fitted(zoo.model_file(model))
     if fitted is None:
         raise ValueError(f"{model!r} is a VAE for counterfactuals, not a classifier.")
-    habit = Habit(fitted["variable_names_"], fitted["input_shape_"][0], fitted["step_"], fitted["reading_"])
+    shape = fitted["variable_names_"], fitted["input_shape_"][0], fitted["step_"]
+    habit = Habit(*shape, fitted["reading_"], is_numeric="classes_" not in fitted)
     read = [source.data and habit.read(source) for source in sources]
     start_tensorflow()
     return zoo.load(model), [
@@ -41,19 +42,18 @@ def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
 
 
 def export(model: str, folder: Path, as_json: bool) -> None:
-    classifier, console = open_model(model)[0], Console(as_json)
+    estimator, console = open_model(model)[0], Console(as_json)
     with writing(folder):
-        classifier.export(folder)
-    steps, variables = classifier.input_shape_[0], classifier.variable_names_
+        estimator.export(folder)
+    steps, variables = estimator.input_shape_[0], estimator.variable_names_
     lines = [
         f"Exported {model} to {folder}",
         f"Input: float32 (samples, {steps}, {len(variables)}) in raw units: {', '.join(variables)}",
         f"To see its signatures: saved_model_cli show --all --dir {shlex.quote(str(folder))}",
     ]
     console.say(*indented(lines))
-    console.finish(
-        {"folder": folder, "window": steps, "variables": variables, "classes": classifier.classes_}
-    )
+    classes = getattr(estimator, "classes_", None)
+    console.finish({"folder": folder, "window": steps, "variables": variables, "classes": classes})
 
 
 def show_zoo(name: str | None, as_json: bool) -> None:

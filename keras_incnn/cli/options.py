@@ -26,6 +26,9 @@ def columns(command: Any) -> Any:
         name_list("--ignore", "Columns to leave out."),
         name_list("--recording", "The column, or columns together, that name each row's recording."),
         click.option("--time", metavar="COLUMN", help="The column that orders the rows and shows the gaps."),
+        click.option(
+            "--target", metavar="COLUMN", help="The column that holds each row's number to predict."
+        ),
         click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
     ):
         command = option(command)

@@ -15,7 +15,7 @@ from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows
 
 # A column that had one of these roles in training keeps it, unless another is named.
-_KEPT_ROLES = ("label", "time", "recording", "ignore")
+_KEPT_ROLES = ("label", "target", "time", "recording", "ignore")
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,11 @@ class Input(NamedTuple):
     account: list[str]
     warnings: tuple[str, ...] = ()
 
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the samples come with numbers to predict."""
+        return self.recordings is not None and self.recordings.targets is not None
+
 
 @dataclass(frozen=True)
 class Habit:
@@ -59,8 +64,15 @@ class Habit:
     steps: int
     step: int | None
     reading: dict[str, Any]
+    is_numeric: bool
 
     def read(self, source: Source) -> Recordings:
+        right, wrong = ("target", "label") if self.is_numeric else ("label", "target")
+        if getattr(source.roles, wrong):
+            answers = "numbers" if self.is_numeric else "classes"
+            raise ValueError(
+                f"The model predicts {answers}, so name their column with --{right}, not --{wrong}."
+            )
         unnamed = [role for role in _KEPT_ROLES if not getattr(source.roles, role)]
         kept = {role: self.reading[role] for role in unnamed if self.reading.get(role)}
         roles = replace(source.roles, **kept, variables=self.variables, optional=tuple(kept), for_model=True)
@@ -93,13 +105,20 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     recordings = read_with(source.data, source.roles)
     _require_labels(recordings)
     windows = recordings.whole() if source.window is None else recordings.windows(source.window, source.step)
-    _check_classes(recordings, windows)
+    if recordings.targets is None:
+        _check_classes(recordings, windows)
+    elif not np.ptp(np.asarray(windows.y)):
+        raise ValueError(
+            f"The samples of {recordings.source} all have one target value. Use a shorter --window."
+        )
     account = recordings.describe(windows)
     if (independent := independent_units(windows).max() + 1) < len(set(windows.groups)):
         account.append(f"Recordings that share rows count as one, which leaves {independent:,}")
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
     reading |= {"whole": source.window is None, "interval": recordings.interval}
-    habit = Habit(windows.variable_names, windows.window, windows.step, reading)
+    habit = Habit(
+        windows.variable_names, windows.window, windows.step, reading, recordings.targets is not None
+    )
     return Input(windows, recordings, account), habit
 
 
@@ -124,8 +143,8 @@ def summary(samples: Input) -> dict[str, Any]:
 
 
 def _require_labels(recordings: Recordings) -> None:
-    if recordings.classes is None:
-        advice = "Name their column with --label, or give each class a subfolder."
+    if recordings.classes is None and recordings.targets is None:
+        advice = "Name their column with --label, or give each class a subfolder. For a number, use --target."
         if recordings.are_samples:
             advice = "Each sample needs one, in an .npz file as the array 'y'."
         raise ValueError(f"{recordings.source} has no labels. {advice}")
@@ -134,10 +153,16 @@ def _require_labels(recordings: Recordings) -> None:
 def _check_classes(recordings: Recordings, windows: Windows) -> None:
     source, (classes, counts) = recordings.source, np.unique(np.asarray(windows.y), return_counts=True)
     if len(classes) < 2:
-        hint = "Use a shorter --window." if np.asarray(recordings.classes).size > 1 else "A classifier needs two."
+        hint = (
+            "Use a shorter --window."
+            if np.asarray(recordings.classes).size > 1
+            else "A classifier needs two."
+        )
         raise ValueError(f"The samples of {source} have one class only, {quote(classes[0])}. {hint}")
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
-        raise ValueError(f"The labels of {source}, such as {fractions[0]}, are measurements, not classes.")
+        raise ValueError(
+            f"The labels of {source}, such as {fractions[0]}, are measurements. Predict them with --target."
+        )
     if counts.max() == 1:
         raise ValueError(f"Each class of {source} has one sample only. Cut more with a shorter --window.")
 

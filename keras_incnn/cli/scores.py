@@ -4,9 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import quote
+from keras_incnn.evaluation.answers import intervals_of
 from keras_incnn.results.evaluation import Evaluation, figure
+from keras_incnn.targets import COVERAGE
 
 _SHOWN_CLASSES, _WIDEST_CONFUSION = 30, 8
 
@@ -35,6 +39,17 @@ def headline(checked: Evaluation) -> str:
         f"{_capital(checked.name(name))} on {checked.scored_on} ({checked.samples:,} windows): "
         f"{figure(checked.scores[name])}, 95% interval {_span(*checked.intervals[name])}"
     )
+
+
+def coverage(regressor: Any, windows: Any) -> tuple[np.ndarray, list[str], dict[str, Any]]:
+    """The windows' intervals, and how they fare against any true values: as lines, and for scripts."""
+    low, high = (intervals := intervals_of(regressor, windows)).T
+    truth = np.full(len(low), np.nan) if windows.y is None else np.asarray(windows.y, float)
+    if not (scored := ~np.isnan(truth - low)).any():
+        return intervals, [], {"coverage": None}
+    share, width = ((low <= truth) & (truth <= high))[scored].mean(), (high - low)[scored].mean()
+    line = f"The {COVERAGE:.0%} intervals hold {share:.1%} of the true values. Mean width: {figure(width)}"
+    return intervals, [line], {"coverage": share}
 
 
 def advise_weights(checked: Evaluation, console: Console) -> None:

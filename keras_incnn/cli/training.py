@@ -15,15 +15,25 @@ class Recipe:
     seed: int
     head: str = "network"
     class_weight: str | None = None
+    is_numeric: bool = False
 
     @classmethod
-    def take(cls, settings: dict[str, Any]) -> Self:
+    def take(cls, settings: dict[str, Any], is_numeric: bool = False) -> Self:
         """Remove these options from `settings`."""
-        return cls(
-            **{field.name: settings.pop(field.name) for field in fields(cls) if field.name in settings}
-        )
+        given = {field.name: settings.pop(field.name) for field in fields(cls) if field.name in settings}
+        recipe = cls(**given, is_numeric=is_numeric)
+        for_classes = {
+            "--model mtex": recipe.kind == "mtex",
+            "--head": recipe.head != "network",
+            "--class-weight": recipe.class_weight,
+        }
+        if is_numeric and (flags := [flag for flag, used in for_classes.items() if used]):
+            raise ValueError(f"{flags[0]} is for classes, and the target is a number. Leave it out.")
+        return recipe
 
     def estimator(self, **more: Any) -> Any:
         start_tensorflow()
+        if self.is_numeric:
+            return ki.InCNNRegressor(random_state=self.seed, **more)
         kind = ki.InCNNClassifier if self.kind == "incnn" else ki.MTEXClassifier
         return kind(head=self.head, class_weight=self.class_weight, random_state=self.seed, **more)

@@ -29,7 +29,7 @@ class Errors(NamedTuple):
     quantiles: np.ndarray
     """`(knots, normal_scores)`, of the truth minus the prediction."""
 
-    count: float
+    independent: float
     """How many independent errors the overlapping windows are worth."""
 
     span: np.ndarray
@@ -46,7 +46,9 @@ class Errors(NamedTuple):
         if not 0 < coverage < 1:
             raise ValueError(f"`coverage` must lie between 0 and 1, such as 0.9. Received: {coverage!r}")
         # Few errors tell little about the next, as in Student's interval for a new observation.
-        reach = float(stats.t.ppf((1 + coverage) / 2, self.count - 1) * np.sqrt(1 + 1 / self.count))
+        reach = float(
+            stats.t.ppf((1 + coverage) / 2, self.independent - 1) * np.sqrt(1 + 1 / self.independent)
+        )
         sides = self._sides(reach)
         predicted = predicted[:, None]
         ramps = xp.clip((predicted - self.knots[:-1]) / np.diff(self.knots), 0, 1)

@@ -14,11 +14,8 @@ from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.estimators.intervals import Errors, calibrate
 from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.storage import Saved
-from keras_incnn.targets import Numbers
+from keras_incnn.targets import COVERAGE, Numbers
 from keras_incnn.training.fit import Fit
-
-SERVED_COVERAGE = 0.9
-"""That of the intervals in an export."""
 
 _FEWEST_ERRORS = 4
 _MEASURED = 512  # Samples that show the usual gaps, and how the terms vary.
@@ -31,7 +28,7 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
     target_: Numbers
     errors_: Errors
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+    def predict_interval(self, X: Any, coverage: float = COVERAGE) -> np.ndarray:
         """`(samples, 2)`: a range that holds the truth for about `coverage` of the samples of new recordings.
 
         It is wider where held-out errors were larger, and where readings are missing or unfamiliar.
@@ -58,10 +55,10 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
     def _answers(self) -> Answers:
         def of(series: Any, outputs: Any) -> dict[str, Any]:
             gaps = ops.mean(ops.cast(ops.isnan(series), "float32"), axis=1)
-            interval = self.errors_.interval(ops, outputs[:, 0], gaps, self.model_.terms, SERVED_COVERAGE)
+            interval = self.errors_.interval(ops, outputs[:, 0], gaps, self.model_.terms, COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 
-        return Answers(of, "prediction", {"coverage": SERVED_COVERAGE}, {})
+        return Answers(of, "prediction", {"coverage": COVERAGE}, {})
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> Saved:
         return super()._saved(state | {"errors": self.errors_._asdict()}, lasts)

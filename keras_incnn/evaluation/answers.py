@@ -45,6 +45,14 @@ def answer(estimator: Any, target: Target, X: Series) -> Answers:
     return Answers(predicted, outputs if gives_outputs else None)
 
 
+def intervals_of(regressor: Any, X: Series) -> np.ndarray:
+    """`(samples, 2)`: our regressor's `predict_interval`, and NaN for a sample without an answer."""
+    intervals = np.full((len(X), 2), np.nan)
+    if (asked := has_values(X)).any():
+        intervals[asked] = regressor.predict_interval(take(X, asked))
+    return intervals
+
+
 def join(parts: list[Answers]) -> Answers:
     """The answers of consecutive batches as one."""
     predicted, outputs = zip(*parts, strict=True)

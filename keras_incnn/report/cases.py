@@ -13,8 +13,11 @@ from keras_incnn.evaluation.answers import Answers, answer
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import describing
 from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.report.rounding import exact, largest
+from keras_incnn.results.base import printable
 
 UNSCORED = -1
+_MOST_CLASSES = 8
 
 
 @dataclass(frozen=True)
@@ -50,9 +53,13 @@ class Cases:
         answers = answer(clf, clf.target_, X)
         if np.isnan(answers.predicted).all():
             raise ValueError("No sample of X holds a value, so there is nothing to explain.")
-        coded = Scoring.of(clf.target_).read(labels), answers.predicted
-        truth, predicted = (np.nan_to_num(values, nan=UNSCORED).astype(int) for values in coded)
-        return cls(X, labels, truth, predicted, answers.outputs, groups, starts, times)
+        outcomes = cls._outcomes(clf, X, Scoring.of(clf.target_).read(labels), answers)
+        return cls(X, labels, groups=groups, starts=starts, times=times, **outcomes)
+
+    @staticmethod
+    def _outcomes(estimator: Any, X: Any, truth: np.ndarray, answers: Answers) -> dict[str, Any]:
+        truth, predicted = (np.nan_to_num(a, nan=UNSCORED).astype(int) for a in (truth, answers.predicted))
+        return {"truth": truth, "predicted": predicted, "probabilities": answers.outputs}
 
     @property
     def answers(self) -> Answers:
@@ -65,6 +72,37 @@ class Cases:
     @property
     def wrong(self) -> np.ndarray:
         return self.scored & (self.truth != self.predicted)
+
+    def explained(self, clf: Any, index: np.ndarray) -> Any:
+        """The `target` that explains the answers at `index`."""
+        return clf.classes_[self.predicted[index]]
+
+    def outcome(self, i: int) -> dict[str, Any]:
+        """Sample `i`'s label and answer, as the page's script reads them."""
+        truth, predicted = int(self.truth[i]), int(self.predicted[i])
+        entry: dict[str, Any] = {"truth": truth, "predicted": predicted}
+        entry |= {"scored": truth != UNSCORED, "wrong": truth not in (UNSCORED, predicted)}
+        if not pd.isna(self.labels[i]):
+            entry["label"] = printable(self.labels[i])
+        if self.probabilities is not None:
+            shares = self.probabilities[i]
+            codes = [*largest(shares, _MOST_CLASSES).tolist(), predicted, truth if truth >= 0 else predicted]
+            entry["probabilities"] = [[code, exact(shares[code])] for code in dict.fromkeys(codes)]
+        return entry
+
+    def facts(self, clf: Any) -> dict[str, Any]:
+        """What the templates say of the answers."""
+        unscored = self.labels[self.truth == UNSCORED]
+        return {
+            "numbers": None,
+            "classes": clf.classes_.tolist(),
+            "answers": np.bincount(self.predicted + 1, minlength=len(clf.classes_) + 1)[1:].tolist(),
+            "new_labels": pd.unique(unscored[~pd.isna(unscored)]).tolist(),
+        }
+
+    def for_script(self, clf: Any) -> dict[str, Any]:
+        """What the page's script needs to name and draw them."""
+        return {"classes": [printable(name) for name in clf.classes_.tolist()]}
 
     def place(self, i: int) -> dict[str, Any]:
         """Where sample `i` lies, under the names of the columns that `keras-incnn predict` writes."""

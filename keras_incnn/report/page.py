@@ -8,19 +8,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from sklearn.base import is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.recordings import Recordings
-from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.estimators.fitted import FittedEstimator
 from keras_incnn.evaluation.standing import Samples
 from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.report import accuracy, reliance, samples
 from keras_incnn.report import counterfactuals as what_if
-from keras_incnn.report.cases import UNSCORED, Cases
+from keras_incnn.report.cases import Cases
+from keras_incnn.report.numbers import NumberCases
 from keras_incnn.report.rendering import render
 from keras_incnn.report.timeline import Story
 from keras_incnn.results.base import printable
@@ -47,13 +48,13 @@ def write_report(
     warnings: Sequence[str] = (),
     random_state: int = 0,
 ) -> Path:
-    """Write one offline web page that says what `clf` relies on, and why each sample of `X` got its class.
+    """Write one offline web page that says what `clf` relies on, and why each sample of `X` got its answer.
 
     The page holds the raw values of the samples that it shows. A file at `path` is replaced.
 
     Args:
         path: An `.html` file.
-        clf: A fitted `InCNNClassifier` or `MTEXClassifier`, with any head.
+        clf: A fitted `InCNNRegressor`, or an `InCNNClassifier` or `MTEXClassifier` with any head.
         X, y, groups, starts: The samples, with their labels, recordings, and first rows or times.
             If they are `Recordings`, or `Windows` of logs, the page opens on a timeline of events.
             `Windows` bring the last three. A label that is missing, or new to `clf`, is not scored.
@@ -64,7 +65,7 @@ def write_report(
         lasts: A fitted `LASTS` of `clf`. By default the one that was saved with it, or else a new one.
         background: The samples to fit a new `LASTS` to. By default `train`, or else `X`.
         counterfactuals: How many samples get a counterfactual and rules, mistakes first. That of a mistake
-            shows what would have made the answer right.
+            shows what would have made the answer right. A regressor's page has none.
         title, notes: The page's heading, and lines of your own: under it if they are brief, else at the end.
         warnings: Lines that stand out above the findings.
         random_state: Fixes the choice of samples, the estimates and a new `LASTS`.
@@ -73,13 +74,14 @@ def write_report(
         ki.write_report("report.html", clf, X_test, y_test, train=(X_train, y_train))
     """
     _check(Path(path), clf, counterfactuals)
+    counterfactuals = 0 if is_regressor(clf) else counterfactuals
     if isinstance(X, Recordings):
         windows = X.windows(clf.input_shape_[0], clf.step_, labelled=False)
         X, times = windows, X.step_times(windows)
     with atomic_write(path) as draft:
         if lasts is not None:
             what_if.check_lasts(clf, lasts)
-        cases = Cases.classify(clf, X, y, groups, starts, times)
+        cases = (NumberCases if is_regressor(clf) else Cases).classify(clf, X, y, groups, starts, times)
         training = training_samples(clf, train)
         checked = score_answers(clf, Samples(cases.X, cases.labels, cases.groups), cases.answers, training)
         doubtful, note = doubts(clf, checked)
@@ -101,7 +103,7 @@ def write_report(
             "notes": np.atleast_1d(notes).tolist(),
             "warnings": [*filter(None, [note]), *np.atleast_1d(warnings).tolist()],
             "timeline": story and story.facts(),
-            "data": _for_script(clf, entries) | {"timeline": story and story.for_script()},
+            "data": _for_script(clf, cases, entries) | {"timeline": story and story.for_script()},
         }
         draft.write_text(render(facts), encoding="utf-8")
     return Path(path)
@@ -110,8 +112,10 @@ def write_report(
 def _check(path: Path, clf: Any, counterfactuals: int) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so `path` must end in .html. Received: {str(path)!r}")
-    if not isinstance(clf, SeriesClassifier):
-        raise TypeError(f"`clf` must be a fitted InCNNClassifier or MTEXClassifier. Received: {clf!r}")
+    if not isinstance(clf, FittedEstimator):
+        raise TypeError(
+            f"`clf` must be a fitted InCNNClassifier, InCNNRegressor or MTEXClassifier. Received: {clf!r}"
+        )
     check_is_fitted(clf)
     if not isinstance(counterfactuals, Integral) or counterfactuals < 0:
         raise ValueError(f"`counterfactuals` must be a whole number from 0. Received: {counterfactuals!r}")
@@ -128,8 +132,7 @@ def _facts(
 ) -> dict[str, Any]:
     """What the template puts into words and tables."""
     importances = reliance.shares_of(clf)
-    unscored = cases.labels[cases.truth == UNSCORED]
-    return {
+    return cases.facts(clf) | {
         "network": "InCNN" if isinstance(clf.model_, InCNN) else "MTEX-CNN",
         "head": clf.head_name_,
         "additive": is_additive(clf),
@@ -137,10 +140,7 @@ def _facts(
         "has_probabilities": cases.probabilities is not None,
         "steps": clf.input_shape_[0],
         "variables": clf.variable_names_,
-        "classes": clf.classes_.tolist(),
         "samples": len(cases.X),
-        "answers": np.bincount(cases.predicted + 1, minlength=len(clf.classes_) + 1)[1:].tolist(),
-        "new_labels": pd.unique(unscored[~pd.isna(unscored)]).tolist(),
         "checked": checked,
         "matrix": None
         if checked is None or checked.confusion is None
@@ -153,13 +153,13 @@ def _facts(
     }
 
 
-def _for_script(clf: Any, entries: list[samples.Entry]) -> dict[str, Any]:
+def _for_script(clf: Any, cases: Cases, entries: list[samples.Entry]) -> dict[str, Any]:
     """What the page's script draws. It names variables and classes by position."""
-    return {
+    scopes = [None, *getattr(clf, "classes_", ())]
+    return cases.for_script(clf) | {
         "variables": [printable(name) for name in clf.variable_names_],
-        "classes": [printable(name) for name in clf.classes_.tolist()],
         "additive": is_additive(clf),
-        "importances": [reliance.bars(reliance.shares_of(clf, name)) for name in [None, *clf.classes_]],
+        "importances": [reliance.bars(reliance.shares_of(clf, name)) for name in scopes],
         "first": entries[0]["index"],
         "samples": sorted(entries, key=lambda entry: entry["index"]),
     }

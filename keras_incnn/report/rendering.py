@@ -18,7 +18,7 @@ SECTIONS = {
     "timeline": ("timeline.js",),
     "summary": (),
     "reliance": ("importances.js",),
-    "accuracy": (),
+    "accuracy": ("numbers.js",),
     "samples": ("sample.js", "counterfactual.js", "picker.js"),
     "notes": (),
 }

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.stats import t as student_t
 
 from keras_incnn import explainers
@@ -18,7 +17,6 @@ from keras_incnn.results.clock import Clock
 
 MOST_VARIABLES = 12
 _MOST_TERMS = 8
-_MOST_CLASSES = 8
 _FEWEST_SAMPLES, _MOST_SAMPLES = 10, 500
 # At about ten bytes a number, this and the charting library stay under 10 MB.
 _MOST_NUMBERS = 400_000
@@ -37,40 +35,34 @@ def room(shape: tuple[int, int]) -> int:
 
 
 def describe(clf: Classifier, cases: Cases, index: np.ndarray, seed: int) -> list[Entry]:
-    """An entry for each sample at `index`, which explains its predicted class."""
-    X, predicted = np.asarray(cases.X[index]), cases.predicted[index]
-    explained = _exactly(clf, X, predicted) if is_additive(clf) else _approximately(clf, X, predicted, seed)
+    """An entry for each sample at `index`, which explains its answer."""
+    X, labels = np.asarray(cases.X[index]), cases.explained(clf, index)
+    explained = _exactly(clf, X, labels) if is_additive(clf) else _approximately(clf, X, labels, seed)
     return [_answer(cases, i) | why for i, why in zip(index.tolist(), explained, strict=True)]
 
 
 def _answer(cases: Cases, i: int) -> Entry:
-    truth, predicted = int(cases.truth[i]), int(cases.predicted[i])
-    entry: Entry = {"index": i, "truth": truth, "predicted": predicted}
-    if not pd.isna(cases.labels[i]):
-        entry["label"] = printable(cases.labels[i])
+    entry: Entry = {"index": i} | cases.outcome(i)
     entry["place"] = ", ".join(f"{name} {printable(value)}" for name, value in cases.place(i).items())
     if cases.times is not None:
         entry["clock"] = Clock.of(cases.times[i])._asdict()
-    if cases.probabilities is not None:
-        shares = cases.probabilities[i]
-        codes = [*largest(shares, _MOST_CLASSES).tolist(), predicted, truth if truth >= 0 else predicted]
-        entry["probabilities"] = [[code, exact(shares[code])] for code in dict.fromkeys(codes)]
     return entry
 
 
-def _exactly(clf: Classifier, X: np.ndarray, predicted: np.ndarray) -> Iterator[Entry]:
+def _exactly(clf: Classifier, X: np.ndarray, labels: np.ndarray | None) -> Iterator[Entry]:
     explainer, terms = explainers.Contributions(clf), clf.model_.terms
     for start in range(0, len(X), _BATCH):
         batch = slice(start, start + _BATCH)
-        parts = explainer.explain(X[batch], clf.classes_[predicted[batch]])
+        parts = explainer.explain(X[batch], None if labels is None else labels[batch])
         arrays = X[batch], parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
         for x, variable_map, time_map, by_term, baseline, logit in zip(*arrays, strict=True):
             totals = {"baseline": exact(baseline), "score": exact(logit)}
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
 
 
-def _approximately(clf: Classifier, X: np.ndarray, predicted: np.ndarray, seed: int) -> list[Entry]:
-    maps: Any = explainers.LayerCAM(clf).explain(X, clf.classes_[predicted])
+def _approximately(clf: Classifier, X: np.ndarray, labels: np.ndarray, seed: int) -> list[Entry]:
+    maps: Any = explainers.LayerCAM(clf).explain(X, labels)
+    predicted = clf.class_index(labels)
     entries = [_maps(*arrays) for arrays in zip(X, maps.variable_map, maps.time_map, strict=True)]
 
     # The maps are the network's. These parts are of whatever predicts, but cost many predictions each.

@@ -17,9 +17,11 @@ let absent; // The sample that the address names and the page lacks.
 function summary(sample) {
   const room = picker.clientWidth / (isWrong(sample) ? 2 : 1) - 70;
   const name = (code) => fittedName(report.classes[code], room);
-  const label = isWrong(sample) ? ` ✗ labelled ${name(sample.truth)}` : "";
+  const { number } = sample;
+  const answer = number ? amount(number.value) : name(sample.predicted);
+  const label = !isWrong(sample) ? "" : number ? ` ✗ truly ${amount(number.given)}` : ` ✗ labelled ${name(sample.truth)}`;
   const remarks = [hasCounterfactual(sample) && "with a counterfactual", sample.place].filter(Boolean).join("; ");
-  return `${sample.index}: ${name(sample.predicted)}${label}${remarks && ` (${remarks})`}`;
+  return `${sample.index}: ${answer}${label}${remarks && ` (${remarks})`}`;
 }
 
 function passes(sample) {

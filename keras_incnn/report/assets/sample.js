@@ -1,22 +1,32 @@
 // One sample: the answer, its contributions, and its maps.
 
-const isScored = (sample) => sample.truth >= 0;
-const isWrong = (sample) => isScored(sample) && sample.truth !== sample.predicted;
+const isScored = (sample) => sample.scored;
+const isWrong = (sample) => sample.wrong;
+const bold = (text) => element("b", {}, text);
+
+function classVerdict(sample) {
+  const answer = report.classes[sample.predicted];
+  for (const place of document.querySelectorAll(".answer")) place.textContent = answer;
+  const given = report.classes[sample.truth] ?? sample.label;
+  const ending = isScored(sample) ? "." : ", which the model does not know.";
+  return ["The model answers ", bold(answer), ".", ...(given === undefined ? [] : [" Its label is ", bold(given), ending])];
+}
+
+function numberVerdict({ value, low, high, given }) {
+  const truth = given === null ? [] : [" The true value is ", bold(amount(given)), "."];
+  return ["The model predicts ", bold(amount(value)), `, with a ${intervalName()} of ${amount(low)} to ${amount(high)}.`, ...truth];
+}
 
 function showAnswer(sample) {
-  const answer = report.classes[sample.predicted];
   const name = byId("sample-name");
   name.replaceChildren(`Sample ${sample.index} `);
   if (isScored(sample)) {
-    const [className, text] = isWrong(sample) ? ["badge wrong", "✗ mistake"] : ["badge", "✓ right"];
+    const [wrong, right] = sample.number ? ["outside its interval", "inside its interval"] : ["mistake", "right"];
+    const [className, text] = isWrong(sample) ? ["badge wrong", `✗ ${wrong}`] : ["badge", `✓ ${right}`];
     name.append(element("span", { className }, text));
   }
   byId("origin").textContent = sample.place;
-  const given = report.classes[sample.truth] ?? sample.label;
-  const ending = isScored(sample) ? "." : ", which the model does not know.";
-  const label = given === undefined ? [] : [" Its label is ", element("b", {}, given), ending];
-  byId("verdict").replaceChildren("The model answers ", element("b", {}, answer), ".", ...label);
-  for (const place of document.querySelectorAll(".answer")) place.textContent = answer;
+  byId("verdict").replaceChildren(...(sample.number ? numberVerdict(sample.number) : classVerdict(sample)));
   const unfamiliar = namesOf(sample.unfamiliar ?? []);
   const listing = unfamiliar.slice(0, 5).join(", ") + (unfamiliar.length > 5 ? ` and ${unfamiliar.length - 5} more` : "");
   byId("unfamiliar").hidden = !unfamiliar.length;
@@ -46,19 +56,21 @@ function showParts({ parts }) {
     striped: term.length > 1,
   }));
   if (parts.others) bars.push({ names: [counted(parts.others, "other term")], value: parts.rest });
-  for (const bar of bars) Object.assign(bar, { text: signed(bar.value), colour: bar.value < 0 ? COLOURS.blue : COLOURS.red });
+  const decimals = report.numbers?.decimals ?? 2;
+  for (const bar of bars) Object.assign(bar, { text: signed(bar.value, decimals), colour: bar.value < 0 ? COLOURS.blue : COLOURS.red });
   drawBars(byId("parts"), bars, 26);
   offerNumbers(byId("parts"), ["Term", "Contribution", ...(parts.errors ? ["95% interval"] : [])], () =>
     bars.map(({ names, value, interval }) => [
       names.join(" × "),
-      signed(value, 4),
+      signed(value, decimals + 2),
       ...(interval ? [interval.map((end) => signed(end)).join(" to ")] : []),
     ]),
   );
   if (report.additive) {
+    const [verb, written, ending] = report.numbers ? ["gets", amount, ""] : ["scores", signed, " for it"];
     byId("sum").textContent =
-      `The average training sample scores ${signed(parts.baseline)} for it, ` +
-      `and the bars take this one to ${signed(parts.score)}.`;
+      `The average training sample ${verb} ${written(parts.baseline)}${ending}, ` +
+      `and the bars take this one to ${written(parts.score)}.`;
   }
 }
 
@@ -77,7 +89,7 @@ function showMaps(sample) {
   drawStrips(byId("maps"), strips, {
     time,
     scale: report.additive ? "signed" : "evidence",
-    key: report.additive ? "Contribution: against the class, for it" : "Evidence for the class",
+    key: report.numbers ? "Contribution: lowers, raises" : report.additive ? "Contribution: against the class, for it" : "Evidence for the class",
     above: {
       title: `Time map${largestSize(timeMap) ? "" : " (empty)"}`,
       values: timeMap,

@@ -1,0 +1,109 @@
+"""A regressor's samples, and its predictions against the truth and over time."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.evaluation.answers import Answers, intervals_of
+from keras_incnn.report.cases import Cases
+from keras_incnn.report.rounding import exact
+from keras_incnn.results.base import printable
+from keras_incnn.results.clock import Clock
+from keras_incnn.targets import COVERAGE
+
+_MOST_DOTS, _MOST_RECORDINGS, _MOST_STEPS = 2000, 30, 12_000
+
+
+@dataclass(frozen=True)
+class NumberCases(Cases):
+    """`truth` and `predicted` are numbers, or NaN. A sample is wrong if its `intervals` miss the truth."""
+
+    intervals: Any = None
+
+    @staticmethod
+    def _outcomes(estimator: Any, X: Any, truth: np.ndarray, answers: Answers) -> dict[str, Any]:
+        intervals = intervals_of(estimator, X)
+        return {"truth": truth, "predicted": answers.predicted, "probabilities": None, "intervals": intervals}
+
+    @property
+    def answers(self) -> Answers:
+        return Answers(self.predicted, self.predicted[:, None])
+
+    @property
+    def scored(self) -> np.ndarray:
+        return ~np.isnan(self.truth - self.predicted)
+
+    @property
+    def wrong(self) -> np.ndarray:
+        return (self.truth < self.intervals[:, 0]) | (self.truth > self.intervals[:, 1])
+
+    def choose(self, count: int, seed: int) -> np.ndarray:
+        """About `count` samples: the largest errors, then others from all over the predictions' range."""
+        answered = np.flatnonzero(~np.isnan(self.predicted))
+        worst = np.argsort(-np.abs(self.truth - self.predicted))[: min(count // 5, self.scored.sum())]
+        return pd.unique(
+            np.r_[worst, _thinned(answered[np.argsort(self.predicted[answered])], count - len(worst))]
+        )
+
+    def explained(self, clf: Any, index: np.ndarray) -> None:
+        return None
+
+    def outcome(self, i: int) -> dict[str, Any]:
+        value, low, high, given = exact(np.r_[self.predicted[i], self.intervals[i], self.truth[i]])
+        number = {"value": value, "low": low, "high": high, "given": given}
+        scored = given is not None
+        return {"scored": scored, "wrong": scored and not low <= given <= high, "number": number}
+
+    def facts(self, clf: Any) -> dict[str, Any]:
+        low, middle, high = np.nanquantile(self.predicted, [0, 0.5, 1])
+        widths = np.diff(self.intervals, axis=1)
+        return {
+            "classes": [],
+            "numbers": {
+                "name": clf.reading_.get("target"),
+                "coverage": COVERAGE,
+                "covered": 1 - self.wrong[self.scored].mean() if self.scored.any() else None,
+                "width": np.nanmean(widths),
+                "range": (low, middle, high),
+                "unanswered": int(np.isnan(self.predicted).sum()),
+            },
+        }
+
+    def for_script(self, clf: Any) -> dict[str, Any]:
+        """Dots for the scatter, and a run of samples for each of the longest recordings."""
+        groups = pd.Series(np.zeros(len(self.X), int) if self.groups is None else self.groups)
+        runs = list(groups.groupby(groups, sort=False).indices.items())
+        if self.groups is None or 2 * len(runs) > len(groups):  # Most samples are recordings of their own.
+            runs = [("", groups.index.to_numpy())]
+        longest = np.sort(np.argsort([-len(index) for _, index in runs], kind="stable")[:_MOST_RECORDINGS])
+        room = min(_MOST_STEPS // len(longest), _MOST_DOTS)
+        numbers = {
+            "name": printable(clf.reading_.get("target") or "Value"),
+            # About three digits of the target's spread.
+            "decimals": int(np.clip(2 - np.floor(np.log10(clf.target_.spread or 1)), 0, 20)),
+            "coverage": COVERAGE,
+            "dots": self._points(_thinned(np.flatnonzero(self.scored), _MOST_DOTS)),
+            "runs": [self._run(runs[i][0], _thinned(runs[i][1], room)) for i in longest],
+        }
+        return {"classes": [], "numbers": numbers}
+
+    def _run(self, name: Any, index: np.ndarray) -> dict[str, Any]:
+        """A sample answers for its last row."""
+        run = {"name": printable(name), "axis": "Sample", "x": index.tolist()} | self._points(index)
+        if name != "" and self.starts is not None and self.starts.dtype.kind in "iu":
+            run |= {"axis": "Row", "x": (self.starts[index] + self.X.shape[1] - 1).tolist()}
+        if name != "" and self.times is not None:
+            run["clock"] = Clock.of([pd.Series(self.times[i]).iloc[-1] for i in index])._asdict()
+        return run
+
+    def _points(self, index: np.ndarray) -> dict[str, Any]:
+        columns = np.c_[self.predicted, self.intervals, self.truth][index].astype("float32").T
+        return {"index": index.tolist()} | dict(
+            zip(("value", "low", "high", "given"), exact(columns), strict=True)
+        )
+
+
+def _thinned(index: np.ndarray, count: int) -> np.ndarray:
+    return index[np.linspace(0, len(index) - 1, min(count, len(index))).round().astype(int)]
