@@ -103,6 +103,10 @@ class Target(ABC):
         """`(samples, outputs)`: the slope of each sample's `loss` in its scores."""
 
     @abstractmethod
+    def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        """How the `gradient` at `scores` moves with `changes`, which are `(..., samples, outputs)`."""
+
+    @abstractmethod
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         """`(outputs,)`: the constant scores of least loss."""
 
@@ -206,7 +210,13 @@ class Classes(Target):
         return -log_softmax(scores, axis=-1)[..., np.arange(len(y)), y]
 
     def gradient(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return self.link(scores) - self.matrix(y)
+        slopes = self.link(scores)
+        slopes[..., np.arange(len(y)), y] -= 1
+        return slopes
+
+    def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        probabilities = self.link(scores)
+        return probabilities * (changes - np.vecdot(changes, probabilities)[..., None])
 
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         counts = np.bincount(y, weight, self.outputs)
@@ -299,6 +309,9 @@ class Numbers(Target):
 
     def gradient(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return scores - self.matrix(y)
+
+    def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
+        return changes
 
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         return np.average(self.matrix(y), axis=0, weights=weight)

@@ -56,6 +56,7 @@ class SeriesEstimator(FittedEstimator):
 
         `X` must have the fitted shape, in any units. A new last layer is fitted on the frozen network.
         Then all of it trains for at most `epochs`, and that is kept if it helps on held-out samples.
+        The default InCNN has no filter that labels shaped: it keeps its pairs, and is solved anew.
         """
         check_is_fitted(self)
         if isinstance(X, Windows):
@@ -65,7 +66,7 @@ class SeriesEstimator(FittedEstimator):
         def fit_network(data: TrainingData) -> Fit:
             if tuned.variable_names_ == as_names(None, data.X.shape[2]):
                 tuned.variable_names_ = self.variable_names_
-            return fine_tuned(self.model_, data, epochs, tuned._fit_output, tuned._train_until_stopped)
+            return tuned._fine_tuned(self.model_, data, epochs)
 
         return tuned._fit(fit_network, self.model_.takes_gaps, X, y, groups, variable_names, None)
 
@@ -78,9 +79,8 @@ class SeriesEstimator(FittedEstimator):
     def _fit_network(self, data: TrainingData) -> Fit:
         """A network fitted to `data`."""
 
-    def _fit_output(self, model: Network, data: TrainingData) -> None:
-        """Fit the last layer alone, on the features as they are."""
-        heads.fit_last_layer(model, data)
+    def _fine_tuned(self, source: Any, data: TrainingData, epochs: int) -> Fit:
+        return fine_tuned(source, data, epochs, self._train_until_stopped)
 
     @float32_layers()
     def _fit(

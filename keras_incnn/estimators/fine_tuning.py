@@ -7,6 +7,7 @@ import numpy as np
 
 from keras_incnn.data.validation import as_series
 from keras_incnn.data.windows import take
+from keras_incnn.estimators.heads import fit_last_layer
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.models.network import Network
 from keras_incnn.training.fit import Fit
@@ -19,7 +20,6 @@ def fine_tuned(
     source: Network,
     data: TrainingData,
     epochs: int,
-    fit_output: Callable[[Network, TrainingData], None],
     train_until_stopped: Callable[..., Any],
 ) -> Fit:
     """A copy of `source` fitted to `data`. The unfrozen weights stay only if held-out samples gain."""
@@ -32,7 +32,7 @@ def fine_tuned(
     train, validation = data.hold_out()
     scores = None
     if validation is not None:
-        fit_output(model, train)
+        fit_last_layer(model, train)
         frozen, scores = model.get_weights(), held_out_scores(model, data)
         if epochs:
             train_until_stopped(model, data, patience=5, epochs=epochs, learning_rate=_LEARNING_RATE)
@@ -41,7 +41,7 @@ def fine_tuned(
                 scores = unfrozen
             else:
                 model.set_weights(frozen)
-    fit_output(model, data)
+    fit_last_layer(model, data)
     return Fit(model, scores)
 
 

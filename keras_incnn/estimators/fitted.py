@@ -191,6 +191,8 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         """What an export serves."""
 
     def _outputs(self, X: Series) -> np.ndarray:
+        if self.network_predicts_ and (snapshot := self.model_.snapshot()):
+            return self.target_.link(snapshot.scores(X)[0])
         return self.runner("outputs", lambda: self._whole)(X)
 
     def _features(self) -> BatchRunner:

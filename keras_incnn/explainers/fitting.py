@@ -53,7 +53,8 @@ def fit_explanations(
         samples = subsample(target, X, y, groups, size, seed)
         stored, scores = _measure(estimator, samples, seed)
     else:
-        samples, scores = Subsample(X, y, target.strata(y), fit.units), fit.term_scores
+        rows, scores = np.arange(len(y)) if fit.rows is None else fit.rows, fit.term_scores
+        samples = Subsample(data.take(X, rows), y[rows], target.strata(y[rows]), fit.units[rows])
         stored = {"mean_maps": np.repeat(scores.mean(axis=0)[:, None] / steps, steps, 1).astype("float32")}
     stored |= fit.explanations
     means = stored["mean_maps"].sum(axis=1)

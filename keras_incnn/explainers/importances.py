@@ -117,7 +117,9 @@ def _result(clf: Estimator, method: str, target: Any, shares: Shares) -> Importa
         even = (np.arange(len(shares.share)) < len(names)) / len(names)
         shares = Shares(even, np.zeros_like(even), np.ceil(even), shares.total)
     ranked = np.argsort(-shares.share, kind="stable")
-    supported = clf.explanations_.get("supported")
+    # They were tested on the network's own scores, which have a share for every term.
+    supported = clf.explanations_.get("supported") if len(ranked) == len(terms) else None
+    stands_in_for = np.zeros(0) if supported is None else clf.explanations_["stands_in_for"]
     return Importances(
         scores={terms[i]: float(shares.share[i]) for i in ranked},
         intervals={terms[i]: (float(shares.low[i]), float(shares.high[i])) for i in ranked},
@@ -129,4 +131,8 @@ def _result(clf: Estimator, method: str, target: Any, shares: Shares) -> Importa
         pairs=tuple(terms[len(names) :]) if has_columns else None,
         measure=clf.target_.measures[method],
         supported=None if supported is None else [terms[i] for i in ranked if supported[i]],
+        alternatives=tuple(
+            tuple(terms[i] for i in ranked if kept in (i, stands_in_for[i]))
+            for kept in np.unique(stands_in_for[stands_in_for >= 0])
+        ),
     )

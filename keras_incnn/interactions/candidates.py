@@ -10,7 +10,7 @@ from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.baseline import Baseline
 from keras_incnn.interactions.features import outline
 from keras_incnn.interactions.sample import MAX_VARIABLES, Sample
-from keras_incnn.training.screening import rank_pairs, rank_triples
+from keras_incnn.solving.screening import rank_pairs, rank_triples
 
 _TESTED_OF_AN_ORDER = 45
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.fft import irfft, rfft
 from scipy.ndimage import uniform_filter1d
 
-from keras_incnn.training.screening import lags, normal_scores
+from keras_incnn.solving.screening import lags, normal_scores
 
 _SEGMENTS = 12
 _KNOTS = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5], np.float32)

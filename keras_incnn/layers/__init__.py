@@ -3,6 +3,7 @@
 from keras_incnn.layers.bank import FilterBank as FilterBank
 from keras_incnn.layers.bank_pooling import BankPooling as BankPooling
 from keras_incnn.layers.column import ColumnConv as ColumnConv
+from keras_incnn.layers.column_bank import ColumnBank as ColumnBank
 from keras_incnn.layers.forest import Forest as Forest
 from keras_incnn.layers.pairwise import PairwiseConv as PairwiseConv
 from keras_incnn.layers.pooling import ColumnPooling as ColumnPooling

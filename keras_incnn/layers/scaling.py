@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_incnn.data.validation import as_series, chunks
 
-_SAMPLED_VALUES = 1 << 22
+_SAMPLED_ROWS, _FEWEST_SAMPLES = 1 << 14, 64
 _TAIL = 0.005
 _PLACEHOLDER_GAP = 100  # In ranges of all other values.
 _PLACEHOLDER_SHARE = 0.2
@@ -38,7 +38,7 @@ class Scaling(keras.layers.Layer):
 
         A placeholder such as -9999 is clipped too, in up to a fifth of the readings.
         """
-        X = as_series(X)
+        X = as_series(X, gaps=True)
         if not self.built:
             self.build(X.shape)
         if X.shape[2] != self.centre.shape[0]:
@@ -46,24 +46,33 @@ class Scaling(keras.layers.Layer):
                 f"X must have the axis order (samples, time, variables), with {self.centre.shape[0]} "
                 f"variables. Received shape {X.shape}."
             )
-        count = min(len(X), max(1, _SAMPLED_VALUES // (X.shape[1] * X.shape[2])))
-        sample = X[np.linspace(0, len(X) - 1, count).astype(int)]
-        exact = np.asarray(sample).reshape(-1, X.shape[2])
-        if exact.dtype != np.float32:
-            _check_resolution(_clipped(exact))
-        rows = _clipped(exact.astype(np.float32))
-        centre, spread = rows.mean(axis=0), rows.std(axis=0)
-        if (flat := np.ptp(rows, axis=0) == 0).any():
-            # Flat but for rare events, or flat throughout.
-            centre[flat] = rows[0, flat]
-            reach = np.max([np.abs(chunk - centre).max(axis=(0, 1)) for chunk in chunks(X)], axis=0)
-            spread[flat] = reach[flat]
+        count = min(len(X), max(_FEWEST_SAMPLES, _SAMPLED_ROWS // X.shape[1]))
+        rows = np.asarray(X[np.linspace(0, len(X) - 1, count).astype(int)]).reshape(-1, X.shape[2])
+        centre, spread = np.full(X.shape[2], np.nan), np.zeros(X.shape[2])
+        for variable, values in enumerate(rows.T):
+            if len(values := values[~np.isnan(values)]):
+                if values.dtype != np.float32:
+                    _check_resolution(_clipped(values), variable)
+                values = _clipped(values.astype(np.float32))
+                centre[variable], spread[variable] = (
+                    (values.mean(), values.std()) if np.ptp(values) else (values[0], 0)
+                )
+        if (flat := spread == 0).any():
+            # Flat or absent but for rare events, or so throughout.
+            ends = np.array(
+                [[f.reduce(chunk[..., flat], (0, 1)) for f in (np.fmin, np.fmax)] for chunk in chunks(X)]
+            )
+            least, most = np.nan_to_num([np.fmin.reduce(ends[:, 0]), np.fmax.reduce(ends[:, 1])]).astype(
+                float
+            )
+            centre[flat] = np.where(np.isnan(centre[flat]), least, centre[flat])
+            spread[flat] = np.maximum(most - centre[flat], centre[flat] - least)
         self.centre.assign(centre)
         self.spread.assign(spread)
         return self
 
     def call(self, inputs: Any) -> Any:
-        return ops.divide_no_nan(inputs - self.centre, self.spread)
+        return (inputs - self.centre) / ops.where(self.spread > 0, self.spread, np.inf)
 
     def invert(self, scaled: Any) -> Any:
         """From standard units back to the user's."""
@@ -73,27 +82,23 @@ class Scaling(keras.layers.Layer):
         return input_shape
 
 
-def _clipped(rows: np.ndarray) -> np.ndarray:
-    """`rows` in float64, with each variable's placeholders and tails moved in to its other values."""
-    rows = rows.astype(float)
-    for values in rows.T:
-        least, most = values.min(), values.max()
-        others = values[(values > least) & (values < most)]
-        if len(others) >= (1 - _PLACEHOLDER_SHARE) * len(values) and np.ptp(others):
-            low, high, gap = others.min(), others.max(), _PLACEHOLDER_GAP * np.ptp(others)
-            values.clip(low if low - least > gap else least, high if most - high > gap else most, out=values)
-    return rows.clip(*np.quantile(rows, [_TAIL, 1 - _TAIL], axis=0))
+def _clipped(values: np.ndarray) -> np.ndarray:
+    """`values` in float64, with the placeholders and the tails moved in to the others."""
+    values = values.astype(float)
+    least, most = values.min(), values.max()
+    others = values[(values > least) & (values < most)]
+    if len(others) >= (1 - _PLACEHOLDER_SHARE) * len(values) and np.ptp(others):
+        low, high, gap = others.min(), others.max(), _PLACEHOLDER_GAP * np.ptp(others)
+        values.clip(low if low - least > gap else least, high if most - high > gap else most, out=values)
+    return values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL]))
 
 
-def _check_resolution(rows: np.ndarray) -> None:
+def _check_resolution(values: np.ndarray, variable: int) -> None:
     """A variable whose changes float32 rounds away would silently count as constant."""
-    level, extent = rows.mean(axis=0), np.ptp(rows, axis=0)
-    step = np.spacing(np.abs(level).astype(np.float32))
-    lost = (extent < _FEWEST_FLOAT32_STEPS * step) & (extent > _FLOAT64_ROUNDING * np.abs(level))
-    if lost.any():
-        variable = lost.argmax()
+    level, extent = values.mean(), np.ptp(values)
+    if _FLOAT64_ROUNDING * abs(level) < extent < _FEWEST_FLOAT32_STEPS * np.spacing(np.float32(abs(level))):
         raise ValueError(
-            f"X[:, :, {variable}] changes by {extent[variable]:.3g} around {level[variable]:.12g}. "
+            f"X[:, :, {variable}] changes by {extent:.3g} around {level:.12g}. "
             "The network computes in float32, which rounds such changes away. Subtract a fixed offset "
             "from the variable, here and in prediction, or drop it."
         )

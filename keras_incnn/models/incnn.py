@@ -8,28 +8,31 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+from keras_incnn.bank.snapshot import Snapshot
 from keras_incnn.data.terms import Columns, column_terms
 from keras_incnn.layers import TargetUnits
+from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.designs.base import Design
 from keras_incnn.models.designs.stack import Stack
-from keras_incnn.models.designs.wide_bank import WideBank, default_sizes
+from keras_incnn.models.designs.wide_bank import WideBank
 from keras_incnn.models.network import Network, doubted
 
 _MAX_PAIRS = 5000
+_PENALTY = 1e-4
 
 
 def design_for(filters: Any, kernel_sizes: Any, sharing: str, pooling: str | None) -> type[Design]:
     """The design that these arguments of `InCNN` ask for."""
     default = filters is None and kernel_sizes is None and (sharing, pooling) == ("pair", "mixed")
-    return WideBank if default else Stack
+    return Bank if default else Stack
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
 class InCNN(Network):
     """A network with a column for each variable and each pair, and no layer that mixes columns.
 
-    By default each column is one wide `FilterBank`. Changing any of `filters`, `kernel_sizes`, `sharing`
-    and `pooling` gives the paper's design instead: a `PairwiseConv`, then `ColumnConv` layers.
+    By default the columns are a `ColumnBank`, which takes NaN. Changing any of `filters`, `kernel_sizes`,
+    `sharing` and `pooling` gives the paper's design instead: a `PairwiseConv`, then `ColumnConv` layers.
     The model outputs probabilities, or one number. It expects values of about unit size, until `adapt`.
 
     Args:
@@ -41,8 +44,10 @@ class InCNN(Network):
         pooling: See `ColumnPooling`. The paper has `None`.
         pairs: Pairs of variable positions. `None` is all of them, and `()` is the paper's baseline.
         seed: Seeds the initial weights.
-        bank_sizes: The default network's `(filters, blends)`. By default they follow from the shape.
+        bank_sizes: Stored models of format 1 name the sizes of their own default network by this.
         doubts: Whether to be less sure of samples that are unlike those given to `adapt`.
+        conditions: For the default network: positions of the variables, such as load, that the others are
+            measured against.
 
     >>> model = InCNN((10, 6), 7, (3, 5, 7), (5, 3, 3), sharing="distance", pooling=None)
     >>> model.get_layer("features").output.shape
@@ -61,6 +66,7 @@ class InCNN(Network):
         seed: int | None = None,
         bank_sizes: Sequence[int] | None = None,
         doubts: bool = True,
+        conditions: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
         if np.shape(input_shape) != (2,) or not all(size and size > 0 for size in input_shape):
@@ -79,14 +85,22 @@ class InCNN(Network):
         random = np.random.default_rng(seed)
         seeds = (None if seed is None else int(random.integers(2**31 - 1)) for _ in count())
         design: Design
-        if design_for(filters, kernel_sizes, sharing, pooling) is not Stack:
-            design = WideBank(pairs, seeds, bank_sizes or default_sizes(steps, variables, len(pairs)))
-        elif bank_sizes is None:
-            design = Stack(steps, pairs, seeds, filters, kernel_sizes, sharing, pooling)
+        is_default = design_for(filters, kernel_sizes, sharing, pooling) is Bank
+        if is_default and bank_sizes is None:
+            design = Bank(pairs, seed, conditions)
+        elif len(conditions) or (bank_sizes and not is_default):
+            name = "conditions" if len(conditions) else "bank_sizes"
+            raise ValueError(f"`{name}` applies to the default network only, not to the paper's design.")
+        elif bank_sizes:
+            design = WideBank(pairs, seeds, bank_sizes)
         else:
-            raise ValueError("`bank_sizes` applies to the default network only, not to the paper's design.")
-        initializer = keras.initializers.GlorotUniform(next(seeds))
-        last = keras.layers.Dense(int(num_classes or 1), kernel_initializer=initializer, name="logits")
+            design = Stack(steps, pairs, seeds, filters, kernel_sizes, sharing, pooling)
+        last = keras.layers.Dense(
+            int(num_classes or 1),
+            kernel_initializer=keras.initializers.GlorotUniform(next(seeds)),
+            kernel_regularizer=keras.regularizers.L2(_PENALTY) if isinstance(design, Bank) else None,
+            name="logits",
+        )
         link = keras.layers.Softmax(name="probabilities") if num_classes else TargetUnits(name="prediction")
         inputs = keras.Input((steps, variables), name="series")
         super().__init__(inputs, link(doubted(last(design.features(inputs)), inputs, doubts)), **kwargs)
@@ -111,6 +125,12 @@ class InCNN(Network):
     def adapt_link(self, y: Any) -> None:
         if isinstance(link := self.layers[-1], TargetUnits):
             link.adapt(y)
+
+    def snapshot(self) -> Snapshot | None:
+        if not isinstance(self.design, Bank) or (doubt := self.doubt()) is None:
+            return None
+        kernel, bias = self.last_layer().get_weights()
+        return self.design.snapshot(kernel, bias, np.asarray(doubt.known["shares"]))
 
     def scaling(self) -> Any:
         return self.design.scaling

@@ -6,6 +6,7 @@ from typing import Any, Self
 import keras
 
 from keras_incnn.bank import familiar
+from keras_incnn.bank.snapshot import Snapshot
 from keras_incnn.data.validation import as_series
 from keras_incnn.layers import Doubt, Familiarity
 
@@ -33,6 +34,10 @@ class Network(keras.Model):
         for layer in self.layers:
             if isinstance(layer, Familiarity | Doubt):
                 layer.assign(weights)
+
+    def snapshot(self) -> Snapshot | None:
+        """The model as it is now, in NumPy, if it has such a form. That needs no tracing."""
+        return None
 
     def doubt(self) -> Doubt | None:
         """The layer that knows what is familiar. Models of format 1 have none."""

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 # These measure a gain, which may be next to nothing. Its shares are then noise, and still sum to 1.
 _NEEDS_ITS_TOTAL = ("shapley", "permutation")
-_VARIABLE_COLOUR, _PAIR_COLOUR, _LEFT_OUT_COLOUR = "#0072b2", "#e69f00", "#e4e4e4"
+_COLOURS = {"variable": "#0072b2", "pair": "#e69f00", "may be chance": "#bbbbbb"}
+_LEFT_OUT_COLOUR = "#e4e4e4"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,8 +28,8 @@ class Importances(Result):
 
     Attributes:
         scores: `{term: share}`, largest first. The shares sum to 1, and every variable is a key.
-        intervals: `{term: (low, high)}`, a 95% bootstrap interval of each share. It shows how the
-            share depends on the samples; it does not cover fitting the classifier again.
+        intervals: `{term: (low, high)}`, a 95% interval of each share over units of evidence. The default
+            InCNN's cover fitting again on other recordings. Any others hold the model fixed.
         total: What the shares divide, in the method's own unit. If it is 0, the variables share equally.
         method: `"purified"`, `"shapley"`, `"permutation"` or `"mdi"`.
         model: The classifier and head that the shares describe.
@@ -37,6 +38,7 @@ class Importances(Result):
         pairs: The pairs that the model has a column for, or None if it has no columns.
         measure: What the method measures, in words.
         supported: The terms whose use is more than chance, or None if the fit did not test that.
+        alternatives: Groups of supported terms that repeat each other, so that any one would do.
     """
 
     scores: Mapping[Term, float]
@@ -49,6 +51,7 @@ class Importances(Result):
     pairs: tuple[Term, ...] | None
     measure: str
     supported: list[Term] | None = None
+    alternatives: tuple[tuple[Term, ...], ...] = ()
 
     @property
     def left_out(self) -> tuple[Term, ...]:
@@ -66,7 +69,17 @@ class Importances(Result):
         possible = comb(len(self.variable_names), 2)
         if self.pairs is not None and len(self.pairs) < possible:
             text += f". The model leaves out {possible - len(self.pairs)} of {possible} pairs (see left_out)"
-        return text if self.total else f"{text}. {self._nothing().capitalize()}"
+        return ". ".join([text, *self.remarks()] if self.total else [text, self._nothing().capitalize()])
+
+    def remarks(self) -> list[str]:
+        """What a reader of the shares must know about their support."""
+        if self.supported == []:
+            return ["No term is supported: the shares show what the model leans on, and may be chance"]
+        labels = ([term_label(term) for term in group] for group in self.alternatives)
+        return [
+            f"{', '.join(others)} and {last} repeat each other: {'any' if others[1:] else 'either'} would do"
+            for *others, last in labels
+        ]
 
     def to_frame(self) -> pd.DataFrame:
         """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
@@ -76,7 +89,10 @@ class Importances(Result):
         return pd.DataFrame(rows, columns=["term", "share", "low", "high"])
 
     def summary(self) -> pd.DataFrame:
-        return self.to_frame().round(3)
+        table = self.to_frame().round(3)
+        if self.supported is not None:
+            table["supported"] = ["yes" if term in self.supported else "no" for term in self.scores]
+        return table
 
     def matrix(self) -> np.ndarray:
         """The shares as a symmetric matrix: variables on the diagonal, NaN for a pair without a share."""
@@ -91,8 +107,13 @@ class Importances(Result):
         """Ranked bars of the `top` terms, with their intervals."""
         terms = list(self.scores)[:top]
         [ax] = panels(ax, [1], (8.5, 1.4 + 0.34 * len(terms)))
-        for size, name, colour in [(1, "variable", _VARIABLE_COLOUR), (2, "pair", _PAIR_COLOUR)]:
-            if rows := [row for row, term in enumerate(terms) if len(term) == size]:
+        kinds = ["variable" if len(term) == 1 else "pair" for term in terms]
+        if self.supported is not None:
+            kinds = [
+                kind if t in self.supported else "may be chance" for t, kind in zip(terms, kinds, strict=True)
+            ]
+        for name, colour in _COLOURS.items():
+            if rows := [row for row, kind in enumerate(kinds) if kind == name]:
                 ax.barh(rows, [self.scores[terms[row]] for row in rows], color=colour, label=name)
         low, high = np.transpose([self.intervals[term] for term in terms])
         ax.hlines(range(len(terms)), low, high, color="black", linewidth=1.2, label="95% interval")

@@ -24,3 +24,6 @@ class Fit(NamedTuple):
 
     explanations: Mapping[str, np.ndarray] = {}
     """Arrays that replace or add to those that the estimator derives from the term scores."""
+
+    rows: np.ndarray | None = None
+    """Of very many samples, the positions of those that `term_scores` holds."""

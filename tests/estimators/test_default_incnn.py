@@ -6,9 +6,7 @@ from sklearn.metrics import log_loss
 
 import keras_incnn as ki
 from keras_incnn.data import make_paper_simulation, make_planted_pair
-from keras_incnn.estimators import incnn
-from keras_incnn.training import solver
-from keras_incnn.training.recording_shifts import level_deviations
+from keras_incnn.solving import solver
 
 
 def fit(X, y, **arguments):
@@ -98,8 +96,8 @@ def test_weights_may_decay_to_nothing():
     assert classifier.score(X, y) > 0.9
 
 
-def test_a_class_of_one_sample_outlasts_the_draw_for_relevance(monkeypatch):
-    monkeypatch.setattr(solver, "_RELEVANCE_SAMPLES", 10)
+def test_a_class_of_one_sample_outlasts_the_draw_of_the_pilot(monkeypatch):
+    monkeypatch.setattr(solver, "_PILOT_SAMPLES", 10)
     X, y = noise(100, 4, 1), np.arange(100) == 7
     assert fit(X, y).score(X, y) >= 0.99
 
@@ -118,7 +116,7 @@ def test_constant_variables_give_the_classes_shares():
 
 
 def test_past_the_solvers_size_it_streams_and_keeps_skewed_shares(monkeypatch, tmp_path):
-    monkeypatch.setattr(incnn, "_SOLVER_SAMPLES", 200)
+    monkeypatch.setattr(solver, "_PILOT_SAMPLES", 200)
     y = (np.arange(3000) % 20 == 0).astype(int)
     np.save(tmp_path / "X.npy", noise(3000, 4, 2) + np.float32(0.8) * y[:, None, None].astype(np.float32))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
@@ -145,14 +143,8 @@ def test_one_class_of_unlike_recordings_does_not_blur_the_exact_levels_of_the_ot
     assert log_loss(y[1::2], classifier.predict_proba(X[1::2])) < 0.1
 
 
-def test_a_recordings_deviation_is_measured_from_its_own_class():
-    levels, y, groups = np.array([1, 1, 3, 50]), np.array([0, 0, 0, 1]), np.array(["a", "a", "b", "c"])
-    deviations = level_deviations(np.ones((4, 5, 1)) * levels[:, None, None], y, groups)
-    np.testing.assert_allclose(deviations.ravel(), [-(2**0.5), 2**0.5])
-
-
 def test_an_iterator_of_pairs_and_a_measurement_as_y_are_refused():
     with pytest.raises(ValueError, match="list of pairs"):
         fit(noise(4, 3, 2), [0, 1, 0, 1], pairs=iter([(0, 1)]))
     with pytest.raises(ValueError, match="limit is 1,000 classes"):
-        fit(noise(1001, 3, 2), range(1001))
+        fit(noise(1001, 3, 2), [f"class {number}" for number in range(1001)])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from keras_incnn.training.screening import rank_pairs, rank_triples
+from keras_incnn.solving.screening import rank_pairs, rank_triples
 
 SHAPES = {
     "product": lambda a, b: (a * b).sum(1),

@@ -1,0 +1,133 @@
+"""From standardized samples to the features of each column.
+
+A variable's column has ramps of its `summaries`, then the pooled filters of each stage of `shapes`. A pair's
+column has ramps of its own summaries and products of its variables', less what those say of them one by one.
+Every feature is centred on the training samples, and is 0 where it has nothing to see.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_incnn.bank import shapes, summaries
+from keras_incnn.bank.arrays import Weights, ramp
+from keras_incnn.bank.gaps import Masked
+
+# Stored models depend on these. The knots are quantiles, and lie close in the tails, where faults are.
+KNOTS = (0, 0.01, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 0.99, 1)
+PAIR_KNOTS = (0, 0.05, 0.3, 0.7, 0.95, 1)
+MULTIPLIED = 7
+OWN_AXES = 20
+_SQUASH = 3.0
+
+SUMMARIES = len(summaries.NAMES)
+PLAIN = SUMMARIES * len(KNOTS)
+"""A variable's first features see one summary each: a ramp between each two knots, and one across all."""
+PAIR_PLAIN = summaries.OF_A_PAIR * len(PAIR_KNOTS)
+PAIR_WIDTH = PAIR_PLAIN + (MULTIPLIED + 1) ** 2
+"""A pair multiplies each variable's first `MULTIPLIED` summaries, and how unusual its level is."""
+
+
+class Part(NamedTuple):
+    """Features `(columns, samples, width)` before centring, and 1 where they had something to see."""
+
+    values: Any
+    known: Any
+
+
+class Summed(NamedTuple):
+    """Some columns' summaries, step by step and `squashed`; and whether each column saw anything."""
+
+    means: list[summaries.Mean]
+    squashed: Any
+    seen: Any
+
+
+def features(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> list[Any]:
+    """`(columns, samples, width)` for the variables and, if there are any, for the pairs."""
+    singles, both = summed(xp, series, weights, pairs)
+    parts = summary_parts(xp, singles, weights) + shape_parts(xp, series, weights)
+    found = [xp.concatenate(standardized(xp, parts, weights), axis=2)]
+    return found if both is None else [*found, pair_features(xp, singles, both, weights, pairs)]
+
+
+def summed(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> tuple[Summed, Summed | None]:
+    """The summaries of the variables, and of the pairs if there are any."""
+    basis, seen = summaries.moments(xp, series), xp.max(series.seen, axis=1)[..., None]
+    means = summaries.of_variables(xp, series, basis)
+    singles = Summed(means, squash(xp, summaries.totals(xp, means), weights["usual"]), seen)
+    if not len(pairs):
+        return singles, None
+    means = summaries.of_pairs(xp, series, basis, pairs, weights["pair_line"])
+    seen = xp.multiply(*summaries.sides(xp, seen, pairs))
+    return singles, Summed(means, squash(xp, summaries.totals(xp, means), weights["pair_usual"]), seen)
+
+
+def squash(xp: Any, totals: Any, usual: Any) -> Any:
+    """Summaries as distances from their median, kept within a few spreads. An unknown one is the median."""
+    distance = xp.where(xp.isnan(totals), 0.0, totals - usual[:, :, :1]) * usual[:, :, 1:]
+    return distance / xp.sqrt(1 + distance * distance / _SQUASH**2)
+
+
+def ramps(xp: Any, squashed: Any, kernel: Any) -> Any:
+    """`(columns, samples, width)` from `(columns, summaries, samples)`. The kernel's last row is the bias."""
+    rows = xp.concatenate([squashed, xp.ones_like(squashed[:, :1])], axis=1)
+    return ramp(xp, xp.matmul(xp.transpose(rows, (0, 2, 1)), kernel))
+
+
+def summary_parts(xp: Any, singles: Summed, weights: Weights) -> list[Part]:
+    kernel, missing = weights["summary_kernel"], PLAIN - len(KNOTS)
+    # That a variable is absent counts only if it was sometimes absent in training.
+    known = singles.seen, xp.maximum(singles.seen, weights["may_be_absent"]), singles.seen
+    kernels = kernel[:, :, :missing], kernel[:, :, missing:PLAIN], kernel[:, :, PLAIN:]
+    return [Part(ramps(xp, singles.squashed, k), seen) for k, seen in zip(kernels, known, strict=True)]
+
+
+def shape_parts(xp: Any, series: Masked, weights: Weights) -> list[Part]:
+    stages = enumerate(shapes.tap_offsets(series.values.shape[1]))
+    return [Part(*shapes.pooled(xp, series, offsets, weights[f"kernel_{i}"])) for i, offsets in stages]
+
+
+def spans(parts: list[Part]) -> list[slice]:
+    """Where each of a column's first parts lies among its features."""
+    ends = np.cumsum([part.values.shape[2] for part in parts]).tolist()
+    return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+
+def standardized(xp: Any, parts: list[Part], weights: Weights) -> list[Any]:
+    return [
+        (part.values - weights["centre"][:, :, span]) * (part.known * weights["scale"][:, :, span])
+        for part, span in zip(parts, spans(parts), strict=True)
+    ]
+
+
+def pair_features(xp: Any, singles: Summed, both: Summed, weights: Weights, pairs: np.ndarray) -> Any:
+    additive = xp.matmul(own_axes(xp, singles, weights, pairs), weights["pair_additive"])
+    return (impure(xp, singles, both, weights, pairs) - additive) * (both.seen * weights["pair_scale"])
+
+
+def impure(xp: Any, singles: Summed, both: Summed, weights: Weights, pairs: np.ndarray) -> Any:
+    """The pairs' features, with what their variables could give alone still in them."""
+    squashed = xp.transpose(singles.squashed, (0, 2, 1))
+    factors = xp.concatenate([squashed[..., :MULTIPLIED], xp.abs(squashed[..., :1]) - 0.7], axis=2) / 2
+    a, b = (xp.take(factors, side, axis=0) for side in pairs.T)
+    products = xp.reshape(a[..., None] * b[:, :, None], (len(pairs), -1, PAIR_WIDTH - PAIR_PLAIN))
+    return xp.concatenate([ramps(xp, both.squashed, weights["pair_kernel"]), products], axis=2)
+
+
+def own_axes(xp: Any, singles: Summed, weights: Weights, pairs: np.ndarray) -> Any:
+    """`(pairs, samples, 2 × OWN_AXES + 1)`: the main axes of each side's plain features, and a 1."""
+    used, sides = np.unique(pairs, return_inverse=True)
+    kernel = xp.take(weights["summary_kernel"][:, :, :PLAIN], used, axis=0)
+    plain = ramps(xp, xp.take(singles.squashed, used, axis=0), kernel)
+    a, b = (xp.matmul(xp.take(plain, sides[:, i], axis=0), weights["pair_axes"][:, i]) for i in (0, 1))
+    return xp.concatenate([a, b, xp.ones_like(a[..., :1])], axis=2)
+
+
+def split_kernel(xp: Any, kernel: Any, variables: int, pairs: int) -> list[Any]:
+    """The last layer's `(features, outputs)` as `(columns, width, outputs)` for variables and for pairs."""
+    edge, outputs = kernel.shape[0] - pairs * PAIR_WIDTH, kernel.shape[1]
+    return [
+        xp.reshape(kernel[:edge], (variables, -1, outputs)),
+        xp.reshape(kernel[edge:], (pairs, PAIR_WIDTH, outputs)),
+    ]

@@ -1,0 +1,175 @@
+"""Choosing a bank's weights from standardized samples, without their labels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from keras_incnn.bank import features, relations, shapes, summaries, thresholds
+from keras_incnn.bank.features import PAIR_PLAIN, PAIR_WIDTH, PLAIN, Summed
+from keras_incnn.bank.gaps import masked
+from keras_incnn.bank.thresholds import ENOUGH, spread_out
+
+type Arrays = dict[str, np.ndarray]
+
+NO_PAIRS = np.zeros((0, 2), int)
+PAIR_FAMILIES = {(0, PAIR_PLAIN): 1.0, (PAIR_PLAIN, PAIR_WIDTH): 0.7}
+
+_FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 4000, 6, 900, 30
+# One sample's filters at all of its steps are in memory at once.
+_FILTER_STEPS = 1 << 25
+_WAVE_SCALE = 0.7
+_PAIR_SCALE = 0.7
+_CHUNK_VALUES = 50_000
+_FLOOR = 0.2
+_FAMILY_SHARES = (0.7, 0.4, 1, 1, 0.6)
+
+
+def sizes(steps: int, variables: int) -> tuple[int, list[int]]:
+    """A variable's blends of summaries, and its filters in each stage. Stored models depend on them."""
+    filters = min(min(_FILTERS, _FILTER_STEPS // steps) // variables, _FILTERS_A_STEP * steps, _MOST_FILTERS)
+    filters, stages = max(filters, _FEWEST_FILTERS), len(shapes.tap_offsets(steps))
+    near = [min(max(filters // 12, 8), 24), min(max(filters // 6, 12), 48)]
+    far = (filters - sum(near)) // max(stages - 2, 1)
+    return min(max(filters // 2, 48), 128), [*near, *[far] * stages][:stages]
+
+
+def families(steps: int, variables: int) -> dict[tuple[int, int], float]:
+    """The ranges of a variable's features that are of one kind, with the variance that each gets in all.
+
+    They are: single summaries, blends of them, filters of up to three steps, longer ones, and the longest.
+    """
+    blends, filters = sizes(steps, variables)
+    ends = np.cumsum([0, PLAIN, blends, *(shapes.WAVES * count for count in filters)]).tolist()
+    far = len(filters) - 2
+    cuts = [*ends[:3], *(ends[min(i, len(ends) - 1)] for i in (4, 4 + far // 2 if far > 2 else 4 + 2, 99))]
+    ranges = zip(cuts, cuts[1:], _FAMILY_SHARES, strict=False)
+    return {
+        (start, end): share * (1 if i < 3 else ((end - start) / 300) ** 0.5)
+        for i, (start, end, share) in enumerate(ranges)
+        if end > start
+    }
+
+
+def chunks(X: Any) -> Iterator[np.ndarray]:
+    """Parts of `X` whose filters' outputs stay in the processor's cache."""
+    size = min(max(_CHUNK_VALUES // (X.shape[1] * X.shape[2]), 1), 256)
+    return (X[start : start + size] for start in range(0, len(X), size))
+
+
+def place_singles(X: np.ndarray, seed: int, variables: np.ndarray, among: int) -> tuple[Arrays, np.ndarray]:
+    """The weights of these `variables`' columns in a bank for `among` of them, and the features of `X`."""
+    random, (blends, filters) = np.random.default_rng(seed), sizes(X.shape[1], among)
+    batches = [masked(np, x, variables) for x in chunks(X)]
+    means = (summaries.of_variables(np, series, summaries.moments(np, series)) for series in batches)
+    totals = np.concatenate([summaries.totals(np, batch) for batch in means], axis=2)
+    seen, weights = ~np.isnan(totals[:, 0]), {"usual": thresholds.usual(totals)}
+    squashed = features.squash(np, totals, weights["usual"])
+    plain = thresholds.plain_ramps(squashed + 0 * totals, features.KNOTS)
+    weights["summary_kernel"] = np.concatenate([plain, thresholds.blends(squashed, seen, blends, random)], 2)
+    weights["may_be_absent"] = np.asarray(~seen.all(axis=1), np.float32)[:, None, None]
+    few = masked(np, X[spread_out(len(X), min(ENOUGH // 2, 8 + 16 * ENOUGH // X.shape[1]))], variables)
+    for stage, (offsets, count) in enumerate(zip(shapes.tap_offsets(X.shape[1]), filters, strict=True)):
+        taps = shapes.patches(np, few.values, offsets)[:, :-1]
+        counted = np.broadcast_to(shapes.counted(few, offsets) > 0, taps[:, 0].shape).reshape(len(taps), -1)
+        weights[f"kernel_{stage}"] = thresholds.filters(
+            taps.reshape(*taps.shape[:2], -1), counted, count, random
+        )
+
+    kinds = families(X.shape[1], among)
+    values = np.empty((len(seen), len(X), max(kinds)[1]), np.float32)
+    known, start = np.empty((3 + len(filters), len(seen), len(X), 1), np.float32), 0
+    for series in batches:
+        rows = slice(start, start := start + series.values.shape[2])
+        singles = Summed([], squashed[:, :, rows], np.asarray(seen[:, rows, None], np.float32))
+        parts = features.summary_parts(np, singles, weights) + features.shape_parts(np, series, weights)
+        for part, span, flags in zip(parts, features.spans(parts), known, strict=True):
+            values[:, rows, span], flags[:, rows] = part
+    return weights | _standardize(values, known, features.spans(parts), kinds, among), values
+
+
+def _standardize(
+    values: np.ndarray,
+    known: np.ndarray,
+    spans: list[slice],
+    kinds: dict[tuple[int, int], float],
+    variables: int,
+) -> Arrays:
+    """Centre and scale `values` in place, so that one penalty suits them all."""
+    centre, count = np.empty((2, len(values), 1, values.shape[2]), np.float32)
+    for span, flags in zip(spans, known, strict=True):
+        count[..., span] = np.maximum(flags.sum(axis=1, keepdims=True), 1)
+        centre[..., span] = flags.mT @ values[..., span] / count[..., span]
+    values -= centre
+    for span, flags in zip(spans, known, strict=True):
+        if not flags.all():
+            values[..., span] *= flags
+    spread = np.sqrt(np.einsum("vnf,vnf->vf", values, values)[:, None] / count)
+    scale = np.concatenate([_scale(spread[..., span]) for span in spans], axis=2)
+    for span in spans[3:]:
+        scale[..., span.start + (span.stop - span.start) // shapes.WAVES : span.stop] *= _WAVE_SCALE
+    scale *= _shares(kinds, variables)
+    values *= scale
+    return {"centre": centre, "scale": scale}
+
+
+def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -> tuple[Arrays, np.ndarray]:
+    """As `place_singles`, given the `weights` of all variables. The scale is for `among` pairs."""
+    used, local = np.unique(pairs, return_inverse=True)
+    placed = restricted(weights, used) | {"pair_line": relations.lines(X[:, :, used], local)}
+    found = []
+    for series in (masked(np, x, used) for x in chunks(X)):
+        basis = summaries.moments(np, series)
+        joint = summaries.of_pairs(np, series, basis, local, placed["pair_line"])
+        found.append([summaries.totals(np, m) for m in (summaries.of_variables(np, series, basis), joint)])
+    own, totals = (np.concatenate(each, axis=2) for each in zip(*found, strict=True))
+    placed["pair_usual"] = thresholds.usual(totals)
+    seen = np.asarray(~np.isnan(own[:, 0, :, None]), np.float32)
+    singles = Summed([], features.squash(np, own, placed["usual"]), seen)
+    both = Summed([], features.squash(np, totals, placed["pair_usual"]), seen[local].prod(axis=1))
+    placed["pair_kernel"] = thresholds.plain_ramps(both.squashed + 0 * totals, features.PAIR_KNOTS)
+    plain = features.ramps(
+        np, singles.squashed[..., spread_out(len(X), 2 * ENOUGH)], placed["summary_kernel"][..., :PLAIN]
+    )
+    plain -= plain.mean(axis=1, keepdims=True)
+    placed["pair_axes"] = np.linalg.eigh(plain.mT @ plain)[1][local, :, -features.OWN_AXES :]
+
+    values = features.impure(np, singles, both, placed, local)
+    values *= both.seen
+    alone = features.own_axes(np, singles, placed, local) * both.seen
+    count, cross = np.maximum(both.seen.sum(axis=1, keepdims=True), 1), alone.mT @ values
+    squares = np.einsum("pnf,pnf->pf", values, values)[:, None] / count - (cross[:, -1:] / count) ** 2
+    # With few samples the regression would fit the interaction itself.
+    penalty = np.diag(np.r_[np.full(2 * features.OWN_AXES, 3.0), 1e-6])
+    placed["pair_additive"] = np.linalg.solve(alone.mT @ alone + penalty, cross).astype(np.float32)
+    scale = _scale(np.sqrt(squares.clip(0)), least=2e-3) * _shares(PAIR_FAMILIES, max(among, X.shape[2]))
+    placed["pair_scale"] = _PAIR_SCALE * scale
+    values -= alone @ placed["pair_additive"]
+    values *= placed["pair_scale"]
+    return {name: array for name, array in placed.items() if is_of_pairs(name)}, values
+
+
+def joined(groups: list[Arrays]) -> Arrays:
+    """The weights of several groups of columns, as those of one bank."""
+    return {name: np.concatenate([group[name] for group in groups]) for name in groups[0]}
+
+
+def is_of_pairs(name: str) -> bool:
+    """Whether a weight has a row for each pair. The others have one for each variable."""
+    return name.startswith("pair_")
+
+
+def restricted(weights: Arrays, variables: Any, pairs: Any = slice(None)) -> Arrays:
+    """The weights of these variables' and these pairs' columns."""
+    return {name: array[pairs if is_of_pairs(name) else variables] for name, array in weights.items()}
+
+
+def _scale(spread: np.ndarray, least: float = 1e-5) -> np.ndarray:
+    """A feature that hardly varies here must not explode on new samples."""
+    floor = _FLOOR * spread.mean(axis=2, keepdims=True) + 1e-3
+    return np.where(spread > least, 1 / (spread + floor), 0).astype(np.float32)
+
+
+def _shares(kinds: dict[tuple[int, int], float], variables: int) -> np.ndarray:
+    widths = [end - start for start, end in kinds]
+    return np.repeat(np.sqrt(np.divide(list(kinds.values()), widths) / variables), widths).astype(np.float32)

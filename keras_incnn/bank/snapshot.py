@@ -1,0 +1,154 @@
+"""A default network's weights as NumPy arrays, and its scores without Keras."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from keras_incnn.bank import conditions, doubt, familiar, features, placing, shapes
+from keras_incnn.bank.features import Part, split_kernel
+from keras_incnn.bank.gaps import Masked, masked
+from keras_incnn.bank.placing import Arrays
+from keras_incnn.data.validation import Series
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The way from raw samples to standardized ones: the layers before the bank."""
+
+    known: Arrays
+    conditions: tuple[int, ...]
+    expected: Arrays
+    centre: np.ndarray
+    spread: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> familiar.Inspection:
+        cleaned, marks = familiar.inspect(np, np.asarray(x, np.float32), self.known)
+        return familiar.Inspection(self.standardized(cleaned), marks)
+
+    def standardized(self, cleaned: np.ndarray) -> np.ndarray:
+        if self.conditions:
+            cleaned = conditions.adjust(np, cleaned, self.expected, self.conditions)
+        return (cleaned - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The columns of `variables` and of `pairs`, which are positions among those, with their `heads`.
+
+    `heads` are `(columns, width, outputs)` for the variables and for the pairs.
+    """
+
+    steps: int
+    intake: Intake
+    weights: Arrays
+    variables: np.ndarray
+    pairs: np.ndarray
+    heads: list[np.ndarray]
+    bias: np.ndarray
+    shares: np.ndarray
+    """How much each variable matters, for `doubt`."""
+
+    @classmethod
+    def of(
+        cls,
+        steps: int,
+        intake: Intake,
+        weights: Arrays,
+        pairs: np.ndarray,
+        kernel: np.ndarray,
+        *rest: np.ndarray,
+    ) -> Self:
+        """Only the columns that the last layer's `kernel` uses."""
+        singles, joint = split_kernel(np, kernel, len(intake.centre), len(pairs))
+        kept = joint.any(axis=(1, 2))
+        # One variable stays in any case, so that no array is empty.
+        variables = np.union1d(np.flatnonzero(singles.any(axis=(1, 2))), pairs[kept].ravel()).astype(int)
+        variables = variables if len(variables) else np.zeros(1, int)
+        weights, local = placing.restricted(weights, variables, kept), np.searchsorted(variables, pairs[kept])
+        return cls(steps, intake, weights, variables, local, [singles[variables], joint[kept]], *rest)
+
+    def scores(self, X: Series) -> tuple[np.ndarray, np.ndarray]:
+        """What the link gets for raw samples, and their `(samples, variables)` marks."""
+        found = [(self._scores(x), marks) for x, marks in map(self.intake, placing.chunks(X))]
+        scores, marks = map(np.concatenate, zip(*found, strict=True))
+        return self._doubted(scores, marks)
+
+    def slide(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`scores` of every window of the raw `(rows, variables)`, with each filter run once at each row.
+
+        The sums are in float64, so that a window's result does not depend on its neighbours.
+        """
+        rows, found = np.asarray(rows, np.float32), []
+        size = max(4 * self.steps, 200_000 // (self.steps * rows.shape[1]))
+        for start in range(0, len(rows) - self.steps + 1, size):
+            found.append(self._exact._slide(rows[start : start + size + self.steps - 1]))
+        scores, marks = map(np.concatenate, zip(*found, strict=True))
+        return self._doubted(scores.astype(np.float32), marks)
+
+    def _doubted(self, scores: np.ndarray, marks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return scores * doubt.factor(np, scores, marks, self.shares), marks
+
+    def _slide(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def windows(rows: np.ndarray) -> np.ndarray:
+            return sliding_window_view(rows, self.steps, axis=0).mT
+
+        cleaned, marks = familiar.inspect(np, windows(rows), self.intake.known)
+        # Filters bridge a gap within its window, so they cannot be shared where a variable has one.
+        missing = np.isnan(cleaned)
+        alone = (missing.any(axis=1) & ~np.isnan(windows(rows)).all(axis=1)).any(axis=1)
+        scores = np.empty((len(marks), len(self.bias)))
+        if alone.any():
+            scores[alone] = self._scores(self.intake.standardized(cleaned[alone]).astype(float))
+        if not alone.all():
+            standard = self.intake.standardized(rows[None])[0].astype(float)
+            shared = self._slid_filters(masked(np, np.nan_to_num(standard)[None], self.variables))
+            present = ~np.isnan(windows(standard[:, self.variables])[:, 0]).T
+            filtered = (shared * present[..., None]).sum(axis=0)[~alone]
+            scores[~alone] = self._scores(windows(standard)[~alone], filtered)
+        return scores, marks
+
+    def _scores(self, x: np.ndarray, filtered: np.ndarray | None = None) -> np.ndarray:
+        """`filtered` is the filters' part of the scores, if that is known."""
+        series = masked(np, x, self.variables)
+        singles, both = features.summed(np, series, self.weights, self.pairs)
+        parts = features.summary_parts(np, singles, self.weights)
+        if filtered is None:
+            parts += features.shape_parts(np, series, self.weights)
+        scores = self.bias + (0 if filtered is None else filtered)
+        for part, span in zip(parts, features.spans(parts), strict=True):
+            scores = scores + self._weighed(part, span).sum(axis=0)
+        if both is not None:
+            scores += (
+                features.pair_features(np, singles, both, self.weights, self.pairs) @ self.heads[1]
+            ).sum(0)
+        return scores
+
+    def _weighed(self, part: Part, span: slice) -> np.ndarray:
+        """`features.standardized` and the head in one product."""
+        head = self._raw_head[:, span]
+        return (part.values @ head - self.weights["centre"][..., span] @ head) * part.known
+
+    def _slid_filters(self, log: Masked) -> np.ndarray:
+        """`(variables, windows, outputs)`: the filters' part of the scores, for a log without gaps."""
+        start = self.weights["summary_kernel"].shape[2]
+        total = -self.weights["centre"][..., start:] @ self._raw_head[:, start:]
+        for stage, offsets in enumerate(shapes.tap_offsets(self.steps)):
+            kernel, positions = self.weights[f"kernel_{stage}"], self.steps - offsets[-1]
+            fired = shapes.activations(np, log, offsets, kernel)
+            for wave in shapes.profiles(positions, float) / positions:
+                by_row = fired @ self._raw_head[:, start : (start := start + kernel.shape[2])]
+                by_window = sliding_window_view(by_row, positions, axis=1)
+                total = total + np.einsum("vnkt,t->vnk", by_window, wave)
+        return total
+
+    @cached_property
+    def _raw_head(self) -> np.ndarray:
+        return self.heads[0] * self.weights["scale"].mT
+
+    @cached_property
+    def _exact(self) -> Self:
+        weights = {name: array.astype(float) for name, array in self.weights.items()}
+        return replace(self, weights=weights, heads=[head.astype(float) for head in self.heads])

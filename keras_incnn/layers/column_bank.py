@@ -1,0 +1,131 @@
+"""The default network's one layer, from standardized samples to the features of all columns."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from keras_incnn.bank import cells, features, placing
+from keras_incnn.bank.gaps import masked
+from keras_incnn.bank.placing import Arrays
+from keras_incnn.data.terms import Columns, column_terms
+
+_MAX_STEPS, _MAX_VARIABLES, _MAX_VALUES = 50_000, 2000, 2_000_000
+_PLACED_AT_ONCE = 64
+
+
+@keras.saving.register_keras_serializable("keras_incnn")
+class ColumnBank(keras.layers.Layer):
+    """Sum up each variable and each pair over a window, in `(samples, features)`, column after column.
+
+    A variable's column has ramps of its level, spread, slope and the like, and filters of several spans,
+    pooled over time. A pair's has what the two do together and neither could alone. NaN is a missing value,
+    and rows of nothing but NaN at the start are padding. It expects values of about unit size.
+
+    >>> bank = ColumnBank(seed=0)
+    >>> bank(np.zeros((4, 10, 2))).shape[1] == sum(bank.widths), bank.terms
+    (True, [(0,), (1,), (0, 1)])
+    """
+
+    active_columns: int | None = None
+    """For `fit_two_phase`: if set, the pairs' features are zero."""
+
+    def __init__(
+        self, pairs: Iterable[Sequence[int]] | None = None, seed: int | None = None, **kwargs: Any
+    ) -> None:
+        super().__init__(**{**kwargs, "dtype": "float32"})
+        self.pairs = None if pairs is None else np.asarray(list(pairs)).tolist()
+        self.seed = seed
+
+    def build(self, input_shape: tuple[Any, ...]) -> None:
+        _, steps, variables = input_shape
+        if steps > _MAX_STEPS or variables > _MAX_VARIABLES or steps * variables > _MAX_VALUES:
+            raise ValueError(
+                f"A sample has {steps:,} steps and {variables:,} variables. The limits: {_MAX_STEPS:,} "
+                f"steps, {_MAX_VARIABLES:,} variables and {_MAX_VALUES:,} values. Check that the axis order "
+                "is (samples, time, variables), or cut long series with `keras_incnn.data.sliding_windows`."
+            )
+        self.input_spec = keras.InputSpec(shape=(None, steps, variables))
+        self._variables = variables
+        self._pairs = np.array(self.terms[variables:], int).reshape(-1, 2)
+        self.columns, self.known = variables + len(self._pairs), {}
+        for name, row in _for_noise(steps, variables, self.seed or 0).items():
+            if len(self._pairs) or not placing.is_of_pairs(name):
+                shape = (len(self._pairs) if placing.is_of_pairs(name) else variables, *row.shape)
+                self.known[name] = self.add_weight(shape, "zeros", name=name, trainable="kernel" in name)
+                self.known[name].assign(np.broadcast_to(row, shape))
+
+    @property
+    def terms(self) -> list[Columns]:
+        """The variables that each column sees."""
+        return column_terms(self._variables, self.pairs)
+
+    @property
+    def widths(self) -> list[int]:
+        """How many features each column has."""
+        return [self.known["centre"].shape[2]] * self._variables + [features.PAIR_WIDTH] * len(self._pairs)
+
+    @property
+    def pair_weights(self) -> list[keras.Variable]:
+        return [weight for name, weight in self.known.items() if placing.is_of_pairs(name)]
+
+    def adapt(self, X: np.ndarray) -> None:
+        """Place the filters, thresholds and scales for the standardized samples `X`."""
+        groups = np.array_split(np.arange(self._variables), -(-self._variables // _PLACED_AT_ONCE))
+        weights = placing.joined(
+            [placing.place_singles(X, self.seed or 0, group, self._variables)[0] for group in groups]
+        )
+        if count := len(self._pairs):
+            groups = np.array_split(self._pairs, -(-count // _PLACED_AT_ONCE))
+            weights |= placing.joined([placing.place_pairs(X, weights, group, count)[0] for group in groups])
+        self.assign(weights)
+
+    def assign(self, arrays: Arrays) -> None:
+        for name, weight in self.known.items():
+            weight.assign(arrays[name])
+
+    def arrays(self) -> Arrays:
+        """The weights by name, for the same arithmetic in NumPy."""
+        return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}
+
+    def call(self, inputs: Any) -> Any:
+        found = self.by_column(inputs)
+        if self.active_columns is not None:
+            found[1:] = [0 * pairs for pairs in found[1:]]
+        flat = [
+            ops.reshape(ops.transpose(kind, (1, 0, 2)), (-1, kind.shape[0] * kind.shape[2])) for kind in found
+        ]
+        return ops.concatenate(flat, axis=1)
+
+    def by_column(self, x: Any) -> list[Any]:
+        """`(columns, samples, width)` for the variables and, if there are any, for the pairs."""
+        return features.features(ops, masked(ops, x), self._tensors(), self._pairs)
+
+    def heads(self, kernel: Any) -> list[Any]:
+        """The last layer's `kernel` as `(columns, width, outputs)` for the variables and for the pairs."""
+        return features.split_kernel(ops, kernel, self._variables, len(self._pairs))
+
+    def cells(self, x: Any, kernel: Any, pick: Callable[[Any], Any], usual: Any = None) -> Any:
+        """See `keras_incnn.bank.cells.cells`."""
+        return cells.cells(ops, masked(ops, x), self._tensors(), self._pairs, self.heads(kernel), pick, usual)
+
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+        return (input_shape[0], sum(self.widths))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "pairs": self.pairs, "seed": self.seed}
+
+    def _tensors(self) -> dict[str, Any]:
+        return {name: ops.convert_to_tensor(weight) for name, weight in self.known.items()}
+
+
+@lru_cache(8)
+def _for_noise(steps: int, variables: int, seed: int) -> Arrays:
+    """One variable's and one pair's weights, placed for white noise."""
+    X = np.random.default_rng(0).standard_normal((min(4 + 2000 // steps, 64), steps, 2), np.float32)
+    weights = placing.place_singles(X, seed, np.arange(2), variables)[0]
+    weights |= placing.place_pairs(X, weights, np.array([[0, 1]]), variables**2)[0]
+    return {name: array[0] for name, array in weights.items()}

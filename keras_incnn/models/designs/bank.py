@@ -1,0 +1,102 @@
+"""The default design: a `ColumnBank`, behind the layers that clean and standardize its input."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from keras import ops
+
+from keras_incnn.bank.snapshot import Intake, Snapshot
+from keras_incnn.bank.thresholds import spread_out
+from keras_incnn.data.terms import Columns
+from keras_incnn.data.validation import Series, as_series
+from keras_incnn.layers import ColumnBank, Conditions, Familiarity, Scaling
+from keras_incnn.models.designs.base import Design, Terms
+
+_ADAPTED_SAMPLES, _ADAPTED_VALUES = 4000, 1 << 23
+
+
+class Bank(Design):
+    """Each sensor is measured against the variables at the positions `conditions`, if there are any."""
+
+    takes_gaps = True
+
+    def __init__(self, pairs: list[list[int]], seed: int | None, conditions: Sequence[int]) -> None:
+        self.familiarity, self.scaling = Familiarity(name="familiarity"), Scaling(name="scaling")
+        self.conditions = Conditions(conditions, name="conditions") if len(conditions) else None
+        self.bank = ColumnBank(pairs, seed, name="features")
+        self.layers = [
+            layer for layer in (self.familiarity, self.conditions, self.scaling, self.bank) if layer
+        ]
+        self.arguments = {"conditions": [int(position) for position in conditions]}
+
+    @property
+    def terms(self) -> list[Columns]:
+        return self.bank.terms
+
+    @property
+    def widths(self) -> list[int]:
+        return self.bank.widths
+
+    def adapt(self, X: Any, y: Any = None) -> None:
+        X = as_series(X, gaps=True)
+        self.adapt_intake(X)
+        self.bank.adapt(self.intake()(_few(X)).cleaned)
+
+    def adapt_intake(self, X: Series) -> None:
+        """Learn what to expect of each sensor, and its units. What is familiar must be known already."""
+        if self.conditions:
+            self.conditions.adapt(X)
+            self.scaling.set_weights([np.zeros(X.shape[2]), np.ones(X.shape[2])])
+            X = self.intake()(_few(X)).cleaned
+        self.scaling.adapt(X)
+
+    def intake(self) -> Intake:
+        """The layers before the bank, in NumPy."""
+        conditions = (self.conditions.positions, self.conditions.arrays()) if self.conditions else ((), {})
+        return Intake(self.familiarity.arrays(), *conditions, *self.scaling.get_weights())
+
+    def snapshot(self, kernel: np.ndarray, bias: np.ndarray, shares: np.ndarray) -> Snapshot:
+        """The whole design under this last layer, in NumPy."""
+        variables, steps = self.familiarity.width, self.bank.input_spec.shape[1]
+        pairs = np.array(self.terms[variables:], int).reshape(-1, 2)
+        return Snapshot.of(steps, self.intake(), self.bank.arrays(), pairs, kernel, bias, shares)
+
+    def standardized(self, x: Any) -> Any:
+        """What the bank sees of the raw batch `x`."""
+        for layer in self.layers[:-1]:
+            x = layer(x)
+        return x
+
+    def scores(self, x: Any, kernel: Any) -> Any:
+        kinds = zip(self.bank.by_column(self.standardized(x)), self.bank.heads(kernel), strict=False)
+        return ops.transpose(ops.concatenate([ops.matmul(*kind) for kind in kinds]), (1, 2, 0))
+
+    def cells(self, x: Any, kernel: Any, output: Any, usual: Any = None) -> Any:
+        """`usual` is `(outputs, time, terms)`: cells that all samples have in common, which sum to 0."""
+        chosen = ops.one_hot(output, kernel.shape[1])[:, :, None]
+        if usual is not None:
+            usual = ops.transpose(ops.take(usual, output, axis=0), (2, 0, 1))[..., None]
+        found = self.bank.cells(
+            self.standardized(x), kernel, lambda by_output: ops.matmul(by_output, chosen), usual
+        )
+        return ops.transpose(found[..., 0], (1, 2, 0))
+
+    def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
+        return _Centred(self, learnt.get("usual_cells"))
+
+
+class _Centred(NamedTuple):
+    design: Bank
+    usual: np.ndarray | None
+
+    def scores(self, x: Any, kernel: Any) -> Any:
+        return self.design.scores(x, kernel)
+
+    def cells(self, x: Any, kernel: Any, output: Any) -> Any:
+        return self.design.cells(x, kernel, output, self.usual)
+
+
+def _few(X: Series) -> np.ndarray:
+    most = min(_ADAPTED_SAMPLES, max(_ADAPTED_VALUES // (X.shape[1] * X.shape[2]), 64))
+    return np.asarray(X[spread_out(len(X), most)], np.float32)

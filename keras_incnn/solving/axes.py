@@ -1,0 +1,101 @@
+"""Thousands of features as a few principal axes for each column and family of features."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from keras_incnn.solving.problem import Problem, sums_by
+
+type Families = list[tuple[int, int]]
+"""The ranges of a column's features that are of one kind."""
+
+_GRAM_SAMPLES = 1500
+_DRIFT = 0.5
+_LEAST_SHARE = 1e-5
+
+
+@dataclass(frozen=True)
+class Axes:
+    """Arrays with one entry an axis. The axes of a column lie together, and within it those of a family.
+
+    Attributes:
+        scores: `(axes, samples)`, scaled so that one prior variance suits every axis.
+        column, family: Whose features an axis combines. The families of pairs are negative.
+        loading: `features[column[i]] @ loading[i]` is `scores[i]`. Padded with zeros to one width.
+    """
+
+    scores: np.ndarray
+    column: np.ndarray
+    family: np.ndarray
+    loading: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> Self:
+        return type(self)(*(array[chosen] for array in vars(self).values()))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        width = max(part.loading.shape[1] for part in parts)
+        loadings = [np.pad(part.loading, [(0, 0), (0, width - part.loading.shape[1])]) for part in parts]
+        others = ([getattr(part, name) for part in parts] for name in ("scores", "column", "family"))
+        return cls(*map(np.concatenate, [*others, loadings]))
+
+    @property
+    def block(self) -> np.ndarray:
+        """Numbers the families of all columns from 0."""
+        return np.cumsum(np.diff([self.column, self.family], prepend=np.nan).any(axis=0)) - 1
+
+    def by_column(self) -> dict[int, slice]:
+        starts = np.flatnonzero(np.diff(self.column, prepend=-1)).tolist()
+        ends = [*starts[1:], len(self.column)]
+        return {int(self.column[start]): slice(start, end) for start, end in zip(starts, ends, strict=False)}
+
+
+def principal_axes(
+    features: np.ndarray,
+    families: Families,
+    columns: np.ndarray,
+    most: int,
+    problem: Problem,
+    pairs: bool = False,
+) -> Axes:
+    """The `most` largest axes of the centred `features (columns, samples, width)`."""
+    _, samples, width = features.shape
+    thinned = features[:, :: -(-samples // _GRAM_SAMPLES)]
+    found = [_principal(thinned[:, :, start:end]) for start, end in families]
+    variances = np.concatenate([variance for variance, _ in found], axis=1)
+    least = max(np.sort(variances, axis=None)[-most:][0], _LEAST_SHARE * variances.sum(axis=1).max(), 1e-12)
+    position, axis = np.nonzero(variances >= least)
+    starts = np.cumsum([0, *(variance.shape[1] for variance, _ in found)])
+    family = np.searchsorted(starts, axis, "right") - 1
+    loading, scores = np.zeros((len(axis), width), np.float32), np.empty((len(axis), samples), np.float32)
+    for index, ((start, end), (_, directions)) in enumerate(zip(families, found, strict=True)):
+        own = family == index
+        loading[own, start:end] = directions[position[own], :, axis[own] - starts[index]]
+    edges = np.searchsorted(position, np.arange(len(features) + 1))
+    for values, start, end in zip(features, edges, edges[1:], strict=False):
+        scores[start:end] = loading[start:end] @ values.T
+    damping = np.asarray(_wandering(scores, problem) ** (-_DRIFT / 2), np.float32)[:, None]
+    return Axes(scores * damping, columns[position], ~family if pairs else family, loading * damping)
+
+
+def _principal(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's variances `(columns, axes)` and unit directions `(columns, width, axes)`."""
+    _, samples, width = features.shape
+    if width <= samples:
+        squares, directions = np.linalg.eigh(features.mT @ features)
+    else:
+        squares, directions = np.linalg.eigh(features @ features.mT)
+        directions = features.mT @ (directions / np.sqrt(squares.clip(1e-12))[:, None])
+    return squares / samples, directions
+
+
+def _wandering(scores: np.ndarray, problem: Problem) -> np.ndarray:
+    """How many samples of a unit count as one on each axis, once the target is allowed for.
+
+    An axis that drifts from unit to unit has few independent values, and fits any labels by chance.
+    """
+    known = np.column_stack([problem.target.matrix(problem.y), np.ones(len(problem.y), np.float32)])
+    left = scores.T - known @ (np.linalg.pinv(known, 1e-5) @ scores.T)
+    between = np.square(sums_by(problem.units, left)).sum(axis=0)
+    return np.maximum(between / (np.einsum("np,np->p", left, left) + 1e-12), 1)

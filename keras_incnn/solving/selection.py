@@ -1,0 +1,120 @@
+"""Which columns enter the model: those that units agree on, and weaker ones if held-out units gain."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from keras_incnn.bank.thresholds import spread_out
+from keras_incnn.solving.axes import Axes
+from keras_incnn.solving.evidence import p_values
+from keras_incnn.solving.head import Head, constant_head, curvature, judged
+from keras_incnn.solving.problem import Problem
+from keras_incnn.solving.relevance import Fitter
+
+_LEVEL = 0.03
+"""The chance that one round of tests lets in any irrelevant column."""
+
+# Weaker evidence is tried in these steps, each with the gain in standard errors that it must bring.
+_WEAK_SINGLES = ((0.15, 1.0), (1.0, 1.0))
+_WEAK_PAIRS = (0.05, 1.5)
+_MOST_WEAK = 64
+_FIRST_STRENGTH = 300.0
+_NEWCOMER = 0.5
+_BUMPS = 40
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A head on the axes of the columns that any fit has admitted. The other arrays are `(fits, columns)`.
+
+    Attributes:
+        p: The least p-value that a column has had.
+        proven: Whether that was more than chance, for how many columns were tried.
+    """
+
+    axes: Axes
+    head: Head
+    admitted: np.ndarray
+    p: np.ndarray
+    proven: np.ndarray
+
+
+def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
+    none = np.zeros((len(problem.training_weight), variables), bool)
+    chosen = Selection(axes.take(np.zeros(0, int)), constant_head(problem), none, np.ones(none.shape), none)
+    # First for what each says of the target, and then for what it adds to those that passed.
+    for _ in range(2):
+        p = np.minimum(chosen.p, _tested(chosen, axes, problem))
+        chosen = replace(chosen, p=p, proven=p < _LEVEL / variables)
+        if not (chosen.proven & ~chosen.admitted)[0].any():
+            break
+        chosen = _with(chosen, axes, chosen.proven, problem)
+    room = np.argsort(np.argsort(np.where(chosen.admitted, 2, chosen.p), axis=1), axis=1) < _MOST_WEAK
+    for level, least_z in _WEAK_SINGLES:
+        chosen = _if_it_helps(chosen, axes, room & (chosen.p <= level), least_z, problem)
+    return chosen
+
+
+def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Problem) -> Selection:
+    """`rivals` says for each pair among how many it was picked for its promise, or how many there are."""
+    first, more = singles.p.shape[1], [(0, 0), (0, len(rivals))]
+    chosen = replace(singles, admitted=np.pad(singles.admitted, more))
+    p = p_values(axes, _beyond_the_link(singles.head, problem), problem, first + len(rivals))
+    p = p[:, first:] * rivals / len(rivals)
+    proven, plausible = p < _LEVEL / len(rivals), p < _WEAK_PAIRS[0]
+    chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
+    for wanted, least_z in ((proven, 0.0), (plausible, _WEAK_PAIRS[1])):
+        chosen = _if_it_helps(chosen, axes, np.pad(wanted, [(0, 0), (first, 0)]), least_z, problem)
+    return chosen
+
+
+def _tested(chosen: Selection, axes: Axes, problem: Problem) -> np.ndarray:
+    waiting = axes.take(~chosen.admitted.all(axis=0)[axes.column])
+    return p_values(waiting, chosen.head.residuals(problem), problem, chosen.admitted.shape[1])
+
+
+def _beyond_the_link(head: Head, problem: Problem) -> np.ndarray:
+    """The residuals, less what any smooth function of the scores explains.
+
+    Wrong labels, or classes cut from one sum, bend the link. A pair could mend that, and is no interaction.
+    """
+    scores, residuals = problem.held_out(head.scores).astype(float), head.residuals(problem)
+    distances = cdist(
+        scores, scores[spread_out(len(scores), min(_BUMPS, len(scores) // 10 + 1))], "sqeuclidean"
+    )
+    bumps = np.hstack([np.exp(-distances / (width * distances.mean() + 1e-12)) for width in (0.03, 0.3)])
+    return residuals - bumps @ np.linalg.solve(bumps.T @ bumps + np.eye(bumps.shape[1]), bumps.T @ residuals)
+
+
+def _if_it_helps(
+    chosen: Selection, axes: Axes, wanted: np.ndarray, least_z: float, problem: Problem
+) -> Selection:
+    wanted = wanted & np.isin(np.arange(wanted.shape[1]), axes.column)
+    if not (wanted & ~chosen.admitted)[0].any():
+        return chosen
+    trial = _with(chosen, axes, wanted, problem)
+    if not problem.folds:  # The variables are then all that there is to go by.
+        return trial if axes.family.min() >= 0 else chosen
+    # The trial must beat itself without the newcomers too, since its prior has had one more round.
+    head, new = trial.head, ~chosen.admitted[:, None, trial.axes.column]
+    without = head.scores - (head.weights * new) @ trial.axes.scores
+    rivals = chosen.head, judged(head.variance, head.weights, head.bias, without, problem)
+    return trial if min(problem.gain_z(r.losses, head.losses) for r in rivals) > least_z else chosen
+
+
+def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -> Selection:
+    """`chosen` with the `wanted` columns too, fitted again from where it stands."""
+    admitted, head = chosen.admitted | wanted, chosen.head
+    new = axes.take((admitted.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column])
+    both, more = Axes.joined([chosen.axes, new]), [(0, 0), (0, 0), (0, len(new.column))]
+    if is_first := not head.variance.any():
+        prior = _FIRST_STRENGTH / (curvature(head.scores[0], problem) * np.square(both.scores).sum())
+    else:
+        prior = _NEWCOMER * head.variance[head.variance > 0].mean()
+    entering = (admitted & ~chosen.admitted)[:, None, both.column]
+    variance = np.where(entering, np.float32(prior), np.pad(head.variance, more))
+    fitter = Fitter(both, replace(head, variance=variance, weights=np.pad(head.weights, more)), problem)
+    return replace(
+        chosen, axes=both, head=(fitter.tune() if is_first else fitter).reweigh().head, admitted=admitted
+    )

@@ -1,0 +1,201 @@
+"""The default network, solved.
+
+1. `bank.placing` puts filters and thresholds where the samples lie, without looking at the target.
+2. `axes` turns each column's features into a few principal axes, and damps those that drift.
+3. `selection` admits the variables that `evidence` finds units to agree on, and weaker ones if held-out units
+   gain. `head` fits the last layer to them, and `relevance` its prior.
+4. The same again for pairs, on what the variables leave unexplained.
+5. `streaming` lets in the samples that did not fit in memory.
+6. `shares` and `support` say what the model relies on, and which of that can be believed.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from keras_incnn.bank import features, placing, relations
+from keras_incnn.bank.cells import usual_cells
+from keras_incnn.bank.gaps import masked
+from keras_incnn.bank.placing import Arrays
+from keras_incnn.bank.snapshot import Intake
+from keras_incnn.data.sampling import sample_classes
+from keras_incnn.data.validation import Series
+from keras_incnn.solving.axes import Axes, principal_axes
+from keras_incnn.solving.problem import Problem
+from keras_incnn.solving.relevance import Fitter
+from keras_incnn.solving.screening import rank_pairs
+from keras_incnn.solving.selection import Selection, select_pairs, select_singles
+from keras_incnn.solving.shares import shares
+from keras_incnn.solving.streaming import with_all_samples
+from keras_incnn.solving.support import support
+
+MOST_PAIRS = 36
+"""Of more candidates than this, only the most promising get a column to try."""
+
+_PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
+_FEATURE_VALUES = 1 << 26
+_AXES, _AXES_A_COLUMN = 1100, 16
+_ROUNDS = 2
+
+
+class Solution(NamedTuple):
+    """A bank with these `pairs` and its last layer; the rest is as in `training.fit.Fit`."""
+
+    weights: Arrays
+    pairs: np.ndarray
+    kernel: np.ndarray
+    bias: np.ndarray
+    held_out: np.ndarray
+    rows: np.ndarray
+    term_scores: np.ndarray
+    explanations: Arrays
+
+
+@dataclass
+class Solver:
+    """Fits the raw samples `X`. Call `singles`, then `pairs` if they are wanted, then `solution`."""
+
+    X: Series
+    intake: Intake
+    whole: Problem
+    seed: int
+
+    def __post_init__(self) -> None:
+        whole, (samples, steps, self.variables) = self.whole, self.X.shape
+        size = max(min(_PILOT_SAMPLES, _PILOT_VALUES // (steps * self.variables)), 8 * whole.target.outputs)
+        self.rows, self.problem = np.arange(samples), whole
+        if samples > size:
+            strata = whole.target.strata(whole.y)
+            self.rows = sample_classes(strata, size, 0, least=size // (4 * whole.target.outputs) + 1)
+            # Rare classes are drawn more often, and weigh less for it.
+            drawn, weight = strata[self.rows], whole.weight[self.rows]
+            weight = weight * (np.bincount(strata, whole.weight) / np.bincount(drawn, weight))[drawn]
+            self.problem = whole.take(self.rows, np.asarray(weight / weight.mean(), np.float32))
+        self.standard = np.concatenate(
+            [self.intake(self.X[rows]).cleaned for rows in np.array_split(self.rows, 8) if len(rows)]
+        )
+        self.candidates, self.families = placing.NO_PAIRS, list(placing.families(steps, self.variables))
+
+    def singles(self) -> None:
+        """Place the variables' columns, a group at a time, and fit them."""
+        width, found, placed = self.families[-1][1], [], []
+        groups = -(-self.variables * len(self.rows) * width // _FEATURE_VALUES)
+        most = max(_AXES / self.variables, _AXES_A_COLUMN)
+        for group in np.array_split(np.arange(self.variables), min(groups, self.variables)):
+            own, values = placing.place_singles(self.standard, self.seed, group, self.variables)
+            found.append(principal_axes(values, self.families, group, int(most * len(group)), self.problem))
+            placed.append(own)
+        self.weights = placing.joined(placed)
+        self.chosen = select_singles(Axes.joined(found), self.variables, self.problem)
+
+    def promising(self, pairs: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """At most `most` of `pairs`, and among how many each was picked for how well it fits the target."""
+        if len(pairs) <= most:
+            return pairs, np.full(len(pairs), len(pairs))
+        allowed = np.zeros((self.variables,) * 2, bool)
+        allowed[*pairs.T] = True
+        # A slight break in a tight relation is too faint for the ranking to see.
+        tight = relations.tight_pairs(self.standard)
+        ranked = rank_pairs(self.standard, self.chosen.head.residuals(self.problem), 0, self.problem.units)[0]
+        tight, ranked = tight[allowed[*tight.T]][: 2 * most // 3], ranked[allowed[*ranked.T]][:most]
+        picked = np.array(list(dict.fromkeys(map(tuple, np.r_[tight, ranked].tolist())))[:most])
+        return picked, np.where(np.arange(most) < len(tight), most, len(pairs))
+
+    def pairs(self, candidates: np.ndarray, rivals: np.ndarray) -> None:
+        """Try a column for each of the `candidates`."""
+        placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables)
+        columns, most = (
+            self.variables + np.arange(len(candidates)),
+            max(_AXES // 2, _AXES_A_COLUMN * len(candidates)),
+        )
+        axes = principal_axes(
+            values,
+            list(placing.PAIR_FAMILIES),
+            columns,
+            min(most, 60 * len(candidates)),
+            self.problem,
+            pairs=True,
+        )
+        self.weights, self.candidates = self.weights | placed, candidates
+        self.chosen = select_pairs(self.chosen, axes, rivals, self.problem)
+
+    def solution(self, keep_pairs: bool, n_jobs: int | None) -> Solution:
+        """The finished fit. Unless `keep_pairs`, the pairs that add nothing lose their columns."""
+        chosen, problem = self.chosen, self.problem
+        held_out = problem.held_out(chosen.head.scores)
+        if chosen.admitted.any():
+            chosen = replace(
+                chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).tune().head
+            )
+            held_out = problem.held_out(chosen.head.scores)
+            if problem is not self.whole:
+                chosen, held_out = with_all_samples(
+                    self.X, self._features_of(chosen), chosen, problem, self.whole, n_jobs
+                )
+        elif problem is not self.whole:
+            held_out = chosen.head.bias[self.whole.left_out_of, :, 0]
+        head, columns = chosen.head, chosen.axes.by_column()
+        held_out = np.where(self.whole.left_out_of[:, None] > 0, head.calibrated(held_out, problem), np.nan)
+        weights = head.weights * np.float32(head.temperature)
+
+        kept = np.flatnonzero(chosen.admitted[0, self.variables :] | keep_pairs)
+        kept = kept[np.lexsort([self.candidates[kept, 0], np.diff(self.candidates[kept])[:, 0]])]
+        terms = np.r_[: self.variables, self.variables + kept]
+        widths = [self.families[-1][1] if term < self.variables else features.PAIR_WIDTH for term in terms]
+        kernel = [np.zeros((width, problem.target.outputs), np.float32) for width in widths]
+        scores = {}
+        for position, term in enumerate(terms.tolist()):
+            if (own := columns.get(term)) is not None:
+                kernel[position] = chosen.axes.loading[own, : widths[position]].T @ weights[0, :, own].T
+                scores[position] = weights[:, :, own] @ chosen.axes.scores[own]
+        bank = placing.restricted(self.weights, slice(None), kept)
+        bias = head.calibrated(head.bias[0, :, 0], problem)
+        pairs, flat = self.candidates[kept], np.concatenate(kernel)
+        term_scores, stored = _explained(scores, terms, chosen, problem)
+        stored["usual_cells"] = usual_cells(self.standard, bank, pairs, problem.target.contrasted(flat))
+        return Solution(bank, pairs, flat, bias, held_out, self.rows, term_scores, stored)
+
+    def _features_of(self, chosen: Selection) -> Any:
+        columns = np.unique(chosen.axes.column)
+        pairs = columns[columns >= self.variables]
+        used = np.union1d(columns[columns < self.variables], self.candidates[pairs - self.variables].ravel())
+        weights = placing.restricted(self.weights, used, pairs - self.variables)
+        local = np.searchsorted(used, self.candidates[pairs - self.variables])
+        return partial(_features, self.intake, weights, used, local, np.r_[used, pairs].tolist())
+
+
+def _features(
+    intake: Intake,
+    weights: Arrays,
+    variables: np.ndarray,
+    pairs: np.ndarray,
+    columns: list[int],
+    x: np.ndarray,
+) -> dict[int, np.ndarray]:
+    found = features.features(np, masked(np, intake(x).cleaned, variables), weights, pairs)
+    return dict(zip(columns, [column for kind in found for column in kind], strict=True))
+
+
+def _explained(
+    scores: dict[int, np.ndarray], terms: np.ndarray, chosen: Selection, problem: Problem
+) -> tuple[np.ndarray, Arrays]:
+    """The term scores of the whole fit, and the stored arrays. `scores` are `(fits, outputs, samples)`."""
+    target, head = problem.target, chosen.head
+    used = [position for position in scores if chosen.admitted[0, terms[position]]]
+    held_out = np.array([problem.held_out(scores[position]) for position in used])
+    constant = head.calibrated(head.bias[problem.left_out_of, :, 0], problem)
+    found = support(held_out, constant, chosen.proven[0, terms[used]], problem)
+    supported, stands_in_for = np.zeros(len(terms), bool), np.full(len(terms), -1)
+    supported[used], stands_in_for[used] = found.supported, np.r_[used, -1][found.stands_in_for]
+
+    contrasted = {position: target.contrasted(own.mT).mT for position, own in scores.items()}
+    term_scores = np.zeros((len(terms), target.outputs, len(problem.y)), np.float32)
+    for position, own in contrasted.items():
+        term_scores[position] = own[0]
+    stored = shares(contrasted, len(terms), problem) | {
+        "supported": supported,
+        "stands_in_for": stands_in_for,
+    }
+    return term_scores.T, stored

@@ -1,0 +1,68 @@
+"""Which terms can be believed, and which can stand in for each other."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from keras_incnn.solving.problem import Problem, sums_by
+
+_NEEDED_Z = 2.5
+# A term that says nothing alone, as a load that only unmasks another sensor, must be needed this clearly.
+_SELF_EVIDENT_Z = 6.0
+_NEWTON_STEPS = 3
+
+
+class Support(NamedTuple):
+    supported: np.ndarray
+    """True or false for each term."""
+
+    stands_in_for: np.ndarray
+    """For each term, the position of one that it could replace, or -1."""
+
+
+def support(scores: np.ndarray, constant: np.ndarray, proven: np.ndarray, problem: Problem) -> Support:
+    """Judge the terms by their held-out `scores (terms, samples, outputs)`, which add to `constant`.
+
+    Each gets a gain, and the one whose gain is least sure is dropped until all are needed. A term that merely
+    follows a cause goes that way. So does one of two twins, and it comes back if it could replace the other.
+    """
+    supported, stands_in_for = np.zeros(len(scores), bool), np.full(len(scores), -1)
+    if not len(scores) or not problem.folds:
+        return Support(supported, stands_in_for)
+    hessian, moments, noise = _gains(scores, constant, problem)
+
+    def z(terms: list[int]) -> np.ndarray:
+        inverse = np.linalg.inv(hessian[np.ix_(terms, terms)])
+        return inverse @ moments[terms] / (np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12)
+
+    needed = list(range(len(scores)))
+    while needed and (sure := z(needed)).min() < _NEEDED_Z:
+        needed.pop(int(sure.argmin()))
+    if needed:
+        supported[needed] = proven[needed] | (sure > _SELF_EVIDENT_Z)
+    for term in np.setdiff1d(np.flatnonzero(proven), needed).tolist():
+        beside = z([*needed, term])[:-1]
+        for other in np.argsort(beside)[: np.sum(beside < _NEEDED_Z)].tolist():
+            if z([*needed[:other], *needed[other + 1 :], term])[-1] > _NEEDED_Z and supported[needed[other]]:
+                supported[term], stands_in_for[term] = True, needed[other]
+                break
+    return Support(supported, stands_in_for)
+
+
+def _gains(scores: np.ndarray, constant: np.ndarray, problem: Problem) -> tuple[np.ndarray, ...]:
+    """Near the best gains, the loss is `g @ hessian @ g / 2 - moments @ g`. `noise` is each unit's slope."""
+    weight = np.asarray(problem.testing_weight * len(problem.y), np.float32)[:, None]
+    flat = scores.reshape(len(scores), -1)
+    # A weak prior around 1 keeps the gains finite where the classes separate.
+    gains, prior = np.ones(len(scores), np.float32), np.eye(len(scores))
+    for _ in range(_NEWTON_STEPS):
+        total = constant + np.tensordot(gains, scores, 1)
+        slopes = weight * problem.target.gradient(problem.y, total)
+        hessian = flat @ (weight * problem.target.hessian_times(total, scores)).reshape(flat.shape).T + prior
+        gains = gains - np.asarray(
+            np.linalg.solve(hessian, flat @ slopes.ravel() + gains - 1).clip(-1, 1), np.float32
+        )
+    slopes = weight * problem.target.gradient(problem.y, constant + np.tensordot(gains, scores, 1))
+    noise = sums_by(problem.units, np.einsum("cnk,nk->nc", scores, slopes))
+    units = len(np.unique(problem.units[problem.left_out_of > 0]))
+    return hessian, hessian @ gains, noise * np.sqrt(units / max(units - 1, 1))
