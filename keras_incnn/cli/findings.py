@@ -1,34 +1,43 @@
 """Importances and interactions, as lines for people and as values for scripts."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import listing
 from keras_incnn.data.terms import Term, term_label
+from keras_incnn.report.effects import effects_of
 from keras_incnn.report.reliance import shares_of
+from keras_incnn.results.effects import Effect
 from keras_incnn.results.interactions import Interactions
 
-_SHOWN_TERMS = 10
+_SHOWN_TERMS, _SHOWN_SENTENCES = 10, 6
 _BAR_WIDTH = 30
+_EFFECT_VALUES = ("term", "target", "trait", "direction", "thresholds", "fidelity")
 
 
 def show_importances(classifier: Any, console: Console, doubtful: bool = False) -> dict[str, Any]:
-    """The variables, then the pairs, on one scale. A model that relies on nothing gets no ranking.
+    """The variables, then the pairs, on one scale, and how the leading ones act.
 
-    The shares of a `doubtful` model get no bars, which would make them look like findings.
+    A model that relies on nothing gets no ranking. The shares of a `doubtful` model get no bars, which would
+    make them look like findings.
     """
     importances = shares_of(classifier)
     scores, longest = importances.scores, max(importances.scores.values()) or 1
     variables, pairs = ([term for term in scores if len(term) == size] for size in (1, 2))
     width = max(len(term_label(term)) for term in variables[:_SHOWN_TERMS] + pairs[:_SHOWN_TERMS])
 
+    effects: Mapping[Term, Effect] = effects_of(classifier) or {}
+    told = list(effects)[:_SHOWN_SENTENCES]
+
     def table(title: str, terms: list[Term]) -> list[str]:
-        lines = [
-            f"{term_label(term):{width}}  {scores[term]:.3f}  "
-            + "#" * round(_BAR_WIDTH * scores[term] / longest) * (not doubtful)
-            for term in terms[:_SHOWN_TERMS]
-        ]
+        lines = []
+        for term in terms[:_SHOWN_TERMS]:
+            bar = "#" * round(_BAR_WIDTH * scores[term] / longest) * (not doubtful)
+            lines.append(f"{term_label(term):{width}}  {scores[term]:.3f}  {bar}")
+            if term in told:
+                lines.append(f"  {effects[term]}")
         if rest := terms[_SHOWN_TERMS:]:
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
         return indented([title, *map(str.rstrip, lines)])
@@ -50,7 +59,15 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         {"term": term, "share": share, "interval": importances.intervals[term]}
         for term, share in scores.items()
     ]
-    return {"importance_method": importances.method, "importances": terms, "pairs_left_out": left_out}
+    return {
+        "importance_method": importances.method,
+        "importances": terms,
+        "pairs_left_out": left_out,
+        "effects": [
+            {name: getattr(effect, name) for name in _EFFECT_VALUES} | {"sentence": effect.title()}
+            for effect in effects.values()
+        ],
+    }
 
 
 def show_interactions(found: Interactions, console: Console) -> dict[str, Any]:

@@ -17,11 +17,21 @@ from keras_incnn.cli.scores import advise_weights, as_values, coverage, show_sco
 from keras_incnn.cli.training import Recipe
 from keras_incnn.data import Windows, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.terms import term_label
+from keras_incnn.data.windows import Legend
 from keras_incnn.evaluation.testing import remember, score
 from keras_incnn.results.evaluation import Evaluation
 
 HOLDOUT = 0.2
-_DEMO_VARIABLES = ("temperature", "pressure", "flow", "vibration", "valve", "current")
+# Each sensor's usual value, its spread and its unit.
+_DEMO_SENSORS = {
+    "temperature": (70, 4, "°C"),
+    "pressure": (4, 0.3, "bar"),
+    "flow": (32, 1.5, "l/min"),
+    "vibration": (2.5, 0.4, "mm/s"),
+    "valve": (50, 8, "%"),
+    "current": (11, 0.6, "A"),
+}
+_DEMO_VARIABLES = tuple(_DEMO_SENSORS)
 _DEMO_SINGLE, _DEMO_PAIR = 0, (1, 4)
 
 
@@ -47,8 +57,15 @@ def fit(title: str, samples: Input, test: Input | None, reading: dict[str, Any],
 
 def demo(job: Job) -> None:
     X, y = make_planted_pair(pair=_DEMO_PAIR, single=_DEMO_SINGLE, random_state=job.recipe.seed)
-    labels = np.array(["normal", "fault"])[y]
-    windows = sliding_windows(list(X), labels.tolist(), X.shape[1], variable_names=_DEMO_VARIABLES)
+    kept = (y == 0) | (np.arange(len(y)) % 5 > 0)  # Faults are the rarer class, as on a plant.
+    X, labels = X[kept], np.array(["normal", "fault"])[y[kept]]
+    usual, spread, units = zip(*_DEMO_SENSORS.values(), strict=True)
+    windows = sliding_windows(
+        list(X * spread + usual), labels.tolist(), X.shape[1], variable_names=_DEMO_VARIABLES
+    )
+    windows = replace(
+        windows, legend=Legend(step_seconds=1, units=dict(zip(_DEMO_VARIABLES, units, strict=True)))
+    )
     pair, console = tuple(_DEMO_VARIABLES[i] for i in _DEMO_PAIR), Console(job.as_json)
     story = [
         f"Generated {len(X):,} recordings of {X.shape[1]} steps: {', '.join(_DEMO_VARIABLES)}",
@@ -59,6 +76,9 @@ def demo(job: Job) -> None:
     result = _run("keras-incnn demo", Input(windows, None, story), None, {}, job)
     found = [each["term"] for each in result["significant_interactions"]]
     console.say(f"The planted pair, {term_label(pair)}, was {'found' if pair in found else 'not found'}.")
+    for effect in result["effects"]:
+        if effect["term"] in (pair, (_DEMO_VARIABLES[_DEMO_SINGLE],)):
+            console.say(f"  {effect['sentence']}")
     console.finish({"planted_pair": pair} | result)
 
 

@@ -25,7 +25,7 @@ _DRAWS_A_CLASS = 24
 _SAMPLES_A_CLASS = 64
 _MEAN_MAPS = 512
 # Where a fit does not say which terms are supported, those with this share get an effect.
-_LEAST_SHARE_TOLD = 0.02
+_LEAST_SHARE_TOLD = 0.05
 
 
 class Subsample(NamedTuple):

@@ -18,7 +18,7 @@ from keras_incnn.evaluation.standing import Samples
 from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.models.incnn import InCNN
-from keras_incnn.report import accuracy, reliance, samples
+from keras_incnn.report import accuracy, effects, reliance, samples
 from keras_incnn.report import counterfactuals as what_if
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.numbers import NumberCases
@@ -97,13 +97,16 @@ def write_report(
         for entry in entries[: counterfactuals if lasts is not None else 0]:
             entry["counterfactual"] = what_if.describe(clf, lasts, cases, entry["index"])
 
+        told = effects.groups(clf)
+        drawn = {"timeline": story and story.for_script(), "effects": effects.charts(told)}
         facts = _facts(clf, cases, checked, interactions) | {
             "doubtful": doubtful,
             "title": title or "What the model relies on, and why",
             "notes": np.atleast_1d(notes).tolist(),
             "warnings": [*filter(None, [note]), *np.atleast_1d(warnings).tolist()],
             "timeline": story and story.facts(),
-            "data": _for_script(clf, cases, entries) | {"timeline": story and story.for_script()},
+            "effects": told,
+            "data": _for_script(clf, cases, entries) | drawn,
         }
         draft.write_text(render(facts), encoding="utf-8")
     return Path(path)

@@ -17,6 +17,7 @@ from keras_incnn.results.names import short_names
 SECTIONS = {
     "timeline": ("timeline.js",),
     "summary": (),
+    "effects": ("effects.js",),
     "reliance": ("importances.js",),
     "accuracy": ("numbers.js",),
     "samples": ("sample.js", "counterfactual.js", "picker.js"),

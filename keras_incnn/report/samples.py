@@ -55,8 +55,8 @@ def _exactly(clf: Classifier, X: np.ndarray, labels: np.ndarray | None) -> Itera
         batch = slice(start, start + _BATCH)
         parts = explainer.explain(X[batch], None if labels is None else labels[batch])
         arrays = X[batch], parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
-        for x, variable_map, time_map, by_term, baseline, logit in zip(*arrays, strict=True):
-            totals = {"baseline": exact(baseline), "score": exact(logit)}
+        for i, (x, variable_map, time_map, by_term, baseline, logit) in enumerate(zip(*arrays, strict=True)):
+            totals = {"baseline": exact(baseline), "score": exact(logit), "why": printable(parts.sentence(i))}
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result, printable
 from keras_incnn.results.effects_curves import Curve, LevelMap, Shape
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _SHOWN_SENTENCES = 12
+_TOLD_SIZE = 1 / 3
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,9 +74,33 @@ class Effect(Result):
             return self.curves[0].to_frame()
         return pd.DataFrame(columns=["value", "effect", "low", "high"], dtype=float)
 
+    @property
+    def told(self) -> tuple[Curve | LevelMap, ...]:
+        """The curves that the sentence tells. A second one that is slight beside the first is only drawn."""
+        return tuple(curve for curve in self.curves if curve.size >= _TOLD_SIZE * self.curves[0].size)
+
+    @property
+    def parts(self) -> tuple[Curve | LevelMap | Shape, ...]:
+        """What there is to draw."""
+        return self.curves or self.shapes
+
+    @property
+    def effect_range(self) -> tuple[float, float]:
+        """One scale for both curves. A wide interval where samples are few does not flatten them."""
+        effects = np.concatenate([curve.effect.ravel() for curve in self.curves])
+        return effects.min() - 0.15 * np.ptp(effects), effects.max() + 0.15 * np.ptp(effects)
+
+    def shape_range(self, side: int) -> tuple[float, float]:
+        """One scale for both shapes of the term's first or second variable."""
+        ends = np.concatenate([s.mean[side] + sign * s.spread[side] for s in self.shapes for sign in (1, -1)])
+        return np.fmin.reduce(ends), np.fmax.reduce(ends)
+
+    def axis_labels(self, part: Curve | LevelMap | Shape) -> list[str]:
+        return self.wording.axis_labels(self.term, self.output, part)
+
     def title(self) -> str:
         if self.curves:
-            return self.wording.effect(self.term, self.output, self.curves)
+            return self.wording.effect(self.term, self.output, self.told)
         return self.wording.shape(self.term, self.output, self.shapes[0], self.fidelity)
 
     def to_frame(self) -> pd.DataFrame:
@@ -125,7 +152,7 @@ class Effects(Result, Mapping[Term, Effect]):
 
     def title(self) -> str:
         scope = "" if self.target is None else f" for class {self.target}"
-        return f"Effects of {self.model}{scope}" + ": no term's use is more than chance" * (not self)
+        return f"Effects of {self.model}{scope}" + ": no term is shown to help more than chance" * (not self)
 
     def to_frame(self) -> pd.DataFrame:
         """One row a term: `term`, `target`, `trait`, `direction`, `second trait`, `fidelity`, `sentence`."""

@@ -75,6 +75,11 @@ class Curve(Dependence):
         return np.interp(values, self.knots[0], self.effect)
 
     @property
+    def shares(self) -> np.ndarray:
+        """`counts`, as shares of the class and of the rest."""
+        return self.counts / self.counts.sum(axis=1, keepdims=True).clip(min=1)
+
+    @property
     def direction(self) -> str:
         """Which values of the trait speak for the class, or raise the number."""
         mass = self._weight * self.effect
@@ -155,6 +160,13 @@ class LevelMap(Dependence):
             for axis, knots in zip(values, self.knots, strict=True)
         )
         return np.einsum("in,ij,jn->n", first, self.effect, second)
+
+    def cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The centres of the histogram's bins on each axis, and the effect there: NaN where no sample is."""
+        counts = self.counts.sum(axis=0)
+        first, second = (np.linspace(k[0], k[-1], 2 * len(counts) + 1)[1::2] for k in self.knots)
+        effect = self.at(np.reshape(np.meshgrid(first, second, indexing="ij"), (2, -1)))
+        return first, second, np.where(counts, effect.reshape(counts.shape), np.nan)
 
     @property
     def middles(self) -> np.ndarray:

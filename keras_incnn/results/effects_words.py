@@ -14,8 +14,6 @@ from keras_incnn.results.effects_curves import Curve, Dependence, LevelMap, Shap
 
 _SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3, "microsecond": 1e-6}
 _FEWEST_UNITS_A_WINDOW = 3
-# A second trait whose effect is less than this share of the first's is left to the plot.
-_TOLD_SIZE = 1 / 3
 _BY_DIRECTION = {"middle": "in the middle, ", "extremes": "at the extremes, ", "mixed": ""}
 
 
@@ -61,9 +59,27 @@ class Wording:
     def others(self, output: int) -> str:
         return self.outcome(1 - output) if len(self.classes or ()) == 2 else "the other classes"
 
-    def scale(self, output: int) -> str:
-        """What an effect is measured in."""
-        return f"Change in {self.outcome(output)}" if self.classes is None else "Effect on the logit"
+    def sides(self, output: int) -> list[str]:
+        """Whose samples the histograms under a curve count."""
+        return ["training samples"] if self.classes is None else [self.outcome(output), self.others(output)]
+
+    def axis_labels(self, term: Term, output: int, part: Dependence | Shape) -> list[str]:
+        """Across and up, and then a map's colour or the second variable of a shape."""
+        scale = f"Change in {self.outcome(output)}" if self.classes is None else "Effect on the logit"
+
+        def label(text: str, unit: str | None) -> str:
+            return f"{text}, {unit}" if unit else text
+
+        if isinstance(part, Curve):
+            return [label(self.subject(term, part), self.unit(term, part.key)), scale]
+        names = [label(name + self._for_conditions((name,)), self.legend.units.get(name)) for name in term]
+        if not isinstance(part, Shape):
+            return [*(f"Level of {name}" for name in names), scale]
+        time = f"{self.clock[1]}s" + " into the window" * (not part.aligned)
+        across = (
+            f"{'Lowers' if part.effect < 0 else 'Raises'} it most, by {_amount(abs(part.effect))} ({time})"
+        )
+        return [across, names[0], *(f"{name} (dashed)" for name in names[1:])]
 
     def unit(self, term: Term, key: str) -> str:
         shared = {self.legend.units.get(name, "") for name in term}
@@ -80,7 +96,6 @@ class Wording:
     def effect(self, term: Term, output: int, parts: Sequence[Curve | LevelMap]) -> str:
         """One sentence that is true to the curves."""
         names, s = " and ".join(term), "s" * (len(term) == 1)
-        parts = [part for part in parts if part.size >= _TOLD_SIZE * parts[0].size]
         clauses = [self._when(term, output, part) for part in parts]
         if self.classes is not None:
             return f"{names} speak{s} for {self.outcome(output)} {', and '.join(clauses)}."
@@ -97,7 +112,7 @@ class Wording:
         span = "{} to {} {}s into the window".format(*map(_amount, raising.where), self.clock[1])
         place = f"above all from {span}"
         if raising.aligned:
-            place = f"a pattern of {self._time(len(raising.time) * raising.time[1])} that comes from {span}"
+            place = f"a short pattern that comes anywhere from {span}"
         return (
             f"{names} {verb} {self.outcome(output)} by {its} shape{self._for_conditions(term)}, {place}; "
             f"named traits explain only {fidelity:.0%} of it."

@@ -19,7 +19,9 @@ def test_fit_on_one_long_table(trained):
     assert (result["recordings"], result["windows"], result["step"]) == (1, 119, 4)
     assert result["accuracy"] > 0.95 and result["baseline"] < 0.4
     assert result["held_out_by"] == "time"
-    assert result["importances"][0]["term"] == ["Drück"]
+    assert result["importances"][0]["term"] == result["effects"][0]["term"] == ["Drück"]
+    told = ki.load(folder / "m.keras").effects()["Drück"]
+    assert result["effects"][0]["sentence"] == str(told) and f"\n    {told}\n" in outcome.err
     for words in ("Column 'comment' left out: as asked", "Column 1 (no name) left out", "Training:"):
         assert words in outcome.err
     assert "Drück" in (folder / "m.html").read_text("utf-8")
@@ -65,5 +67,7 @@ def test_demo_names_the_planted_pair_and_numbers_its_report(run, monkeypatch):
     Path("keras-incnn-demo.html").write_text("mine")
     outcome = run("demo --counterfactuals 0")
     assert outcome.status == 0 and "The planted pair, pressure × valve, was found." in outcome.out
+    assert "temperature speaks for fault when its level is higher, above " in outcome.out
+    assert "pressure and valve speak for fault when their " in outcome.out
     assert Path("keras-incnn-demo.html").read_text() == "mine"
     assert "pressure" in Path("keras-incnn-demo-2.html").read_text("utf-8")

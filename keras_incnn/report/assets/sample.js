@@ -68,6 +68,7 @@ function showParts({ parts }) {
   );
   if (report.additive) {
     const [verb, written, ending] = report.numbers ? ["gets", amount, ""] : ["scores", signed, " for it"];
+    byId("why").textContent = `${parts.why}.`;
     byId("sum").textContent =
       `The average training sample ${verb} ${written(parts.baseline)}${ending}, ` +
       `and the bars take this one to ${written(parts.score)}.`;
