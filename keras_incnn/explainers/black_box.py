@@ -1,4 +1,4 @@
-"""One face for any classifier: ours, scikit-learn's, a Keras model or a function."""
+"""One face for any model: ours, scikit-learn's, a Keras model or a function."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.validation import Series, as_series, chunks
@@ -39,8 +39,8 @@ class BlackBox:
         self.model, self.flat, self._ours = model, flat, hasattr(model, "check_input")
         if self._ours:
             check_is_fitted(model)
-            if is_regressor(model):
-                raise TypeError("This explains classes, and a regressor has none. Use Contributions.")
+        owner = getattr(model, "__self__", model)
+        self.gives_numbers = isinstance(owner, BaseEstimator) and is_regressor(owner)
         self._names = None if class_names is None else np.asarray(class_names)
         self._runners: dict[tuple[Any, ...], BatchRunner] = {}
         self._layout: int | None = None
@@ -59,6 +59,8 @@ class BlackBox:
     @property
     def network(self) -> Any:
         """The Keras model that maps are read from."""
+        if self._ours and self.gives_numbers:
+            raise TypeError("This explains classes, and a regressor has none. Use Contributions.")
         return self.model.model_ if self._ours else _checked_graph(self.model)
 
     @property
@@ -73,7 +75,7 @@ class BlackBox:
         return _as_probabilities(self._ask(self._predict, np.zeros((2, *self.shape), np.float32))) is not None
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        """One label a series."""
+        """One label a series, or a regressor's number."""
         return np.concatenate([self._labels(batch) for batch in _batches(X)])
 
     def probabilities(self, X: Series) -> np.ndarray:
@@ -144,6 +146,10 @@ class BlackBox:
             )
         if output.dtype.kind == "f" and np.isnan(output).any():
             raise ValueError("The black box returned NaN, which is no label and no probability.")
+        if self.gives_numbers:
+            if output.size > len(X):
+                raise ValueError(f"The regressor must give one number a series, not {output.shape[1]}.")
+            return output.ravel()
         if output.size > len(X):
             self._check_names(output.shape[1])
             return self._named(output.argmax(axis=1), self.classes)

@@ -8,6 +8,7 @@ import numpy as np
 from keras_incnn.results import lasts_plots
 from keras_incnn.results.base import Result
 from keras_incnn.results.lasts_rules import Branch, Rule
+from keras_incnn.results.lasts_words import Change, changes_of, in_words
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,12 +19,13 @@ if TYPE_CHECKING:
 class LASTSExplanation(Result):
     """A counterfactual of one series, its neighbours, and the rules that tell them apart.
 
-    If the search ran out of queries, `found` is false and everything from `counterfactual` on is `None`.
+    If the search ran out of queries, `found` is false, and all that needs a counterfactual is `None`.
 
     Attributes:
-        series, label: The series as it was given, and the black box's class for it.
+        series, label: The series as it was given, and the black box's class or number for it.
         spread: Each variable's standard deviation in the background; changes are compared in these units.
-        target: The class that was asked for, if any.
+        target, confidence: The class or range that was asked for, and the probability, if any.
+        probability: The counterfactual's probability of its class, if a `confidence` was asked for.
         queries: How many series were sent to the black box.
         counterfactual, counterfactual_label: The nearest series found of another class, and that class.
         exemplars, counterexemplars: Equally many neighbours with the series' class, and with another.
@@ -56,6 +58,10 @@ class LASTSExplanation(Result):
     counterfactual_rule: Rule | None = None
     fidelity: float | None = None
     latent: np.ndarray | None = None
+    probability: float | None = None
+    confidence: float | None = None
+    of_a_number: bool = False
+    times: Any = None
 
     @property
     def found(self) -> bool:
@@ -64,22 +70,46 @@ class LASTSExplanation(Result):
     @property
     def saliency(self) -> np.ndarray | None:
         """The size of the change at each step and variable, in the user's units."""
-        return None if self.counterfactual is None else np.abs(self.counterfactual - self.series)
+        return (
+            None if self.counterfactual is None else np.nan_to_num(np.abs(self.counterfactual - self.series))
+        )
 
     @property
     def distance(self) -> float | None:
         """The Euclidean distance from the series to the counterfactual, in the user's units."""
         return None if self.saliency is None else float(np.linalg.norm(self.saliency))
 
+    @property
+    def changes(self) -> list[Change]:
+        """Each stretch of a variable that differs, with the traits that say how; the largest first."""
+        if self.counterfactual is None:
+            return []
+        before, after = (each.reshape(len(each), -1) for each in (self.series, self.counterfactual))
+        return changes_of(before, after, self.variable_names, self.spread)
+
+    def describe(self, times: Any = None) -> str:
+        """The changes in words, such as "flow 2.3 higher from 10:42:10 on". `times` has one for each step."""
+        return in_words(self.changes, len(self.series), self.times if times is None else times)
+
+    def answer(self, label: Any) -> str:
+        """How a sentence calls a class, a number or a range."""
+        if not self.of_a_number:
+            return f"class {label}"
+        return label if isinstance(label, str) else f"{label:.4g}"
+
     def title(self) -> str:
         if not self.found:
-            wanted = "another class" if self.target is None else f"class {self.target}"
+            wanted = "another class" if self.target is None else self.answer(self.target)
+            sure = "" if self.confidence is None else f" at a probability of {self.confidence:g}"
             return (
-                f"No counterfactual of {wanted} found in {self.queries} queries. The class is {self.label}."
+                f"No counterfactual of {wanted}{sure} found in {self.queries} queries. "
+                f"The answer is {self.answer(self.label)}."
             )
+        sure = "" if self.probability is None else f" (p = {self.probability:.2f})"
         return (
-            f"LASTS: class {self.label} becomes {self.counterfactual_label} at a distance of "
-            f"{self.distance:.3g} ({self.queries} queries). {self.factual_rule} {self.counterfactual_rule} "
+            f"LASTS: {self.answer(self.label)} becomes {self.answer(self.counterfactual_label)}{sure} "
+            f"with {self.describe()}. That is a distance of {self.distance:.3g} ({self.queries} queries). "
+            f"{self.factual_rule} {self.counterfactual_rule} "
             f"The tree's fidelity on fresh neighbours is {self.fidelity:.2f}."
         )
 

@@ -29,9 +29,9 @@ def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
                 changed,
                 color=_OTHER,
                 ls="--",
-                label=f"counterfactual: class {_class_name(why, why.counterfactual_label, 20)}",
+                label=f"counterfactual: {_answer(why, why.counterfactual_label, 20)}",
             )
-        panel.plot(x[:, variable], color=_OWN, label=f"series: class {_class_name(why, why.label, 20)}")
+        panel.plot(x[:, variable], color=_OWN, label=f"series: {_answer(why, why.label, 20)}")
         panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
     if why.found:
         image = axes[-1].imshow(
@@ -61,7 +61,10 @@ def neighbours(why: Any, ax: Axes | None) -> list[Axes]:
             panel.plot(values[:_LINES].T, color=colour, alpha=0.15, lw=0.8)
             panel.plot(np.median(values, axis=0), color=colour, ls=style, lw=2, label=f"{name}, median")
         panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
-    return _finish(axes, f"Neighbours that are, and are not, of class {plain(why.label)}")
+    return _finish(
+        axes,
+        f"Neighbours with and without the answer: {_answer(why, why.factual_rule.label, 40)}",
+    )
 
 
 def rules(why: Any, ax: Axes | None) -> list[Axes]:
@@ -79,7 +82,7 @@ def rules(why: Any, ax: Axes | None) -> list[Axes]:
         _lay_shape(panel, series, condition)
         verb = "contains" if condition.present else "does not contain"
         panel.set_title(
-            f"{name} (class {_class_name(why, rule.label, 20)}) {verb} shape {condition.name}",
+            f"{name} ({_answer(why, rule.label, 20)}) {verb} shape {condition.name}",
             loc="left",
             size="medium",
         )
@@ -105,7 +108,7 @@ def tree(why: Any, ax: Axes | None) -> Axes:
     def draw(node: Branch | Leaf, route: tuple[Condition, ...]) -> None:
         x, y = place(route)
         if isinstance(node, Leaf):
-            text = "another class" if node.label is None else f"class {_class_name(why, node.label, 14)}"
+            text = "another answer" if node.label is None else f"{_answer(why, node.label, 14)}"
             text += {_OWN: "\n(the series)", _OTHER: "\n(the counterfactual)"}.get(colour_of(route), "")
             write(x, y, text, bbox={"boxstyle": "round", "fc": "white", "ec": colour_of(route), "lw": 2})
             return
@@ -206,8 +209,10 @@ def _finish(axes: list[Axes], title: str | None = None) -> list[Axes]:
     return axes
 
 
-def _class_name(why: Any, label: Any, width: int) -> str:
-    return plain(label, width, (why.label, why.counterfactual_label))
+def _answer(why: Any, label: Any, width: int) -> str:
+    if why.of_a_number:
+        return why.answer(label)
+    return why.answer(plain(label, width, (why.label, why.counterfactual_label)))
 
 
 def _sides(why: Any) -> list[tuple[np.ndarray, str, str, str]]:

@@ -28,6 +28,23 @@ def check_order(given: Sequence[str], expected: Mapping[int, str], whose: str) -
             )
 
 
+def bridged(values: np.ndarray) -> np.ndarray:
+    """`(samples, time, ...)` values with a straight line across each gap, and the end values held.
+
+    >>> bridged(np.array([[np.nan, 1, np.nan, 3]])).tolist()
+    [[1.0, 1.0, 2.0, 3.0]]
+    """
+    if not (gaps := np.isnan(values)).any():
+        return values
+    last = values.shape[1] - 1
+    steps = np.arange(last + 1, dtype=np.int32).reshape(-1, *[1] * (values.ndim - 2))
+    before = np.maximum.accumulate(np.where(gaps, 0, steps), axis=1)
+    after = np.minimum.accumulate(np.where(gaps, last, steps)[:, ::-1], axis=1)[:, ::-1]
+    left, right = (np.take_along_axis(values, index, axis=1) for index in (before, after))
+    line = left + (right - left) * (steps - before) / np.maximum(after - before, 1)
+    return np.where(np.isnan(line), np.fmax(left, right), line).astype(values.dtype)
+
+
 def running_means(values: np.ndarray, width: int) -> np.ndarray:
     """The mean of every `width` consecutive steps of `(samples, time)` values."""
     sums = np.pad(np.cumsum(values, axis=1, dtype=float), ((0, 0), (1, 0)))
@@ -86,7 +103,9 @@ class Shape:
         return int(start), np.repeat(self.values, self.width)
 
     def _stretches(self, X: np.ndarray) -> np.ndarray:
-        return stretches(running_means(X[:, :, self.variable], self.width), self.width, len(self.values))
+        return stretches(
+            running_means(bridged(X[:, :, self.variable]), self.width), self.width, len(self.values)
+        )
 
     def _misfit(self, found: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square(found - np.clip(found, self.lower, self.upper)).mean(axis=-1))
@@ -113,12 +132,13 @@ class Rule:
     conditions: tuple[Condition, ...]
     label: Any
     input_shape: tuple[int, int]
+    subject: str = "its class"
 
     def holds(self, X: Any) -> np.ndarray:
         """For each series of the batch `X`, whether it meets every condition."""
         used = {condition.shape.variable: condition.shape.variable_name for condition in self.conditions}
         check_order(names_of(X), used, "rule")
-        X = as_series(X, self.input_shape)
+        X = as_series(X, self.input_shape, gaps=True)
         size = max(1, _CHUNK_STEPS // self.input_shape[0])
         return np.concatenate([self._holds(np.asarray(X[i : i + size])) for i in range(0, len(X), size)])
 
@@ -138,7 +158,7 @@ class Rule:
             parts.append(f"{verb}shape {condition.name} in {condition.shape.variable_name}")
         joint = ", and " if any(condition.present for condition in self.conditions) else ", nor "
         text = joint.join(part.removeprefix("not ") if joint == ", nor " else part for part in parts)
-        return printable(f"If the series {text}, then its class is {self.label}.")
+        return printable(f"If the series {text}, then {self.subject} is {self.label}.")
 
     def __repr__(self) -> str:
         return f"Rule({str(self)!r})"

@@ -7,12 +7,19 @@ import pytest
 from sklearn.exceptions import NotFittedError
 
 import keras_incnn as ki
+from keras_incnn.explainers.lasts.goals import goal_for
+from keras_incnn.explainers.lasts.limits import Wishes
 from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 
 def four_classes(X):
     return 10 * (X[:, 40:50, 1].mean(axis=1) > 101) + (X[:, 10:20, 0].mean(axis=1) > 1)
+
+
+def vicinity_of(lasts, x):
+    wishes = Wishes.check(x, lasts.variable_names_, lasts._space.habits, (), None)
+    return Vicinity(x, lasts._space, goal_for(lasts._black_box, x, None, None), wishes)
 
 
 def test_changes_lie_where_the_class_is_decided(lasts, plant):
@@ -47,18 +54,18 @@ def test_a_soft_spot_that_no_real_series_has_is_not_used(lasts, refit, plant, so
 def test_a_counterfactual_lies_past_the_reach_of_ordinary_variation(lasts, plant):
     x, bump = plant[0].copy(), np.zeros((60, 3))
     x[40:50, 1], bump[40:50, 1] = 100.9, 1
-    vicinity = Vicinity(x, lasts._space, lasts._black_box, None, np.ones(3, bool))
+    vicinity = vicinity_of(lasts, x)
     bump /= vicinity.space.spread
     way = Refinement(vicinity, 100).make_firm(Way(bump, 0.101 * lengths(bump)), 0.4 * bump[None])
     # A quarter of the variation is 0.1, and the boundary is at 101.
-    assert 101.1 < vicinity.series(way.move)[45, 1] < 101.25
+    assert 101.1 < vicinity.series(way.move[None])[0, 45, 1] < 101.25
 
 
 def test_a_change_is_visible_even_if_any_change_would_do(refit, plant):
     x, bump = plant[0], np.zeros((60, 3))
     bump[40:50, 1] = 1
     lasts = refit(lambda X: (x != X).any(axis=(1, 2)))
-    vicinity = Vicinity(x, lasts._space, lasts._black_box, None, np.ones(3, bool))
+    vicinity = vicinity_of(lasts, x)
     way = Refinement(vicinity, 100).make_firm(Way(bump, 0.01), 0.4 * bump[None])
     assert way.move.max() == pytest.approx(0.1, abs=0.01)
 
@@ -168,7 +175,7 @@ def test_the_stored_parts_hold_no_series(lasts, plant):
     [
         (np.transpose, {}, "axis order"),
         (lambda x: x[None], {}, "one series"),
-        (lambda x: np.where(np.arange(3) == 2, np.nan, x), {}, "step 0, variable 'heat'"),
+        (lambda x: np.where(np.arange(3) == 2, np.inf, x), {}, "step 0, variable 'heat'"),
         (np.copy, {"fixed": ["presure"]}, "presure"),
         (np.copy, {"fixed": [3]}, "positions"),
         (np.copy, {"fixed": [True, False, False]}, "positions"),

@@ -1,16 +1,19 @@
 """The explainer that users meet."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from keras_incnn import storage
-from keras_incnn.data.validation import as_names, as_series
+from keras_incnn.data.validation import Series, as_names, as_series
 from keras_incnn.explainers.black_box import BlackBox
-from keras_incnn.explainers.lasts.latent import LatentSpace, choose_latent_dim, train_vae
+from keras_incnn.explainers.lasts.goals import goal_for
+from keras_incnn.explainers.lasts.latent import LatentSpace, agreement, choose_latent_dim, kinds_of, train_vae
+from keras_incnn.explainers.lasts.limits import Wishes
 from keras_incnn.explainers.lasts.search import Search
 from keras_incnn.explainers.lasts.surrogate import fit_surrogate
 from keras_incnn.explainers.lasts.transforms import TRANSFORMS
@@ -24,10 +27,10 @@ _FEWEST_QUERIES = 100
 
 
 class LASTS:
-    """Explains one prediction of any classifier by a counterfactual, neighbours and shapelet rules.
+    """Explains one prediction of any model by a counterfactual, neighbours and shapelet rules.
 
     Args:
-        black_box: One of our classifiers, a scikit-learn classifier, a Keras model, or a function from
+        black_box: One of our estimators or scikit-learn's, a Keras classifier, or a function from
             a batch of series, in the user's units, to labels or probabilities.
         vae: A trained `TimeSeriesVAE`. By default `fit` trains one.
         latent_dim: The latent size of the VAE that `fit` trains. By default it is chosen from the data.
@@ -73,60 +76,83 @@ class LASTS:
         """
         self._check_options()
         given_names = self._given_names(X, variable_names)
-        series = as_series(X, self.vae.series_shape if self.vae else None, given_names)
+        series = _series(X, self.vae.series_shape if self.vae else None, given_names)
         if len(series) < 2:
             raise ValueError("The background must hold at least 2 series, and should show every class.")
-        flat = not hasattr(X, "is_window_view") and np.ndim(X) == 2
+        flat = np.ndim(X[0]) == 1 if isinstance(X, list | tuple) else X.ndim == 2
         rng = np.random.default_rng(self.random_state)
         seed = int(rng.integers(2**31))
         count = np.clip(_BACKGROUND_VALUES // (series.shape[1] * series.shape[2]), 256, _BACKGROUND)
         sample = _floats(series[np.sort(rng.choice(len(series), min(len(series), count), replace=False))])
 
         black_box = BlackBox(self.black_box, sample.shape[1:], flat, self.class_names)
-        labels = black_box(sample)
+        answers = black_box(sample)
+        labels = kinds_of(black_box, answers, answers)
         vae = self.vae or train_vae(
-            sample, labels, self.latent_dim or choose_latent_dim(sample, labels, black_box, seed), seed
+            sample, labels, self.latent_dim or choose_latent_dim(sample, answers, black_box, seed), seed
         )
         space = LatentSpace.describe(vae, sample, labels, seed)
         self._adopt(black_box, space, as_names(given_names, series.shape[2]), seed)
         some = slice(None, None, -(-len(sample) // 1000))
-        self.agreement_ = self._agreement(sample[some], labels[some])
+        self.agreement_ = self._agreement(sample[some], answers[some])
         return self
 
-    def explain(self, x: Any, target: Any = None, fixed: Sequence[str | int] | str = ()) -> LASTSExplanation:
-        """Explain the black box's class for one series `x`, of shape `(time, variables)` or `(time,)`.
+    def explain(
+        self,
+        x: Any,
+        target: Any = None,
+        fixed: Sequence[str | int] | str = (),
+        bounds: Mapping[str | int, tuple[float | None, float | None]] | None = None,
+        confidence: float | None = None,
+    ) -> LASTSExplanation:
+        """Explain the black box's answer for one series `x`, of shape `(time, variables)` or `(time,)`.
+
+        Its gaps stay gaps. If it is a table indexed by time, the changes are told in those times.
 
         Args:
-            target: The class that the counterfactual must have. By default, any other.
+            target: The class that the counterfactual must have; by default, any other. For a regressor, the
+                range `(low, high)` that its number must lie in, with None for an open end.
             fixed: Variables that must not change, by name or by position.
+            bounds: For some variables, the `(low, high)` that all their values must lie in.
+            confidence: The least probability that the black box must give the new class.
         """
         self._check_fitted()
         self._check_options()
         series, shape, names = self._one_series(x), np.shape(x), self.variable_names_
-        vicinity = Vicinity(series, self._space, self._black_box, target, self._free(fixed))
-        self._check_target(target, vicinity.label)
+        wishes = Wishes.check(series, names, self._space.habits, fixed, bounds)
+        goal = goal_for(self._black_box, series, target, confidence)
+        vicinity = Vicinity(series, self._space, goal, wishes)
         rng, half = np.random.default_rng(self._seed), self.max_queries // 2
         details: dict[str, Any] = {}
         if found := Search(vicinity, half, rng).run():
-            details = fit_surrogate(vicinity, *found, names, self.transform, half, rng)
-            details["counterfactual"] = found[0].reshape(shape)
+            counterfactual, answer = found
+            label = goal.labels(np.array([answer])).tolist()[0]
+            details = fit_surrogate(vicinity, counterfactual, label, names, self.transform, half, rng)
+            details |= {"counterfactual": counterfactual.reshape(shape), "counterfactual_label": answer}
             for name in ("exemplars", "counterexemplars"):
                 details[name] = details[name].reshape(-1, *shape)
+            if confidence is not None:
+                vicinity.queries += 1
+                details["probability"] = float(self._black_box.probabilities(counterfactual[None]).max())
+        index = getattr(x, "index", None)
         return LASTSExplanation(
             series.reshape(shape),
-            vicinity.label,
+            goal.answer,
             names,
             self._space.spread,
-            target,
+            goal.target,
             vicinity.queries,
             **details,
+            confidence=confidence,
+            of_a_number=self._black_box.gives_numbers,
+            times=index if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) else None,
         )
 
     def agreement(self, X: Any) -> float:
         """How often the black box gives the VAE's copy of a series of `X` that series' own label."""
         self._check_fitted()
         check_order(names_of(X), dict(enumerate(self.variable_names_)), "explainer")
-        series = _floats(as_series(X, self.vae_.series_shape, self.variable_names_)[:])
+        series = _floats(_series(X, self.vae_.series_shape, self.variable_names_)[:])
         return self._agreement(series, self._black_box(series))
 
     def save(self, path: storage.FilePath) -> None:
@@ -157,7 +183,7 @@ class LASTS:
         lasts = cls(black_box, vae=vae, **options)
         names = lasts._given_names(None, metadata["variable_names"])
         asked = BlackBox(black_box, vae.series_shape, metadata["flat"], lasts.class_names)
-        lasts._adopt(asked, LatentSpace(vae, **arrays), names, metadata["seed"])
+        lasts._adopt(asked, LatentSpace.restore(vae, arrays), names, metadata["seed"])
         lasts.agreement_ = metadata["agreement"]
         return lasts
 
@@ -174,9 +200,8 @@ class LASTS:
         check_order(names, dict(enumerate(own)), "black box")
         return own if names == as_names(None, len(own)) else names
 
-    def _agreement(self, X: np.ndarray, labels: np.ndarray) -> float:
-        copies = self._space.decode(self._space.encode(X)).astype(X.dtype)
-        return float(np.mean(self._black_box(copies) == labels))
+    def _agreement(self, X: np.ndarray, answers: np.ndarray) -> float:
+        return agreement(self._black_box, X, self._space.decode(self._space.encode(X)), answers)
 
     def _one_series(self, x: Any) -> np.ndarray:
         steps, variables = self.vae_.series_shape
@@ -186,32 +211,7 @@ class LASTS:
                 f"order (time, variables). Received shape {np.shape(x)}."
             )
         check_order(names_of(x), dict(enumerate(self.variable_names_)), "explainer")
-        return _floats(as_series(np.asanyarray(x)[None], names=self.variable_names_)[0])
-
-    def _free(self, fixed: Sequence[str | int] | str) -> np.ndarray:
-        names = self.variable_names_
-        free = np.ones(len(names), bool)
-        for variable in np.atleast_1d(np.asarray(fixed, object)):
-            if variable in names:
-                free[names.index(variable)] = False
-            elif np.issubdtype(type(variable), np.integer) and 0 <= variable < len(names):
-                free[variable] = False
-            else:
-                raise ValueError(
-                    f"`fixed` must hold names or positions among {list(names)}. Received {variable!r}."
-                )
-        if not free.any():
-            raise ValueError("`fixed` holds every variable, so nothing may change.")
-        return free
-
-    def _check_target(self, target: Any, label: Any) -> None:
-        classes = self._black_box.classes
-        if target is None:
-            return
-        if classes is not None and target not in list(classes):
-            raise ValueError(f"`target` must be one of {np.asarray(classes).tolist()}. Received {target!r}.")
-        if target == label:
-            raise ValueError(f"The series already has the class {target!r}. Name another `target`.")
+        return _floats(as_series(np.asanyarray(x)[None], names=self.variable_names_, gaps=True)[0])
 
     def _check_options(self) -> None:
         if self.transform not in TRANSFORMS:
@@ -239,6 +239,12 @@ class LASTS:
     def _check_fitted(self) -> None:
         if not hasattr(self, "agreement_"):
             raise NotFittedError("This LASTS is not fitted. Call `fit` with background series first.")
+
+
+def _series(X: Any, shape: tuple[int, int] | None, names: Any) -> Series:
+    """Shorter series are padded with gaps, and longer ones refused."""
+    series = as_series(X, shape, names, gaps=True)
+    return series if shape in (None, series.shape[1:]) else as_series(series, shape, names)
 
 
 def _floats(X: np.ndarray) -> np.ndarray:

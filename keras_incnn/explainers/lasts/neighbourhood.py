@@ -39,4 +39,4 @@ def draw_distant(vicinity: Vicinity, count: int, rng: np.random.Generator) -> np
         space.decode(space.means[groups] + space.scatter(groups, rng))
         + rng.uniform(0.5, 1.25, (count, 1, 1)) * shifted
     )
-    return series.clip(space.low, space.high).astype(vicinity.x.dtype)
+    return vicinity.like_x(series.clip(space.low, space.high))

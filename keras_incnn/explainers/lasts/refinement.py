@@ -35,12 +35,16 @@ class Refinement:
         self.vicinity, self.limit = vicinity, limit
 
     def accepted(self, moves: np.ndarray) -> np.ndarray:
-        """Which moves give a wanted class. One that the budget does not cover counts as refused."""
-        accepted = np.zeros(len(moves), bool)
+        """Which moves reach the goal."""
+        return self.margins(moves) >= 0
+
+    def margins(self, moves: np.ndarray) -> np.ndarray:
+        """How far past the goal each move leads. One that the budget does not cover falls short."""
+        margins = np.full(len(moves), -np.inf)
         asked = np.flatnonzero(lengths(moves) > 0)[: max(0, self.limit - self.vicinity.queries)]
         if len(asked):
-            accepted[asked] = self.vicinity.wanted(self.vicinity.ask(self.vicinity.series(moves[asked])))
-        return accepted
+            margins[asked] = self.vicinity.margins(self.vicinity.series(moves[asked]))
+        return margins
 
     def shortest(self, wholes: np.ndarray, best: Way) -> tuple[int | None, Way]:
         """Which of `wholes` reaches a wanted class sooner than `best`, if any does, and the shorter way.

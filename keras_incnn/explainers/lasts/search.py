@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from keras_incnn.explainers.lasts.choice import choose_variables
 from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 _NEAREST, _HALVINGS, _WIDEST = 8, 4, 8.0
+_CHECKS = 5
 
 
 class Search:
@@ -24,25 +26,32 @@ class Search:
         self.vicinity, self.space, self.rng = vicinity, vicinity.space, rng
         self.batch = int(np.clip(budget // 24, 4, 200))
         # Queries are kept for the last two steps: making the move firm, and checking it.
-        self.refinement = Refinement(vicinity, budget - 2 - 2 * self.batch)
-        self.firming = Refinement(vicinity, budget - 2)
-        self.traits = np.zeros_like(vicinity.code)
+        self.refinement = Refinement(vicinity, budget - _CHECKS - 2 * self.batch)
+        self.firming = Refinement(vicinity, budget - _CHECKS)
+        self.traits, self.chosen = np.zeros_like(vicinity.code), vicinity.free
 
     def run(self) -> tuple[np.ndarray, Any] | None:
-        """The counterfactual and its class, or `None` if the budget ran out before one was found."""
+        """The counterfactual and the answer for it, or `None` if the budget ran out before one was found."""
         prototypes, groups = self._explore()
         if not len(prototypes):
             return None
+        self.chosen, enough = choose_variables(self.refinement, self._moves(prototypes), self.batch)
+        prototypes, groups = prototypes[enough], groups[enough]
         best = self._halve(prototypes)[: self.batch // 2]
         way, home = self._close_in(prototypes[best], groups[best])
         way = self.refinement.undo_needless(self.refinement.smooth(way))
         firm = self.firming.make_firm(way, self._variation(home))
+        goal = self.vicinity.goal
         # Asked once more and alone, as the user would: a counterfactual is never taken on trust.
         for counterfactual in self.vicinity.series(np.stack([firm.move, way.move])):
-            label = self.vicinity.ask(counterfactual[None])
-            if self.vicinity.wanted(label)[0]:
-                return counterfactual, label.tolist()[0]
+            answer = self.vicinity.answers(counterfactual[None])
+            is_sure = goal.confidence is None or self.vicinity.margins(counterfactual[None])[0] >= 0
+            if is_sure and goal.wanted(goal.labels(answer))[0]:
+                return counterfactual, answer.tolist()[0]
         return None
+
+    def _moves(self, points: np.ndarray) -> np.ndarray:
+        return self.vicinity.moves(points) * self.chosen
 
     def _explore(self) -> tuple[np.ndarray, np.ndarray]:
         """Prototypes to which the black box gives a wanted class, and the groups they were drawn from.
@@ -50,11 +59,21 @@ class Search:
         If those that are like the background yield none, the draws grow ever wider.
         """
         count, width, likely = 3 * self.batch, 1.0, self._nearest_groups()
+        leaders, homes = np.empty((0, len(self.vicinity.origin))), np.arange(0)
         for _ in range(self.vicinity.queries, self.refinement.limit, count):
             groups = np.resize(self.rng.permutation(likely), count)
             points = self._draw(groups, width)
-            if (found := self.refinement.accepted(self.vicinity.moves(points))).any():
+            if len(leaders):
+                # Where the black box says which draws came closest, most of the next ones lie around those.
+                parents = self.rng.integers(len(leaders), size=2 * self.batch)
+                groups[self.batch :], points[self.batch :] = homes[parents], leaders[parents]
+                points[self.batch :, : len(self.traits)] += self.space.scatter(homes[parents], self.rng) / 2
+            margins = self.refinement.margins(self._moves(points))
+            if (found := margins >= 0).any():
                 break
+            best = np.argsort(-margins)[: self.batch // 8 + 1]
+            best = best[margins[best] > np.median(margins)]
+            leaders, homes = points[best], groups[best]
             width, likely = min(1.5 * width, _WIDEST), np.arange(len(self.space.means))
         return points[found], groups[found]
 
@@ -63,9 +82,9 @@ class Search:
         means, vicinity = self.space.means, self.vicinity
         moves = vicinity.moves(np.hstack([means, vicinity.gains(means, np.arange(len(means)))]))
         nearest = np.argsort(lengths(moves))[: 2 * self.batch]
-        labels = vicinity.ask(vicinity.series(moves[nearest]))
-        self.traits = vicinity.code - means[nearest[np.argmax(labels == vicinity.label)]]
-        wanted = nearest[vicinity.wanted(labels)]
+        labels = vicinity.labels(vicinity.series(moves[nearest]))
+        self.traits = vicinity.code - means[nearest[np.argmax(labels == vicinity.goal.label)]]
+        wanted = nearest[vicinity.goal.wanted(labels)]
         return wanted[:_NEAREST] if len(wanted) else nearest
 
     def _draw(self, groups: np.ndarray, width: float = 1.0) -> np.ndarray:
@@ -85,12 +104,12 @@ class Search:
         """
         offsets = prototypes - self.vicinity.origin
         reach = np.maximum(np.linalg.norm(offsets, axis=1), 1e-30)
-        shortest, radius = lengths(self.vicinity.moves(prototypes)), np.median(reach)
+        shortest, radius = lengths(self._moves(prototypes)), np.median(reach)
         alive = np.argsort(shortest)[: 2 * self.batch]
         for _ in range(_HALVINGS):
             radius /= 2
             shares = np.minimum(radius / reach[alive, None], 1)
-            moves = self.vicinity.moves(self.vicinity.origin + shares * offsets[alive])
+            moves = self._moves(self.vicinity.origin + shares * offsets[alive])
             if not (hits := self.refinement.accepted(moves)).any():
                 break
             shortest[alive[hits]] = np.minimum(shortest[alive], lengths(moves))[hits]
@@ -99,13 +118,13 @@ class Search:
 
     def _close_in(self, prototypes: np.ndarray, groups: np.ndarray) -> tuple[Way, int]:
         """Bisect towards the best prototypes, then towards blends of the winner with others of its group."""
-        wholes = self.vicinity.moves(prototypes)
+        wholes = self._moves(prototypes)
         winner, way = self.refinement.shortest(wholes, Way(wholes[0], float(lengths(wholes[0]))))
         prototype, home = prototypes[winner or 0], groups[winner or 0]
         for most in (0.8, 0.6, 0.4):
             shares = self.rng.uniform(0.1, most, (self.batch, 1))
             blends = (1 - shares) * prototype + shares * self._draw(np.full(self.batch, home))
-            winner, way = self.refinement.challenge(self.vicinity.moves(blends), way)
+            winner, way = self.refinement.challenge(self._moves(blends), way)
             prototype = prototype if winner is None else blends[winner]
         return way, home
 

@@ -8,7 +8,7 @@ from keras_incnn.explainers.lasts.neighbourhood import draw_distant, draw_neighb
 from keras_incnn.explainers.lasts.transforms import TRANSFORMS
 from keras_incnn.explainers.lasts.tree import fit_tree
 from keras_incnn.explainers.lasts.vicinity import Vicinity
-from keras_incnn.results.lasts_rules import Branch, Rule, paths
+from keras_incnn.results.lasts_rules import Branch, Rule, bridged, paths
 
 _VARIABLES = 4
 # The neighbours are held in memory, so very large series get fewer.
@@ -26,28 +26,29 @@ def fit_surrogate(
 ) -> dict[str, Any]:
     """The fields of a `LASTSExplanation` that follow from the counterfactual, in `budget` queries."""
     quarter = min(budget // 4, 1000, max(_QUARTER_VALUES // counterfactual.size, _SMALLEST_QUARTER))
-    anchors = np.stack([vicinity.x, counterfactual])
+    goal, anchors = vicinity.goal, np.stack([vicinity.x, counterfactual])
     neighbours, fresh = np.split(draw_neighbours(vicinity, counterfactual, 3 * quarter, rng), [2 * quarter])
     distant = draw_distant(vicinity, quarter, rng)
-    answers = np.split(vicinity.ask(np.concatenate([neighbours, distant, fresh])), [2 * quarter, 3 * quarter])
+    answers = np.split(
+        vicinity.labels(np.concatenate([neighbours, distant, fresh])), [2 * quarter, 3 * quarter]
+    )
     # The tree tells three kinds apart: the series' class, the counterfactual's, and any other.
-    labels = (vicinity.label, label, None)
-    near, far, unseen = (np.select([y == vicinity.label, y == label], [0, 1], 2) for y in answers)
+    labels = (goal.label, label, None)
+    near, far, unseen = (np.select([y == goal.label, y == label], [0, 1], 2) for y in answers)
 
-    X = np.concatenate([anchors, neighbours, distant])
+    X = bridged(np.concatenate([anchors, neighbours, distant]))
     kinds = np.concatenate([[0, 1], near, far])
     weights = np.concatenate([[0, 0], _balance(near), np.full(quarter, 1 / quarter)])
     variables = {variable: names[variable] for variable in _most_changed(vicinity.move_to(counterfactual))}
     tree, transform = _grow(X, kinds, weights, labels, variables, transform, rng)
-    rules = [Rule(conditions, end, vicinity.x.shape) for conditions, end in paths(tree)]
+    rules = [Rule(conditions, end, vicinity.x.shape, goal.subject) for conditions, end in paths(tree)]
     predicted = sum(rule.holds(fresh) * labels.index(rule.label) for rule in rules)
 
     alike = np.concatenate([anchors[:1], neighbours[near == 0]])
-    unlike = np.concatenate([anchors[1:], neighbours[vicinity.wanted(answers[0])]])
+    unlike = np.concatenate([anchors[1:], neighbours[goal.wanted(answers[0])]])
     count = max(1, min(len(alike), len(unlike)) - 1)
     exemplars, counterexemplars = alike[-count:], unlike[-count:]
     return {
-        "counterfactual_label": label,
         "exemplars": exemplars,
         "counterexemplars": counterexemplars,
         "tree": tree,
