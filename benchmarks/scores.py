@@ -1,7 +1,7 @@
 """Whether `evaluate` can be believed, and what it costs.
 
 python -m benchmarks.scores chance coverage --estimator logistic
-python -m benchmarks.scores turbofans time arem --data DATA
+python -m benchmarks.scores turbofans time rare arem --data DATA
 """
 
 import argparse
@@ -25,6 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import keras_incnn as ki
+from benchmarks import datasets
 from benchmarks.drifting import remembering
 from keras_incnn.cli import main as command
 from keras_incnn.data import Windows, sliding_windows, take
@@ -142,6 +143,21 @@ def cost(estimator: Any, seeds: int, data: Path) -> None:
         )
 
 
+def rare(estimator: Any, seeds: int, data: Path) -> None:
+    """SKAB's protocol, with so few faulty windows kept in training that they are 2% of it."""
+    train, test = datasets.skab(data)
+    normal, faulty = (np.flatnonzero(train.y == label) for label in (0, 1))
+    for weight in (None, "balanced"):
+        found = []
+        for seed in range(min(seeds, 3)):
+            kept = np.random.default_rng(seed).choice(faulty, len(normal) // 49, replace=False)
+            model = (
+                clone(estimator).set_params(class_weight=weight).fit(*train.take(np.union1d(normal, kept)))
+            )
+            found.append(f1_score(test.y, model.predict(test.X)))
+        print(f"class_weight={weight}: F1 {np.round(found, 3)}", flush=True)
+
+
 def arem(estimator: Any, seeds: int, data: Path) -> None:
     """How much the single split of `keras-incnn fit` moves with its seed."""
     windows = _arem(data)
@@ -152,7 +168,14 @@ def arem(estimator: Any, seeds: int, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"chance": chance, "coverage": coverage, "turbofans": turbofans, "time": cost, "arem": arem}
+    parts = {
+        "chance": chance,
+        "coverage": coverage,
+        "turbofans": turbofans,
+        "time": cost,
+        "rare": rare,
+        "arem": arem,
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--estimator", choices=ESTIMATORS, default="incnn")

@@ -55,6 +55,8 @@ class Trial:
         }
         recordings = len(np.unique(self.layout.recording[scored]))
         where, caution = self.standing.take(scored).in_words(recordings)
+        if not caution and self.layout.lone[scored].any() and np.ptp(self.y[scored]):
+            caution = "Where a class is one recording, the intervals cannot show how its recordings differ."
         if (new := scored & ~self.standing.seen).any() and self.standing.seen[scored].any():
             honest = self._estimates(self.answers, new)[scoring.headline][0]
             caution += f" On the other {new.sum():,}, {Evaluation.NAMES[scoring.headline]} is {honest:.3f}."
