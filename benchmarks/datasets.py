@@ -107,14 +107,16 @@ def _labelled_by_last_row(
     return Part(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def skab(data: Path, folders: tuple[str, ...] = ("valve1", "valve2", "other")) -> tuple[Part, Part]:
-    """Windows of 30 rows: one every 15 to train, and all of the runs whose number divides by 3 to test."""
+def skab(
+    data: Path, folders: tuple[str, ...] = ("valve1", "valve2", "other"), step: int = 15
+) -> tuple[Part, Part]:
+    """Windows of 30 rows: one every `step` to train, and all of each third run, by number, to test."""
     train, test = [], []
     for path in sorted(path for folder in folders for path in (data / "skab" / folder).glob("*.csv")):
         table = pd.read_csv(path, sep=";")
         run = table[list(SKAB_VARIABLES)].to_numpy(), table["anomaly"].to_numpy(int)
         (train if int(path.stem) % 3 else test).append((*run, f"{path.parent.name}/{path.stem}"))
-    return _labelled_by_last_row(train, 30, 15), _labelled_by_last_row(test, 30, 1)
+    return _labelled_by_last_row(train, 30, step), _labelled_by_last_row(test, 30, 1)
 
 
 def turbofans(data: Path, name: str = "FD001", step: int = 3) -> tuple[Part, Part]:
