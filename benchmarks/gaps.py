@@ -8,6 +8,7 @@ import copy
 import time
 from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -131,23 +132,26 @@ def broken(data: Path, seed: int) -> Rows:
     """The windows that hold a broken reading, and a model of SKAB's valves on the other faults."""
     clf, (log, y) = fit(windows(*pump_log(seed), 10), seed), pump_log(seed + 1)
     everywhere, faulty = np.ones(len(y), bool), y == 1
-    yield {"input": "healthy"} | verdict(clf, windows(log, y, 1), 0)
-    for name, variable, rows, values in [
-        ("pressure × 14.5", 0, everywhere, log[:, 0] * 14.5),
-        ("pressure × 1000", 0, everywhere, log[:, 0] * 1000),
-        ("pressure 0", 0, everywhere, 0),
-        ("pressure −999 for 100 rows", 0, np.arange(len(y)) // 100 == 11, -999),
-        ("pressure empty", 0, everywhere, np.nan),
-        ("temperature empty", 2, everywhere, np.nan),
-        ("temperature empty during the fault", 2, faulty, np.nan),
-    ]:
+    for step, (name, variable, rows, values) in product(
+        (10, 1),
+        [
+            ("nothing broken", 0, everywhere, log[:, 0]),
+            ("pressure × 14.5", 0, everywhere, log[:, 0] * 14.5),
+            ("pressure × 1000", 0, everywhere, log[:, 0] * 1000),
+            ("pressure 0", 0, everywhere, 0),
+            ("pressure −999 for 100 rows", 0, np.arange(len(y)) // 100 == 11, -999),
+            ("pressure empty", 0, everywhere, np.nan),
+            ("temperature empty", 2, everywhere, np.nan),
+            ("temperature empty during the fault", 2, faulty, np.nan),
+        ],
+    ):
         changed = log.copy()
         changed[:, variable] = np.where(rows, values, log[:, variable])
-        affected = np.lib.stride_tricks.sliding_window_view(rows, 20).any(axis=1)
-        yield {"input": name} | verdict(clf, windows(changed, y, 1).take(affected), variable)
+        affected = np.lib.stride_tricks.sliding_window_view(rows, 20)[::step].any(axis=1)
+        yield {"input": name, "step": step} | verdict(clf, windows(changed, y, step).take(affected), variable)
     others = Part(*map(np.concatenate, zip(*datasets.skab(data, ("other",), step=1), strict=True)))
     valves = fit(datasets.skab(data, ("valve1", "valve2"))[0], seed)
-    yield {"input": "SKAB's valves, on the other faults"} | verdict(valves, others, len(SKAB_VARIABLES) - 1)
+    yield {"input": "SKAB's valves, on the other faults", "step": 1} | verdict(valves, others, len(SKAB_VARIABLES) - 1)
 
 
 def trusting(clf: Any) -> Any:

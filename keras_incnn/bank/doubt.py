@@ -1,17 +1,41 @@
 """How much less sure an answer is when some of its variables are unfamiliar."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from keras_incnn.bank.arrays import anywhere, as_float
 
 _MATTERS = 0.1  # The share from which marked variables bring full doubt.
+_MINOR = 0.25  # Of the share of a class's leading variable.
 _MOST_LOG_ODDS = 2.0  # Under full doubt. It is a probability of 0.88.
 _NEWTON_STEPS = 4
 _LEAST_PROBABILITY = 1e-6
 _TINY = 1e-12
 
 
-def concern(xp: Any, marks: Any, shares: Any) -> Any:
+def reliance(
+    shares: np.ndarray, terms: Sequence[Sequence[int]], conditions: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each variable's share in the class that needs it most, and whether it is minor in all of them.
+
+    `shares` is `(scopes, terms)`. A pair is lost with either of its variables, so it counts fully for both.
+    Every sensor rests on the `conditions`.
+
+    >>> reliance(np.array([[0.5, 0.0, 0.125, 0.375]]), [(0,), (1,), (2,), (0, 1)], ())
+    (array([0.875, 0.375, 0.125], dtype=float32), array([False, False,  True]))
+    """
+    holds = np.zeros((len(terms), sum(len(term) == 1 for term in terms)), np.float32)
+    for row, term in zip(holds, terms, strict=True):
+        row[list(term)] = 1
+    by_variable = np.nan_to_num(shares).astype(np.float32) @ holds
+    minor = (by_variable <= _MINOR * by_variable.max(axis=1, keepdims=True)).all(axis=0)
+    by_variable[:, list(conditions)], minor[list(conditions)] = 1, False
+    return by_variable.max(axis=0), minor
+
+
+def _concern(xp: Any, marks: Any, shares: Any) -> Any:
     """From 0 for a sample without marks, to 1 where the marked variables matter. `(samples,)`.
 
     `shares` holds each variable's share of the model. Ones give full concern for any mark.
@@ -33,13 +57,12 @@ def factor(xp: Any, logits: Any, marks: Any, shares: Any) -> Any:
     It is 1 without marks or rivals, and never more. The likeliest class stays, and its log odds are bent
     towards a limit, so that surer answers remain surer.
 
-    >>> import numpy as np
     >>> factor(np, np.float32([[0, 20], [0, 20]]), np.array([[False], [True]]), np.ones(1)).round(2).tolist()
     [[1.0], [0.1]]
     """
     if logits.shape[1] == 1 or not anywhere(xp, marks):
         return xp.ones_like(logits[:, :1])
-    worry = concern(xp, marks, shares)[:, None]
+    worry = _concern(xp, marks, shares)[:, None]
     behind = xp.max(logits, axis=1, keepdims=True) - logits
     rivals = as_float(xp, behind > 0)
     tied = xp.sum(1 - rivals, axis=1, keepdims=True) > 1

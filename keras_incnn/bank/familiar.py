@@ -13,7 +13,9 @@ from keras_incnn.data.validation import Series, chunks
 
 FAR = 0.5  # Beyond the training range, in widths of that range.
 IMPOSSIBLE = 5.0
+_IMPOSSIBLE_IF_MINOR = 1.0
 _STRAY = 10.0  # Beyond the bulk of the values, in its widths: a placeholder or a glitch.
+_LEAST_PRESENCE = 2 / 3  # Of that in the emptiest training window.
 _HELD_MARGIN = 0.1
 _OTHER_SCALE = 5.0  # How many times larger or smaller than in any training window the moves are.
 _FEWEST = 4  # Readings or moves from which to judge a window.
@@ -112,7 +114,7 @@ def fit(X: Series) -> dict[str, np.ndarray]:
         # The more that the training windows differ, the more the next one may.
         "small_move": smallest / np.maximum(_OTHER_SCALE, np.sqrt(largest / smallest)),
         "large_move": _OTHER_SCALE * np.fmax.reduce(move, axis=1),
-        "presence": presence.min(axis=1) / 2,
+        "presence": presence.min(axis=1) * _LEAST_PRESENCE,
     }
     if strays:
         below, above = (_span(np.concatenate(strays[side::2]), 0) for side in (0, 1))
@@ -125,6 +127,16 @@ def fit(X: Series) -> dict[str, np.ndarray]:
         }
     weights = {name: learned.get(name, np.full_like(low, np.nan)) for name in UNADAPTED}
     return {name: np.where(np.isnan(w), UNADAPTED[name], w).astype(np.float32) for name, w in weights.items()}
+
+
+def limits(weights: Weights, minor: np.ndarray) -> dict[str, np.ndarray]:
+    """The weights that give up sooner on the extremes of the `minor` variables.
+
+    Little was learnt from such a variable, so following it far out gains little and risks much.
+    """
+    width = (weights["high"] - weights["low"]) / (1 + 2 * FAR)
+    further = width * np.where(minor, _IMPOSSIBLE_IF_MINOR - FAR, IMPOSSIBLE - FAR).astype(np.float32)
+    return {"lowest": weights["low"] - further, "highest": weights["high"] + further}
 
 
 def sampled_rows(X: Series, most: int = _SAMPLED_ROWS) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Callable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input
 from keras_incnn.cli.scores import as_values, coverage
 from keras_incnn.data.atomic import atomic_write
+from keras_incnn.data.readers.account import listing, quote
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.evaluation.answers import Answers
 from keras_incnn.evaluation.figures import Scoring
@@ -33,12 +35,35 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
     answers, checked, _ = answer_and_score(estimator, data.windows, console)
     describe = _numbers if is_regressor(estimator) else _classes
     table, rows, found = describe(estimator, data, answers, console)
+    unfamiliar = _unfamiliar(estimator, data, console)
+    if unfamiliar is not None:
+        table["unfamiliar"] = [", ".join(names) for names in unfamiliar]
     if out or not as_json:
         _write_csv(table, out)
     if out:
         console.remark(f"Wrote {len(table):,} predictions to {out}")
     if as_json:
-        console.finish({"read": data.account} | found | as_values(checked) | {"predictions": rows()})
+        predictions = rows()
+        for row, names in zip(predictions, unfamiliar or (), strict=False):
+            row["unfamiliar"] = names
+        console.finish({"read": data.account} | found | as_values(checked) | {"predictions": predictions})
+
+
+def _unfamiliar(estimator: Any, data: Input, console: Console) -> list[tuple[str, ...]] | None:
+    """The names of each window's unfamiliar variables. A model of format 1 cannot tell."""
+    if not estimator.knows_sensors:
+        return None
+    marks, names = estimator.unfamiliar(data.windows), estimator.variable_names_
+    if marks.any():
+        counts = marks.sum(axis=0)
+        ranked = [f"{quote(names[i])} in {counts[i]:,}" for i in np.argsort(-counts, kind="stable") if counts[i]]
+        console.remark(
+            f"Unlike anything in training: {listing(ranked)} of {len(marks):,} windows. "
+            "Check the sensors and their units."
+        )
+    patterns, codes = np.unique(marks, axis=0, return_inverse=True)
+    named = [tuple(compress(names, pattern)) for pattern in patterns]
+    return [named[code] for code in codes]
 
 
 def _classes(estimator: Any, data: Input, answers: Answers, console: Console) -> Described:
@@ -78,7 +103,7 @@ def _placed(data: Input, answer: dict[str, Any], given: str) -> pd.DataFrame:
 
 
 def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
-    for name in {"recording", "label", "given_label"} & set(table.columns):
+    for name in {"recording", "label", "given_label", "unfamiliar"} & set(table.columns):
         codes, values = pd.factorize(table[name])
         table[name] = np.array([*map(_as_text, values), ""], object)[codes]
     table = table.rename(columns=_as_text)

@@ -15,6 +15,7 @@ class Recipe:
     seed: int
     head: str = "network"
     class_weight: str | None = None
+    conditions: tuple[str, ...] = ()
     is_numeric: bool = False
 
     @classmethod
@@ -29,10 +30,13 @@ class Recipe:
         }
         if is_numeric and (flags := [flag for flag, used in for_classes.items() if used]):
             raise ValueError(f"{flags[0]} is for classes, and the target is a number. Leave it out.")
+        if recipe.conditions and recipe.kind == "mtex":
+            raise ValueError("--conditions needs the default model. Leave out --model mtex.")
         return recipe
 
     def estimator(self, **more: Any) -> Any:
         start_tensorflow()
+        more |= {"conditions": list(self.conditions)} if self.conditions else {}
         if self.is_numeric:
             return ki.InCNNRegressor(random_state=self.seed, **more)
         kind = ki.InCNNClassifier if self.kind == "incnn" else ki.MTEXClassifier

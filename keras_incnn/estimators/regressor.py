@@ -35,7 +35,14 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         """
         X = self.check_input(X)
         gaps = np.concatenate([np.isnan(chunk).mean(axis=1) for chunk in chunks(X)])
-        return self.errors_.interval(np, self.predict(X), gaps, self.model_.terms, coverage)
+        return self.errors_.interval(np, self.predict(X), self._lost(np, gaps, self._marks(X)), self.model_.terms, coverage)
+
+    def _lost(self, xp: Any, gaps: Any, marks: Any) -> Any:
+        """The share of each variable that cannot be relied on. A sensor is no surer than its conditions."""
+        lost = xp.where(marks, 1.0, gaps)
+        for position in self.model_.conditions:
+            lost = xp.maximum(lost, lost[:, position : position + 1])
+        return lost
 
     def _learn_about(self, data: TrainingData, fit: Fit, explains: bool) -> None:
         super()._learn_about(data, fit, explains)
@@ -55,7 +62,8 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
     def _answers(self) -> Answers:
         def of(series: Any, outputs: Any) -> dict[str, Any]:
             gaps = ops.mean(ops.cast(ops.isnan(series), "float32"), axis=1)
-            interval = self.errors_.interval(ops, outputs[:, 0], gaps, self.model_.terms, COVERAGE)
+            lost = self._lost(ops, gaps, self.model_.doubt().marks(series))
+            interval = self.errors_.interval(ops, outputs[:, 0], lost, self.model_.terms, COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 
         return Answers(of, "prediction", {"coverage": COVERAGE}, {})

@@ -1,12 +1,11 @@
 """What an estimator knows of its sensors: which are unfamiliar, and how much each one matters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from keras_incnn.bank import familiar
-from keras_incnn.data.terms import Columns
 from keras_incnn.data.validation import Series, chunks
 from keras_incnn.explainers.contributions import is_additive
 
@@ -47,19 +46,8 @@ class KnowsSensors:
 
     def _weigh_sensors(self: Any, from_fit: Mapping[str, np.ndarray]) -> None:
         """Doubt a variable as far as it matters. A model that cannot leave one out doubts for any mark."""
-        shares = (getattr(self, "explanations_", None) or from_fit).get("share")
-        if shares is not None and self.knows_sensors and self.model_.takes_gaps and is_additive(self):
-            self._familiar["shares"] = variable_shares(shares, self.model_.terms)
-            self.model_.doubt().assign(self._familiar)
-
-
-def variable_shares(shares: np.ndarray, terms: Sequence[Columns]) -> np.ndarray:
-    """How much each variable matters to the class that needs it most. `shares` is `(scopes, terms)`.
-
-    A pair is lost with either of its variables, so it counts fully for both.
-    """
-    variables = sum(len(term) == 1 for term in terms)
-    holds = np.zeros((len(terms), variables))
-    for row, term in zip(holds, terms, strict=True):
-        row[list(term)] = 1
-    return (np.nan_to_num(shares) @ holds).max(axis=0).astype(np.float32)
+        if self.model_.takes_gaps and is_additive(self):
+            shares = (getattr(self, "explanations_", None) or from_fit).get("share")
+            if shares is not None:
+                self.model_.weigh_sensors(shares)
+                self._familiar = self.model_.doubt().arrays()

@@ -1,6 +1,7 @@
 """The layers that stand between raw sensors and a network, and the doubt that follows from them."""
 
 from collections.abc import Mapping, Sequence
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import keras
@@ -110,6 +111,8 @@ class Conditions(_Adapted):
 
     def __init__(self, positions: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
+        if not all(isinstance(p, Integral) and not isinstance(p, bool) for p in positions):
+            raise ValueError(f"The conditions must be positions, or names in an estimator. Received: {list(positions)}")
         self.positions = tuple(int(position) for position in positions)
 
     def build(self, input_shape: tuple[Any, ...]) -> None:
@@ -156,10 +159,6 @@ class Doubt(_Familiar):
 
     def _build_for(self, shape: tuple[Any, ...]) -> None:
         self.build((None, None), shape)
-
-    def concern(self, series: Any) -> Any:
-        """`(samples,)`: from 0 for familiar samples, to 1 where the unfamiliar variables matter."""
-        return doubt.concern(ops, self.marks(series), self._tensors()["shares"])
 
     def factor(self, logits: Any, series: Any) -> Any:
         """`(samples, 1)`: what the layer multiplies by."""

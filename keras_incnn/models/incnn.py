@@ -8,6 +8,7 @@ from typing import Any, Self
 import keras
 import numpy as np
 
+from keras_incnn.bank import doubt, familiar
 from keras_incnn.bank.snapshot import Snapshot
 from keras_incnn.data.terms import Columns, column_terms
 from keras_incnn.layers import TargetUnits
@@ -126,11 +127,24 @@ class InCNN(Network):
         if isinstance(link := self.layers[-1], TargetUnits):
             link.adapt(y)
 
+    def weigh_sensors(self, shares: np.ndarray) -> None:
+        """Doubt each variable as far as it matters, by the terms' `shares` overall and in each class."""
+        if (layer := self.doubt()) is not None:
+            matters, minor = doubt.reliance(shares, self.terms, self.conditions)
+            limits = familiar.limits(layer.arrays(), minor)
+            layer.assign(limits | {"shares": matters})
+            self.get_layer("familiarity").assign(limits)
+
+    @property
+    def conditions(self) -> list[int]:
+        """The positions of the variables that the others are measured against."""
+        return list(self.design.arguments.get("conditions", ()))
+
     def snapshot(self) -> Snapshot | None:
-        if not isinstance(self.design, Bank) or (doubt := self.doubt()) is None:
+        if not isinstance(self.design, Bank) or (layer := self.doubt()) is None:
             return None
         kernel, bias = self.last_layer().get_weights()
-        return self.design.snapshot(kernel, bias, np.asarray(doubt.known["shares"]))
+        return self.design.snapshot(kernel, bias, np.asarray(layer.known["shares"]))
 
     def scaling(self) -> Any:
         return self.design.scaling

@@ -65,9 +65,10 @@ def solve(
     if absent := sorted(set(range(classes)) - set(target.strata(y).tolist())):
         raise ValueError(f"y has no sample of class {absent[0]}, of the model's {classes}.")
     pairs = np.array(model.terms[X.shape[2] :], int).reshape(-1, 2)
-    return solved(
-        model.get_config(), Task(X, y, groups, weight / weight.mean(), target), pairs, False, n_jobs
-    ).network
+    task = Task(X, y, groups, weight / weight.mean(), target)
+    fit = solved(model.get_config(), task, pairs, False, n_jobs)
+    fit.network.weigh_sensors(fit.explanations["share"])
+    return fit.network
 
 
 def started(model: Any, task: Task) -> tuple[Solver, Layout]:

@@ -59,6 +59,17 @@ def test_a_broken_minor_sensor_is_named_and_costs_little(clf, change):
     assert clf.predict_proba(broken).max() > 0.99
 
 
+def test_a_minor_sensor_is_not_followed_far_out(clf):
+    fahrenheit = X * [1, 1, 1.8] + [0, 0, 40]
+    assert np.isnan(clf.model_.get_layer("familiarity")(fahrenheit)[:, :, 2]).all()
+
+
+def test_a_solved_keras_model_doubts_as_far_as_a_sensor_matters():
+    model, mixed = ki.training.solve(ki.InCNN((20, 3), 2), *pump(0)), np.r_[X * [1, 1, 0], X + np.array([10, 0, 0])]
+    sure = np.max(model(mixed), axis=1)
+    assert sure[100:].max() < 0.9 < 0.99 < sure[:100].max()
+
+
 @pytest.mark.parametrize(("shift", "label"), [(10, 1), (30, 1), (-15, 0)])
 def test_a_plausible_extreme_keeps_its_class_and_is_never_near_certain(clf, shift, label):
     extreme = X + np.float32([shift, 0, 0])
@@ -122,7 +133,7 @@ def test_a_broken_condition_brings_full_doubt(conditioned):
     [
         ({"conditions": ["speed"]}, "'speed', which is none of the variables"),
         ({"conditions": [3]}, "distinct positions from 0 to 2"),
-        ({"conditions": [0.5]}, "names or positions"),
+        ({"conditions": [0.5]}, "must be positions"),
         ({"conditions": NAMES}, "leave a sensor"),
         ({"conditions": ["flow"], "filters": (3,)}, "default network"),
     ],
