@@ -151,7 +151,9 @@ def broken(data: Path, seed: int) -> Rows:
         yield {"input": name, "step": step} | verdict(clf, windows(changed, y, step).take(affected), variable)
     others = Part(*map(np.concatenate, zip(*datasets.skab(data, ("other",), step=1), strict=True)))
     valves = fit(datasets.skab(data, ("valve1", "valve2"))[0], seed)
-    yield {"input": "SKAB's valves, on the other faults", "step": 1} | verdict(valves, others, len(SKAB_VARIABLES) - 1)
+    yield {"input": "SKAB's valves, on the other faults", "step": 1} | verdict(
+        valves, others, len(SKAB_VARIABLES) - 1
+    )
 
 
 def trusting(clf: Any) -> Any:

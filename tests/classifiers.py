@@ -6,6 +6,7 @@ import keras
 import numpy as np
 
 import keras_incnn as ki
+from keras_incnn.estimators.heads import fit_last_layer
 from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.models.network import Network, doubted
 from keras_incnn.training.fit import Fit
@@ -71,5 +72,5 @@ class Linear(SeriesClassifier):
     def _fit_network(self, data):
         self.data_ = data
         model = LinearNetwork(self.input_shape_, data.target.num_classes).adapt(data.X)
-        self._fit_output(model, data)
+        fit_last_layer(model, data)
         return Fit(model)

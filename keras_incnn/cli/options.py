@@ -69,6 +69,9 @@ def training(command: Any) -> Any:
         class_weight,
         head,
         kind,
+        name_list(
+            "--conditions", "Variables such as load or weather, against which the others are measured."
+        ),
         step("half a window"),
         click.option("--window", type=click.IntRange(1), metavar="ROWS", help=text),
         name_list("--variables", "Use these columns alone.  [default: all that hold measurements]"),

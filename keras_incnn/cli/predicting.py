@@ -37,7 +37,8 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
     table, rows, found = describe(estimator, data, answers, console)
     unfamiliar = _unfamiliar(estimator, data, console)
     if unfamiliar is not None:
-        table["unfamiliar"] = [", ".join(names) for names in unfamiliar]
+        place = sum(not name.startswith("probability_") for name in table.columns)
+        table.insert(place, "unfamiliar", [", ".join(names) for names in unfamiliar])
     if out or not as_json:
         _write_csv(table, out)
     if out:
@@ -56,7 +57,9 @@ def _unfamiliar(estimator: Any, data: Input, console: Console) -> list[tuple[str
     marks, names = estimator.unfamiliar(data.windows), estimator.variable_names_
     if marks.any():
         counts = marks.sum(axis=0)
-        ranked = [f"{quote(names[i])} in {counts[i]:,}" for i in np.argsort(-counts, kind="stable") if counts[i]]
+        ranked = [
+            f"{quote(names[i])} in {counts[i]:,}" for i in np.argsort(-counts, kind="stable") if counts[i]
+        ]
         console.remark(
             f"Unlike anything in training: {listing(ranked)} of {len(marks):,} windows. "
             "Check the sensors and their units."

@@ -35,7 +35,9 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         """
         X = self.check_input(X)
         gaps = np.concatenate([np.isnan(chunk).mean(axis=1) for chunk in chunks(X)])
-        return self.errors_.interval(np, self.predict(X), self._lost(np, gaps, self._marks(X)), self.model_.terms, coverage)
+        return self.errors_.interval(
+            np, self.predict(X), self._lost(np, gaps, self._marks(X)), self.model_.terms, coverage
+        )
 
     def _lost(self, xp: Any, gaps: Any, marks: Any) -> Any:
         """The share of each variable that cannot be relied on. A sensor is no surer than its conditions."""

@@ -112,7 +112,9 @@ class Conditions(_Adapted):
     def __init__(self, positions: Sequence[int], **kwargs: Any) -> None:
         super().__init__(**kwargs)
         if not all(isinstance(p, Integral) and not isinstance(p, bool) for p in positions):
-            raise ValueError(f"The conditions must be positions, or names in an estimator. Received: {list(positions)}")
+            raise ValueError(
+                f"The conditions must be positions, or names in an estimator. Received: {list(positions)}"
+            )
         self.positions = tuple(int(position) for position in positions)
 
     def build(self, input_shape: tuple[Any, ...]) -> None:

@@ -38,7 +38,11 @@ def describe(clf: Classifier, cases: Cases, index: np.ndarray, seed: int) -> lis
     """An entry for each sample at `index`, which explains its answer."""
     X, labels = np.asarray(cases.X[index]), cases.explained(clf, index)
     explained = _exactly(clf, X, labels) if is_additive(clf) else _approximately(clf, X, labels, seed)
-    return [_answer(cases, i) | why for i, why in zip(index.tolist(), explained, strict=True)]
+    entries = [_answer(cases, i) | why for i, why in zip(index.tolist(), explained, strict=True)]
+    if clf.knows_sensors:
+        for entry, marks in zip(entries, clf.unfamiliar(X), strict=True):
+            entry["unfamiliar"] = np.flatnonzero(marks).tolist()
+    return entries
 
 
 def _answer(cases: Cases, i: int) -> Entry:

@@ -1,0 +1,43 @@
+"""Broken sensors and operating conditions, from the command line."""
+
+import io
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import keras_incnn as ki
+
+
+@pytest.fixture
+def model(trained):
+    return trained[0] / "m.keras"
+
+
+def test_predict_names_a_rewired_sensor_and_is_unsure(run, model, plant):
+    plant.assign(Drück=plant["Drück"].where(plant.index < 240, plant["Drück"] * 14.5)).to_csv("new.csv")
+    done = run(f"predict {model} new.csv")
+    table = pd.read_csv(io.StringIO(done.out), keep_default_na=False)
+    affected = table["end"] >= 240
+    assert table["unfamiliar"].tolist() == np.where(affected, "Drück", "").tolist()
+    assert table[affected].filter(like="probability_").to_numpy().max() < 0.9
+    assert "Unlike anything in training: 'Drück' in 60 of 119 windows" in done.err
+
+
+def test_the_page_names_a_stuck_sensor(run, model, plant):
+    plant.assign(flow=0.5).to_csv("new.csv")
+    assert run(f"explain {model} new.csv --out r.html --counterfactuals 0").status == 0
+    data = json.loads(re.search(r'id="data">(.*?)</script>', Path("r.html").read_text("utf-8"), re.S)[1])
+    assert {tuple(sample["unfamiliar"]) for sample in data["samples"]} == {(2,)}
+
+
+def test_conditions_are_taken_by_name(run, plant):
+    plant.to_csv("log.csv")
+    line = "fit log.csv --label state --ignore comment --window 8 --out m.keras --conditions"
+    assert "'speed', which is none of the variables" in run(f"{line} speed").err
+    assert "Leave out --model mtex" in run(f"{line} flow --model mtex").err
+    assert run(f"{line} flow").status == 0
+    assert ki.load("m.keras").model_.conditions == [2]
