@@ -149,7 +149,13 @@ def _report_real(data: Path, jobs: int) -> None:
     first = np.unique(units, return_index=True)[1]
     within = arem.X - arem.X.mean(axis=1, keepdims=True)
     together = (within[:, :, 0] * within[:, :, 2]).sum(axis=1) > 0
-    cases = [("Tennessee Eastman, training runs", datasets.tennessee_eastman(data)[0], 0)]
+    plant, later = datasets.tennessee_eastman(data)
+    cases = [("Tennessee Eastman, training runs", plant, 0), ("Tennessee Eastman, test runs", later, 0)]
+    for name, folders in {"valves": ("valve1", "valve2"), "all": ("valve1", "valve2", "other")}.items():
+        train, test = datasets.skab(data, folders)
+        both = datasets.Part(*map(np.concatenate, zip(train, test.take(np.s_[::15]), strict=True)))
+        cases += [(f"SKAB, {name}, `random_state={seed}`", both, seed) for seed in range(2)]
+    cases += [("C-MAPSS FD001, remaining life", datasets.turbofans(data, step=10)[0], 0)]
     cases += [(f"AReM, `random_state={seed}`", arem, seed) for seed in range(3)]
     cases += [("AReM, label: x1 and x3 move together", arem._replace(y=together), 0)]
     for seed in range(_SHUFFLES):

@@ -8,15 +8,15 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from keras_incnn.data.overlap import Timeline, locate
-from keras_incnn.data.summaries import summarize
-from keras_incnn.data.validation import Series, as_series
+from keras_incnn.data.traits import Signal
+from keras_incnn.data.validation import Series, as_series, chunks
 from keras_incnn.data.windows import Windows, take
 
 # A class cannot spare a recording, or a stretch of one, that holds more than this share of it.
 _INDISPENSABLE = 0.9
 _MOST_FLOAT_CLASSES = 30
 _PROBED_SAMPLES = 2000
-_ALIKE_Z, _ALIKE_CORRELATION = 4.0, 0.5
+_ALIKE_Z, _ALIKE_CORRELATION = 4.5, 0.5
 
 
 def independent_units(X: Any, groups: Any = None) -> np.ndarray:
@@ -46,7 +46,10 @@ class Layout:
         lone: Whether the sample's stretch is almost the whole of its class.
     """
 
-    def __init__(self, X: Any, y: Any, groups: Any = None, *, is_sequence: bool = False) -> None:
+    def __init__(
+        self, X: Any, y: Any, groups: Any = None, *, is_sequence: bool = False, wary: bool = False
+    ) -> None:
+        """With `wary`, any likeness of neighbours that is beyond chance makes a sequence."""
         X = _as_samples(X)
         self.steps = X.shape[1]
         values = np.arange(len(X)) if y is None else _codes(y, "y", len(X))
@@ -56,7 +59,7 @@ class Layout:
         self.is_sequence = (
             groups is None
             and 2 * (self.recording.max() + 1) > len(X)
-            and (is_sequence or _neighbours_are_alike(X, self.label, self.recording))
+            and (is_sequence or _neighbours_are_alike(X, self.label, self.recording, wary))
         )
         if self.is_sequence:
             self.recording = np.zeros(len(X), int)
@@ -97,21 +100,23 @@ def _are_measurements(y: np.ndarray) -> bool:
     return len(values) > _MOST_FLOAT_CLASSES or bool((values % 1).any())
 
 
-def _neighbours_are_alike(X: Series, label: np.ndarray, recording: np.ndarray) -> bool:
-    """Whether a level or a spread carries over from one sample to the next of its class.
+def _neighbours_are_alike(X: Series, label: np.ndarray, recording: np.ndarray, wary: bool) -> bool:
+    """Whether a level, a spread or a correlation carries over from one sample to the next of its class.
 
     Windows that were cut without overlap share no row, but they still share the drift of their log.
     """
     head = slice(_PROBED_SAMPLES)
     label, recording = label[head], recording[head]
-    ranks = pd.DataFrame(summarize(take(X, head))[:, : 2 * X.shape[2]]).rank()
+    signals = map(Signal.of, chunks(take(X, head)))
+    traits = [(s.level, s.spread, (s.centred * np.roll(s.centred, 1, 0)).sum(-1, float)) for s in signals]
+    ranks = pd.DataFrame(np.hstack([np.vstack(chunk) for chunk in traits]).T).rank()
     centred = (ranks - ranks.groupby(label).transform("mean")).fillna(0).to_numpy()
     neighbours = (label[1:] == label[:-1]) & (recording[1:] != recording[:-1])
     products = (centred[1:] * centred[:-1])[neighbours]
     variances = pd.DataFrame(centred**2).groupby(label).transform("mean").to_numpy()[1:][neighbours]
     # The products alone understate the spread of a variable that is flat but for a rare alarm.
     spread = np.maximum(np.linalg.norm(products, axis=0), np.linalg.norm(variances, axis=0))
-    least = np.maximum(_ALIKE_Z * spread, _ALIKE_CORRELATION * variances.sum(axis=0))
+    least = np.maximum(_ALIKE_Z * spread, (not wary) * _ALIKE_CORRELATION * variances.sum(axis=0))
     return bool((products.sum(axis=0) > least + 1e-6).any())
 
 

@@ -6,13 +6,15 @@ P-values are adjusted for all possible terms, also those left out here, so these
 from itertools import chain, combinations, zip_longest
 from math import comb
 
+import numpy as np
+
 from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.baseline import Baseline
 from keras_incnn.interactions.features import outline
 from keras_incnn.interactions.sample import MAX_VARIABLES, Sample
 from keras_incnn.solving.screening import rank_pairs, rank_triples
 
-_TESTED_OF_AN_ORDER = 45
+_ALL_UP_TO, _BEST_OF_MORE = 15, 8
 
 
 def promising_variables(sample: Sample, max_order: int, seed: int) -> list[int]:
@@ -21,7 +23,7 @@ def promising_variables(sample: Sample, max_order: int, seed: int) -> list[int]:
     if count <= MAX_VARIABLES:
         return list(range(count))
     rough = Baseline.additive(sample, (outline(sample.X[:, :, i]) for i in range(count)))
-    rankings = [list(dict.fromkeys(rough.owners[1:])), *_rankings(rough, max_order, seed)]
+    rankings = [list(dict.fromkeys(rough.owners[1:])), *_rankings(rough, max_order, seed, MAX_VARIABLES)]
     kept: set[int] = set()
     for term in chain(*zip_longest(*rankings, fillvalue=())):
         if len(kept.union(term)) <= MAX_VARIABLES:
@@ -31,16 +33,17 @@ def promising_variables(sample: Sample, max_order: int, seed: int) -> list[int]:
 
 def promising_terms(baseline: Baseline, max_order: int, seed: int) -> list[Columns]:
     """All terms or, of many, those that best explain what `baseline` leaves."""
-    return list(chain(*_rankings(baseline, max_order, seed)))
+    return list(chain(*_rankings(baseline, max_order, seed, _BEST_OF_MORE)))
 
 
-def _rankings(baseline: Baseline, max_order: int, seed: int) -> list[list[Columns]]:
+def _rankings(baseline: Baseline, max_order: int, seed: int, count: int) -> list[list[Columns]]:
     X = baseline.sample.X
     rankings: list[list[Columns]] = []
     for order, rank in [(2, rank_pairs), (3, rank_triples)][: max_order - 1]:
-        if comb(X.shape[2], order) <= _TESTED_OF_AN_ORDER:
+        if comb(X.shape[2], order) <= _ALL_UP_TO:
             rankings.append(list(combinations(range(X.shape[2]), order)))
         else:
-            terms = rank(X, baseline.likelihood.residuals.T, seed)[0]
-            rankings.append(list(map(tuple, terms[:_TESTED_OF_AN_ORDER].tolist())))
+            units = np.searchsorted(baseline.sample.starts, np.arange(len(X)), side="right")
+            terms = rank(X, baseline.likelihood.residuals.T, seed, units)[0]
+            rankings.append(list(map(tuple, terms[:count].tolist())))
     return rankings

@@ -5,7 +5,7 @@ compared with the fold's residuals. No fold's score depends on its own labels or
 folds' statistics are uncorrelated and their sum is normal. Rotating the folds would lose that.
 """
 
-from itertools import combinations
+from itertools import combinations, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.baseline import FREE, Baseline
 from keras_incnn.interactions.features import mimic_features, standardized, term_features, whitened
 from keras_incnn.interactions.filters import Learned, PairFilters
-from keras_incnn.interactions.likelihood import Likelihood, Projection
+from keras_incnn.interactions.likelihood import Ridge
 from keras_incnn.interactions.selection import select, unit_variance
 
 _MODEST = 0.4
@@ -36,13 +36,16 @@ class Evidence(NamedTuple):
 
 def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     """Test `term`, which is one of `candidates`."""
+    variables = [baseline.sample.variables[i] for i in term]
+    # Where one variable is missing the others stand in for it, and that is no interaction.
+    baseline = baseline.among(np.all([v.present for v in variables], axis=0))
     sample, fit = baseline.sample, baseline.likelihood
-    variables = [sample.variables[i] for i in term]
     fixed, prior = term_features(variables)
     learned = _learn_filters(term, baseline)
     core = _MODEST * whitened(np.concatenate([v.core for v in variables]), 1e-3)
     details = [_FAINT * v.detail for v in variables]
-    given = Projection(np.concatenate([baseline.nuisance, core, *details], dtype=np.float32), fit)
+    details += [_MODEST * a.gaps[0] * b.summaries for a, b in permutations(variables, 2) if len(a.gaps)]
+    given = Ridge(np.concatenate([baseline.nuisance, core, *details], dtype=np.float32), fit.weights)
 
     features = np.concatenate([fixed, *(each.features for each in learned)])
     pure, slack = given.remove(features)
@@ -63,7 +66,7 @@ def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     if _adjusted(z, candidates) < 1:
         given = _with_controls(given, scores, term, learned, baseline)
         raw = np.tensordot(heads, features, 1)
-        fits = given.solve(given.sums(fit.weigh(raw)))
+        fits = given.solve(given.sums(fit.weigh(raw)), fit)
         scores = raw - given.values(fits)
         z = _z_score(scores, fits, baseline)
     best = standardized(heads[-1] @ features)
@@ -76,7 +79,7 @@ def _learn_filters(term: Columns, baseline: Baseline) -> list[Learned]:
         filters = PairFilters(*(baseline.sample.variables[i] for i in term))
         return [filters.fit(residuals) for residuals in baseline.training_residuals]
     nothing = np.empty((0, len(baseline.sample.y)), np.float32)
-    return [Learned(nothing, np.empty(0), nothing)] * len(baseline.sample.folds)
+    return [Learned(nothing, np.empty(0), list)] * len(baseline.sample.folds)
 
 
 def _fit_head(
@@ -105,14 +108,14 @@ def _fit_head(
     head = np.zeros((contrasts, len(features)))
     for c in range(contrasts):
         penalty = variances[top, c] / (belief[top] * (squared_z[top, c] + 0.1) + 1e-12)
-        gram = features[top] * weights[c] @ features[top].T + np.diag(penalty + slack[top])
-        head[c, top] = np.linalg.solve(gram, sums[top, c])
+        free = (penalty + slack[top]) ** -0.5
+        head[c, top] = free * Ridge(free[:, None] * features[top], weights[c]).invert(free * sums[top, c])
     return fit.contrasts.T @ head
 
 
 def _with_controls(
-    given: Projection, scores: np.ndarray, term: Columns, learned: list[Learned], baseline: Baseline
-) -> Projection:
+    given: Ridge, scores: np.ndarray, term: Columns, learned: list[Learned], baseline: Baseline
+) -> Ridge:
     """Add the features of the baseline's pool, and of a triple's pairs, that resemble the scores.
 
     A misfit of the baseline can then bias the test only through features that neither the labels nor
@@ -120,7 +123,7 @@ def _with_controls(
     """
     sample, fit = baseline.sample, baseline.likelihood
     pool = dict(baseline.pool)
-    mimics = [each.mimics for each in learned]
+    mimics = [mimic for each in learned for mimic in each.mimics()]
     for pair in combinations(term, 2):
         a, b = (sample.variables[i] for i in pair)
         mimics += [mimic_features(a, b), mimic_features(b, a)]
@@ -134,12 +137,12 @@ def _with_controls(
         chosen = select(pool, left, left**2, given, sample.starts, _CONTROLS_A_ROUND)
         if not chosen:
             break
-        given = Projection(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit)
+        given = Ridge(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit.weights)
     return given
 
 
 def _main_shapes(score: np.ndarray) -> np.ndarray:
-    return np.linalg.svd(score, full_matrices=False)[2][: min(2, len(score) - 1)] * score.shape[1] ** 0.5
+    return np.linalg.svd(score, full_matrices=False)[2][: 1 + (len(score) > 2)] * score.shape[1] ** 0.5
 
 
 def _z_score(scores: np.ndarray, fits: np.ndarray | None, baseline: Baseline) -> float:
@@ -164,12 +167,13 @@ def _adjusted(z: float, candidates: int) -> float:
 
 
 def _effect(scores: np.ndarray, baseline: Baseline) -> float:
-    """The share of the folds' log loss that the scores remove, at their best common scale."""
+    """The share of the folds' loss that the scores remove, at their best common scale."""
     folds, fit = baseline.sample.folds, baseline.likelihood
+    joined = np.zeros_like(fit.logits)
+    for fold, score in zip(folds, scores, strict=True):
+        joined[:, fold] = score[:, fold]
     held = slice(folds[0].start, None)
-    joined = np.concatenate([score[:, fold] for fold, score in zip(folds, scores, strict=True)], axis=1)
     losses = [
-        Likelihood(fit.logits[:, held] + scale * joined, fit.flips, fit.y[held]).losses.sum()
-        for scale in (0, 0.25, 0.5, 1, 1.5, 2, 3, 5)
+        fit.at(fit.logits + scale * joined, held).losses.sum() for scale in (0, 0.25, 0.5, 1, 1.5, 2, 3, 5)
     ]
     return float(1 - min(losses) / losses[0]) if losses[0] > 0 else 0.0

@@ -7,18 +7,26 @@ the variables are independent, no sum of functions of single variables is correl
 
 from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 from scipy.ndimage import uniform_filter1d
 
-from keras_incnn.solving.screening import lags, normal_scores
+from keras_incnn.interactions.likelihood import Ridge
+from keras_incnn.solving.screening import lags, normal_scores, summaries
 
 _SEGMENTS = 12
 _KNOTS = np.array([-1.5, -0.9, -0.3, 0.3, 0.9, 1.5], np.float32)
-_ONSET_LEVELS = np.linspace(0, 2, 9)
+_KERNEL_SIZE, _WHOLE_KERNEL_SIZE = 5, 12
+_SHRINKAGE = 0.1
+_CROSSING_LEVELS = np.linspace(-1, 3, 161)
+# The order of two events turns on one step in many, so a time's effect may be far steeper than others.
+_STEEPNESS = 10
 
 
 class Products(NamedTuple):
@@ -35,13 +43,20 @@ class Variable:
         responses: `(6, time, samples)`: the value, its size, two thresholds, its change and that one's size.
         summaries: `(7, samples)`: level, spread, size of the level, roughness, extremes and trend.
         motifs: `(up to 12, samples)`: how lopsided and how large its slopes and bends are, at three scales.
-        timings: when its peaks and crossings occur.
+        present: the samples that have at least half as many values as is usual.
+        gaps: the share of missing values and whether a sample is `present`; empty if none is missing.
         core: the features that may have large effects, which every test removes fully.
         detail: finer ones, which every test removes as far as the samples allow.
         pool: those two, followed by many more, for the additive model to choose from.
     """
 
     def __init__(self, series: np.ndarray) -> None:
+        count = (~np.isnan(series)).sum(axis=1)
+        self.present = 2 * count >= (np.median(count[count > 0]) if count.any() else 1)
+        self.gaps = standardized(np.stack([count, self.present], dtype=np.float32))[
+            : 2 * np.isnan(series).any()
+        ]
+        series = _filled(series)
         score = np.ascontiguousarray(normal_scores(series).T)
         centred = series.T - series.mean(dtype=np.float64)
         raw = np.ascontiguousarray(centred / (centred.std() or 1), dtype=np.float32)
@@ -52,7 +67,7 @@ class Variable:
         )
         self.summaries = _summaries(score)
         self.motifs = _motifs(score)
-        self.timings = _timings(raw, score)
+        self._raw, self._score = raw, score
         core = [raw.mean(0), (raw**2).mean(0), (score**2).mean(0), *self.responses.mean(1), *self.summaries]
         detail = [
             pair_features(self, self).features,
@@ -76,14 +91,44 @@ class Variable:
             segments(abs(rfft(score, axis=0)), 2 * _SEGMENTS),
             (raw**3).mean(0),
         ]
-        core_rows, detail_rows = _rows(core), _rows(detail)
+        core_rows, detail_rows = _rows([*core, self.gaps]), _rows(detail)
         self.pool = standardized(np.concatenate([core_rows, detail_rows, _rows(extra)]))
         self.core, self.detail = np.split(self.pool, np.cumsum([len(core_rows), len(detail_rows)]))[:2]
+
+    @cached_property
+    def patches(self) -> list[np.ndarray]:
+        """What learned filters see: nearly white `(kernel, positions, samples)`, at ever coarser scales."""
+        series = self.responses[0]
+        views = [
+            np.concatenate([self.summaries, self.motifs])[:, None],
+            segments(series, _WHOLE_KERNEL_SIZE)[:, None],
+        ]
+        while len(series) > _KERNEL_SIZE:
+            views.append(sliding_window_view(series, _KERNEL_SIZE, axis=0).transpose(2, 0, 1))
+            series = segments(series, len(series) // 4)
+        return [whitened(view, _SHRINKAGE) for view in views]
+
+    def timings(self) -> np.ndarray:
+        """When the series, its change and its running means peak; whether and when it passes each level."""
+        raw, score = self._raw, self._score
+        change = np.diff(raw, axis=0, prepend=raw[:1])
+        smooth = [
+            uniform_filter1d(raw, width, axis=0, mode="constant") for width in (3, max(5, len(raw) // 8))
+        ]
+        times = [
+            side.argmax(0) for signal in (raw, change, *smooth) for side in (signal, -signal, abs(signal))
+        ]
+        for side in (score, -score, score[::-1], -score[::-1]):
+            highest = np.maximum.accumulate(side)
+            for level in _CROSSING_LEVELS:
+                steps = (highest <= level).sum(0)
+                times += [steps, steps % len(raw)]  # One that never passes may count as last or as first.
+        return _STEEPNESS * standardized(np.stack(times, dtype=np.float32))
 
 
 def outline(series: np.ndarray) -> np.ndarray:
     """A few features of one variable's series, `(samples, time)`: cheap enough for any number of them."""
-    score = normal_scores(series).T
+    score = normal_scores(_filled(series)).T
     return np.concatenate([_summaries(score), _motifs(score), standardized(segments(score, 4))])
 
 
@@ -183,13 +228,16 @@ def _orthonormal(*responses: np.ndarray) -> np.ndarray:
     return np.stack(done)
 
 
+def _filled(series: np.ndarray) -> np.ndarray:
+    """Each gap holds the value before it in its window, or after it, or else the usual one."""
+    if not (missing := np.isnan(series)).any():
+        return series
+    usual = 0 if missing.all() else np.nanmedian(series)
+    return pd.DataFrame(series).ffill(axis=1).bfill(axis=1).fillna(usual).to_numpy()
+
+
 def _summaries(series: np.ndarray) -> np.ndarray:
-    level = standardized(series.mean(0))
-    roughness = abs(np.diff(series, axis=0, prepend=series[:1])).mean(0)
-    trend = np.linspace(-1, 1, len(series), dtype=np.float32) @ series
-    return standardized(
-        np.stack([level, series.std(0), abs(level), roughness, series.max(0), series.min(0), trend])
-    )
+    return standardized(summaries(series.T))
 
 
 def _motifs(series: np.ndarray) -> np.ndarray:
@@ -202,25 +250,13 @@ def _motifs(series: np.ndarray) -> np.ndarray:
     return standardized(np.concatenate(motifs))
 
 
-def _timings(raw: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """When the series, its change and its running means peak; when it first and last passes each level."""
-    change = np.diff(raw, axis=0, prepend=raw[:1])
-    smooth = [uniform_filter1d(raw, width, axis=0, mode="constant") for width in (3, max(5, len(raw) // 8))]
-    times = [side.argmax(0) for signal in (raw, change, *smooth) for side in (signal, -signal, abs(signal))]
-    for side in (score, -score, score[::-1], -score[::-1]):
-        highest = np.maximum.accumulate(side)
-        times += [(highest <= level).sum(0) for level in _ONSET_LEVELS]
-    return standardized(np.stack(times).astype(np.float32))
-
-
 def _shifted(series: np.ndarray, shift: int) -> np.ndarray:
     steps = series.shape[-2]
     return np.roll(series, shift, axis=-2) * np.isin(np.arange(steps) - shift, np.arange(steps))[:, None]
 
 
 def _regress(targets: np.ndarray, known: np.ndarray) -> np.ndarray:
-    gram = known @ known.T + 1e-3 * known.shape[1] * np.eye(len(known), dtype=np.float32)
-    return np.linalg.solve(gram, known @ targets.T).T @ known
+    return targets - Ridge(known / np.float32(1e-3 * known.shape[1]) ** 0.5).remove(targets)[0]
 
 
 def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -5,17 +5,12 @@ responses and thresholds the sum. Here only the part of that which needs both ha
 products of their responses and of their sizes, pooled over time.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_incnn.interactions.features import Variable, segments, standardized, whitened
-
-_KERNEL_SIZE = 5
-_WHOLE_KERNEL_SIZE = 12
-_SHRINKAGE = 0.1
+from keras_incnn.interactions.features import Variable, standardized
 
 
 class Learned(NamedTuple):
@@ -24,49 +19,43 @@ class Learned(NamedTuple):
     Attributes:
         features: `(features, samples)`.
         luck: for each feature, the squared z-score that fitting to pure noise would give it.
-        mimics: the features with either half replaced by its best guess from the other variable.
+        mimics: gives the features with either half replaced by its best guess from the other variable.
             Each is a function of one variable alone, so a test must give no credit for it.
     """
 
     features: np.ndarray
     luck: np.ndarray
-    mimics: np.ndarray
+    mimics: Callable[[], list[np.ndarray]]
 
 
 class PairFilters:
     """One short sliding filter at each time scale, one that spans the window, and one on its summaries."""
 
     def __init__(self, a: Variable, b: Variable) -> None:
-        self.patches = list(zip(_patches(a), _patches(b), strict=True))
+        self.patches = list(zip(a.patches, b.patches, strict=True))
         self.products = [np.einsum("atn,btn->abn", *both) for both in self.patches]
 
     def fit(self, residuals: np.ndarray) -> Learned:
         """Fit to `residuals`, `(classes, samples)`, which belong to the leading samples."""
-        features, luck, mimics = [], [], []
-        for (a, b), products in zip(self.patches, self.products, strict=True):
-            kernel_a, kernel_b = _kernels(products, residuals)
-            half_a, half_b = np.tensordot(kernel_a, a, 1), np.tensordot(kernel_b, b, 1)
-            shapes_a, shapes_b = _shapes(half_a), _shapes(half_b)
-            features.append(_products(shapes_a, shapes_b))
-            luck.append([3 * len(a), 0, 0, 0])
-            for own, guess in [
-                (shapes_a, _shapes(_guess(half_b, a))),
-                (shapes_b, _shapes(_guess(half_a, b))),
-            ]:
+        kernels = [_kernels(products, residuals) for products in self.products]
+        halves = [
+            tuple(map(_response, *both, strict=True)) for both in zip(kernels, self.patches, strict=True)
+        ]
+        features = np.concatenate([_products(*map(_shapes, both)) for both in halves])
+        luck = np.concatenate([[3 * len(a), 0, 0, 0] for a, _ in self.patches])
+        return Learned(standardized(features), luck, lambda: self._mimics(halves))
+
+    def _mimics(self, halves: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+        mimics = []
+        for (a, b), (half_a, half_b) in zip(self.patches, halves, strict=True):
+            for half, guessed in [(half_a, _guess(half_b, a)), (half_b, _guess(half_a, b))]:
+                own, guess = _shapes(half), _shapes(guessed)
                 mimics += [_products(own, guess), own.sum(axis=1), guess.sum(axis=1)]
-        return Learned(
-            standardized(np.concatenate(features)), np.concatenate(luck), standardized(np.concatenate(mimics))
-        )
+        return list(map(standardized, mimics))
 
 
-def _patches(variable: Variable) -> Iterator[np.ndarray]:
-    """Nearly white patches, `(kernel, positions, samples)`, at ever coarser scales."""
-    yield whitened(np.concatenate([variable.summaries, variable.motifs])[:, None], _SHRINKAGE)
-    series = variable.responses[0]
-    yield whitened(segments(series, _WHOLE_KERNEL_SIZE)[:, None], _SHRINKAGE)
-    while len(series) > _KERNEL_SIZE:
-        yield whitened(sliding_window_view(series, _KERNEL_SIZE, axis=0).transpose(2, 0, 1), _SHRINKAGE)
-        series = segments(series, len(series) // 4)
+def _response(kernel: np.ndarray, patches: np.ndarray) -> np.ndarray:
+    return np.tensordot(kernel, patches, 1)
 
 
 def _kernels(products: np.ndarray, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -89,4 +78,4 @@ def _guess(response: np.ndarray, patches: np.ndarray) -> np.ndarray:
     flat = patches.reshape(len(patches), -1)
     # Whitening has made the patches' rows uncorrelated, so each weight is a regression of its own.
     weights = flat @ response.ravel() / (np.einsum("kn,kn->k", flat, flat) + 1)
-    return np.tensordot(weights / (np.linalg.norm(weights) or 1), patches, 1)
+    return _response(weights / (np.linalg.norm(weights) or 1), patches)

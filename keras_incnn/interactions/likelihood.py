@@ -1,10 +1,12 @@
-"""A softmax model whose labels may be wrong, and least squares in its metric.
+"""The noise of labels and of numbers, and least squares in its metric.
 
 A design is `(features, samples)`, with each row scaled by the prior spread of its coefficient, so
-that the penalty is always 1. Scores and logits are `(classes, samples)`.
+that the penalty is always 1. Scores and logits are `(classes, samples)`. A number is one class.
 """
 
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -15,26 +17,79 @@ _CLEAN_LABELS = 10
 _NEWTON_STEPS = 15
 _GRADIENT_STEPS = 40
 _TINY = 1e-300
+# Less noise than this, in spreads of the target, would make any misfit of the singles significant.
+_LEAST_NOISE = 0.05
 
 
-class Likelihood:
-    """P(class) = (1 − sum of `flips`) × softmax(`logits`) + `flips`, at the labels `y`.
+type Likelihood = OfLabels | OfNumbers
 
-    Wrong labels put a floor under the probabilities. Without `flips`, that floor bends the logits, and
-    the bend would pass for an interaction of all variables that matter.
+
+@dataclass(eq=False)
+class _Fit:
+    """How likely `y` is at the `logits`. Only the samples that are `present` count.
+
+    Each kind has `residuals`, the slope of the log likelihood in the logits; each sample's `losses`; and
+    their `total`, with what the amount of noise costs.
     """
 
-    def __init__(self, logits: np.ndarray, flips: np.ndarray, y: np.ndarray) -> None:
-        self.logits, self.flips, self.y = logits, flips, y
-        self.clean = softmax(logits, axis=0)
-        kept = (1 - flips.sum()) * self.clean
-        probabilities = kept + flips[:, None] + 1e-12
-        observed = y, np.arange(len(y))
-        self.losses = -np.log(probabilities[observed])
-        self._trust = kept[observed] / probabilities[observed]
-        self._mass = kept**2 / probabilities
-        self.residuals = -self._trust * self.clean
-        self.residuals[observed] += self._trust
+    logits: np.ndarray
+    y: np.ndarray
+    present: Any = field(default=True, kw_only=True)
+
+    def at(self, logits: np.ndarray, part: slice = slice(None)) -> Self:
+        """The likelihood of a `part` of the samples at other `logits`."""
+        present = np.broadcast_to(self.present, self.y.shape)[part]
+        return replace(self, logits=logits[:, part], y=self.y[part], present=present)
+
+
+@dataclass(eq=False)
+class OfNumbers(_Fit):
+    """Normal noise of one `variance` around the logits, which are in standard units as `y` is."""
+
+    variance: float = 1.0
+
+    def __post_init__(self) -> None:
+        self.weights = np.broadcast_to(self.present, self.y.shape) / self.variance
+        self.contrast_weights = self.class_weights = self.weights[None]
+        self.contrasts = np.ones((1, 1))
+        self.residuals = self.weigh(self.y - self.logits)
+        self.losses = self.residuals[0] ** 2 * self.variance / 2
+        self.total = float(self.losses.sum() + len(self.y) * np.log(self.variance) / 2)
+
+    def weigh(self, scores: np.ndarray) -> np.ndarray:
+        return scores * self.weights
+
+    def with_best_noise(self) -> Self:
+        return replace(self, variance=np.mean((self.y - self.logits) ** 2) + _LEAST_NOISE**2)
+
+    def bends(self) -> np.ndarray:
+        """None: a sum is meant in the units of the target."""
+        return self.logits[:0]
+
+
+@dataclass(eq=False)
+class OfLabels(_Fit):
+    """P(class) = (1 − sum of `flips`) × softmax(`logits`) + `flips`.
+
+    Wrong labels put a floor under the probabilities. Without `flips`, that floor bends the logits, and
+    the bend would pass for an interaction of all variables that matter. If `even`, a wrong label is any
+    class with equal chance.
+    """
+
+    flips: np.ndarray
+    even: bool = True
+
+    def __post_init__(self) -> None:
+        self.clean = softmax(self.logits, axis=0)
+        kept = (1 - self.flips.sum()) * self.clean
+        probabilities = kept + self.flips[:, None] + 1e-12
+        observed = self.y, np.arange(len(self.y))
+        self.losses = -np.log(probabilities[observed]) * self.present
+        trust = kept[observed] / probabilities[observed] * self.present
+        self._mass = kept**2 / probabilities * self.present
+        self.residuals = -trust * self.clean
+        self.residuals[observed] += trust
+        self.total = float(self.losses.sum())
 
     @cached_property
     def class_weights(self) -> np.ndarray:
@@ -71,35 +126,38 @@ class Likelihood:
         weighed = self._mass * (scores - (self.clean * scores).sum(axis=-2, keepdims=True))
         return weighed - self.clean * weighed.sum(axis=-2, keepdims=True)
 
-    def with_best_flips(self, even: bool) -> Likelihood:
-        """The same logits, after some steps of expectation-maximization on the flips.
-
-        If `even`, a wrong label is any class with equal chance.
-        """
+    def with_best_noise(self) -> Self:
+        """The same logits, after some steps of expectation-maximization on the flips."""
         flips, clean = self.flips + 1e-4, self.clean[self.y, np.arange(len(self.y))]
         for _ in range(20):
             wrong = flips[self.y] / (flips[self.y] + (1 - flips.sum()) * clean + 1e-12)
             flips = np.bincount(self.y, wrong, len(flips)) / (len(self.y) + _CLEAN_LABELS)
-            if even:
+            if self.even:
                 flips[:] = flips.mean()
-        return Likelihood(self.logits, flips / max(1, flips.sum() / _MAX_FLIPS), self.y)
+        return replace(self, flips=flips / max(1, flips.sum() / _MAX_FLIPS))
+
+    def bends(self) -> np.ndarray:
+        """How another link would differ, on both sides alike: the square of a + b explains away a × b."""
+        clean = self.clean.clip(1e-4, 1 - 1e-4)
+        odds = np.log(clean / (1 - clean))
+        return np.concatenate([np.tanh(odds / 2), np.tanh(odds / 5)])
 
 
-class Projection:
-    """Ridge regression on a design, weighted by a likelihood's information."""
+class Ridge:
+    """Ridge regression on a design, with a weight for each sample."""
 
-    def __init__(self, design: np.ndarray, likelihood: Likelihood) -> None:
+    def __init__(self, design: np.ndarray, weights: Any = 1.0) -> None:
         # Only the factor needs double precision. The products with the design take most of the time.
-        self.design, self.likelihood = design.astype(np.float32, copy=False), likelihood
-        rooted = self.design * np.sqrt(likelihood.weights, dtype=np.float64)
+        self.design, self.weights = design.astype(np.float32, copy=False), np.float32(weights)
+        rooted = self.design * np.sqrt(weights, dtype=np.float64)
         self._factor = cho_factor(rooted @ rooted.T + np.eye(len(design)), check_finite=False)
 
     def remove(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Features less their fit, with all classes weighted alike; and each fit's squared coefficients.
+        """Features less their fit; and each fit's squared coefficients.
 
         The latter is the variance that the design's unknown effects add to a feature's score.
         """
-        coefficients = self._invert(self.sums(features * self.likelihood.weights.astype(np.float32)))
+        coefficients = self.invert(self.sums(features * self.weights))
         return features - self.values(coefficients), (coefficients**2).sum(axis=1)
 
     def values(self, coefficients: np.ndarray) -> np.ndarray:
@@ -110,26 +168,27 @@ class Projection:
         """The sums over the samples of `scores` times each row of the design."""
         return np.tensordot(scores.astype(np.float32, copy=False), self.design.T, 1).astype(np.float64)
 
-    def solve(self, gradient: np.ndarray, tolerance: float = 1e-3) -> np.ndarray:
+    def solve(self, gradient: np.ndarray, likelihood: Likelihood, tolerance: float = 1e-3) -> np.ndarray:
         """The Newton step for `gradient`, `(..., classes, features)`, by conjugate gradients.
 
-        With two classes the preconditioner is exact, and one step is all it takes.
+        For numbers and two classes the preconditioner is exact, and one step is all it takes.
         """
         solution, rest = np.zeros_like(gradient), gradient
-        direction = self._invert(rest)
+        direction = self.invert(rest)
         size = start = _dot(rest, direction)
         for _ in range(_GRADIENT_STEPS):
             if (size <= tolerance**2 * start).all():
                 break
-            curved = self.sums(self.likelihood.weigh(self.values(direction))) + direction
+            curved = self.sums(likelihood.weigh(self.values(direction))) + direction
             step = size / (_dot(direction, curved) + _TINY)
             solution, rest = solution + step * direction, rest - step * curved
-            preconditioned = self._invert(rest)
+            preconditioned = self.invert(rest)
             size, before = _dot(rest, preconditioned), size
             direction = preconditioned + size / (before + _TINY) * direction
         return solution
 
-    def _invert(self, rows: np.ndarray) -> np.ndarray:
+    def invert(self, rows: np.ndarray) -> np.ndarray:
+        """The coefficients for these `sums`."""
         flat = rows.reshape(-1, rows.shape[-1])
         return cho_solve(self._factor, flat.T, check_finite=False).T.reshape(rows.shape)
 
@@ -139,17 +198,18 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def fit_coefficients(
-    design: np.ndarray, coefficients: np.ndarray, likelihood: Likelihood, even_flips: bool
+    design: np.ndarray, coefficients: np.ndarray, likelihood: Likelihood
 ) -> tuple[np.ndarray, Likelihood]:
     """Fisher scoring from `coefficients`, `(classes, features)`, at which `likelihood` stands."""
     for _ in range(_NEWTON_STEPS):
-        likelihood = likelihood.with_best_flips(even_flips)
-        loss = likelihood.losses.sum() + (coefficients**2).sum() / 2
-        step = Projection(design, likelihood).solve(likelihood.residuals @ design.T - coefficients, 0.05)
+        likelihood = likelihood.with_best_noise()
+        loss = likelihood.total + (coefficients**2).sum() / 2
+        gradient = likelihood.residuals @ design.T - coefficients
+        step = Ridge(design, likelihood.weights).solve(gradient, likelihood, 0.05)
         for size in 0.5 ** np.arange(8):
             moved = coefficients + size * step
-            trial = Likelihood(moved @ design, likelihood.flips, likelihood.y)
-            if (gain := loss - trial.losses.sum() - (moved**2).sum() / 2) >= 0:
+            trial = likelihood.at(moved @ design)
+            if (gain := loss - trial.total - (moved**2).sum() / 2) >= 0:
                 coefficients, likelihood = moved, trial
                 break
         if gain < 0.02:

@@ -5,21 +5,30 @@ from math import comb
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.terms import Columns, name_terms
-from keras_incnn.data.validation import as_names, as_series
+from keras_incnn.data.units import memory, remembered_units
 from keras_incnn.data.windows import Windows
-from keras_incnn.estimators.inputs import training_data
+from keras_incnn.estimators.inputs import TrainingData, training_data, unpack
 from keras_incnn.interactions.baseline import Baseline
 from keras_incnn.interactions.candidates import promising_terms, promising_variables
 from keras_incnn.interactions.evidence import Evidence, weigh_term
-from keras_incnn.interactions.sample import Sample
-from keras_incnn.interactions.units import find_units
+from keras_incnn.interactions.sample import TESTED_SHARE, Sample
 from keras_incnn.results.interactions import Interactions
+from keras_incnn.targets import MeasurementError, Numbers
 
 _MAX_VARIABLES = {2: 1000, 3: 200}
-_PASSES = 3
+_PASSES = 6
+_HOPELESS_Z = 0.5
+_MIN_UNITS, _MIN_UNITS_A_CLASS = 20, 3
+_FIRST_BLOCKS = 40
 _NO_PAIRS = "One variable has no pairs. A 2-D array is one variable: pass a table of several as X[:, None]."
+_MORE_UNITS = (
+    " Windows that are close in time are not independent. More recordings would help, or a longer log "
+    "in which the target changes more often."
+)
 
 
 def find_interactions(
@@ -31,17 +40,16 @@ def find_interactions(
     random_state: Any = 0,
     variable_names: Any = None,
 ) -> Interactions:
-    """Test which pairs of variables tell the classes apart better than any sum of single variables.
+    """Test which pairs of variables tell more about the target than any sum of single variables.
 
     Each pair's filters are learned on some samples and tested on others, against an additive model
     that also holds the other significant terms. The result shows association, not cause.
 
     Args:
-        X: `(samples, time, variables)`, or `Windows`, which bring their labels, groups and names.
-        y: one label a sample, of any number of classes.
-        groups: each sample's recording. Recordings are then the independent units. Without it, samples
-            that share rows count as one recording, and so does a run of one label if neighbouring samples
-            are alike. With too few units (20 at least), nothing is declared and `note` says so.
+        X: `(samples, time, variables)`, with NaN for gaps. `Windows` bring their labels, groups and names.
+        y: one label or one number a sample. It is a number if a classifier would refuse it as such.
+        groups: each sample's recording. Few recordings are cut into blocks that outlast the log's memory.
+            With too few independent units (20 at least), nothing is declared and `note` says so.
         alpha: the accepted chance that any term is declared falsely.
         max_order: 2 for pairs, 3 for triples as well.
         random_state: seeds the order in which samples are learned from and tested.
@@ -56,28 +64,36 @@ def find_interactions(
         raise ValueError(f"`alpha` must lie between 0 and 1. Received: {alpha!r}")
     if max_order not in _MAX_VARIABLES:
         raise ValueError(f"`max_order` must be 2 (pairs) or 3 (pairs and triples). Received: {max_order!r}")
-    if isinstance(X, Windows):
-        y = X.y if y is None else y
-        variable_names = X.variable_names if variable_names is None else variable_names
-    X = as_series(X, names=variable_names)
-    names = as_names(variable_names, X.shape[2])
+    own_groups = groups is None and isinstance(X, Windows)
+    X, y, groups, names, _ = unpack(X, y, groups, variable_names, gaps=True)
     if len(names) > _MAX_VARIABLES[max_order]:
         raise ValueError(
             f"`max_order={max_order}` serves up to {_MAX_VARIABLES[max_order]} variables, "
             f"but X has {len(names)}. Pass fewer variables."
         )
-    data = training_data(X, y, groups, None, 0)
+    try:
+        data = training_data(X, y, groups, None, 0)
+    except MeasurementError:
+        data = training_data(X, y, groups, None, 0, Numbers)
     candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
-    units, note = find_units(X, data.y, data.groups, alpha / max(candidates, 1))
-    if note := note if candidates else _NO_PAIRS:
+    layout = Layout(X, data.y, None if own_groups else data.groups, wary=True)
+    units = remembered_units(layout, X, 0)
+    if note := _obstacle(data, units, alpha, candidates):
         return Interactions({}, {}, alpha, names, candidates, int(units.max()) + 1, note)
 
     rng = np.random.default_rng(random_state)
-    sample = Sample.draw(X, data.y, units, rng)
+    sample = Sample.draw(X, data.y, data.target, layout, remembered_units(layout, X, 1), rng)
+    sample = sample.with_units(remembered_units(layout, X, 1 / _FIRST_BLOCKS))
     seed = int(rng.integers(2**31))
     kept = promising_variables(sample, max_order, seed)
     sample = replace(sample, X=sample.X[:, :, kept])
     additive = Baseline.additive(sample, (variable.pool for variable in sample.variables))
+    # Sensors may drift for ever: blocks are independent enough once what the singles leave has forgotten.
+    units = remembered_units(layout, X, memory(additive.likelihood.residuals.T[:, None]))
+    if note := _obstacle(data, units, alpha, candidates):
+        return Interactions({}, {}, alpha, names, candidates, int(units.max()) + 1, note)
+    sample = sample.with_units(units)
+    additive = replace(additive, sample=sample).with_terms({})
     found = _search(additive, max_order, candidates, alpha, seed)
     found |= _lost_to_timings(found, additive, candidates, alpha)
     terms = sorted(
@@ -96,6 +112,27 @@ def find_interactions(
     )
 
 
+def _obstacle(data: TrainingData, units: np.ndarray, alpha: float, candidates: int) -> str:
+    """Why no term could be tested on these units, if so."""
+    if not candidates:
+        return _NO_PAIRS
+    count = units.max() + 1
+    kind, advice = (
+        ("samples", "") if count == len(units) else ("recordings or stretches of time", _MORE_UNITS)
+    )
+    # No squared z-score can exceed the number of tested units, so with fewer no term could pass.
+    needed = max(_MIN_UNITS, int(np.ceil(ndtri(alpha / candidates / 2) ** 2 / TESTED_SHARE)))
+    if count < needed:
+        return f"Too few independent {kind}: there are {count}, and the test needs {needed}.{advice}"
+    units_a_class = np.bincount(np.unique(data.strata.astype(np.int64) * count + units) // count)
+    if np.sort(units_a_class)[-2:].min() < _MIN_UNITS_A_CLASS:
+        return (
+            f"Too few independent {kind}: at least two classes must each have {_MIN_UNITS_A_CLASS}, "
+            f"or a class cannot be told from their chance traits.{advice}"
+        )
+    return ""
+
+
 def _search(
     baseline: Baseline, max_order: int, candidates: int, alpha: float, seed: int
 ) -> dict[Columns, Evidence]:
@@ -107,7 +144,8 @@ def _search(
     found: dict[Columns, Evidence] = {}
     accepted: list[Columns] = []
     for _ in range(_PASSES):
-        terms = [term for term in promising_terms(baseline, max_order, seed) if term not in accepted]
+        done = {*accepted, *(term for term in found if found[term].z < _HOPELESS_Z)}
+        terms = [term for term in promising_terms(baseline, max_order, seed) if term not in done]
         for term in terms:
             found[term] = weigh_term(term, baseline, candidates)
         first = baseline
@@ -118,7 +156,7 @@ def _search(
                 continue
             richer = baseline.with_terms({term: found[term].features})
             # Labels that are wrong in one direction look much like a + b + a × b: the better fit decides.
-            if baseline.even_flips and (rival := baseline.with_uneven_flips()).cost < richer.cost:
+            if (rival := baseline.with_lopsided_noise()) is not baseline and rival.cost < richer.cost:
                 baseline, found[term] = rival, weigh_term(term, rival, candidates)
                 if found[term].p_value > alpha:
                     continue
@@ -143,7 +181,7 @@ def _lost_to_timings(
     "a acts before b" is a difference of two times, but to a model without those it looks like a pair.
     """
     significant = [term for term in found if found[term].p_value <= alpha]
-    if not significant or (timed := additive.with_timings()) is additive:
+    if not significant or (timed := additive.with_timings(set().union(*significant))) is additive:
         return {}
     lost = {}
     for term in significant:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from keras_incnn.data.terms import Columns
-from keras_incnn.interactions.likelihood import Projection
+from keras_incnn.interactions.likelihood import Ridge
 
 _SHORTLIST = 96
 
@@ -21,7 +21,7 @@ def select(
     pool: Mapping[Columns, np.ndarray],
     residuals: np.ndarray,
     expected: np.ndarray,
-    given: Projection,
+    given: Ridge,
     starts: np.ndarray,
     limit: int,
 ) -> list[tuple[Columns, np.ndarray]]:
@@ -37,7 +37,7 @@ def select(
     places = [(term, row) for term, block in pool.items() for row in range(len(block))]
     shortlist = [places[place] for place in np.argsort(-_strength(alone, len(starts)))[:_SHORTLIST]]
     features, slack = given.remove(np.array([pool[term][row] for term, row in shortlist]))
-    weights = given.likelihood.weights
+    weights = given.weights
     # No squared z-score can exceed the number of units, so with few of them the bar must come down.
     bar = min(2 * np.log(len(places) * len(residuals)) - 5, len(starts) / 4)
     chosen = []

@@ -25,14 +25,14 @@ class Interactions(Result):
     """What `find_interactions` found. Terms are tuples of names, and the strongest comes first.
 
     Attributes:
-        effects: for each tested term, the share of the held-out log loss that it removes from the model
-            without it: 0 for none, 1 for all.
+        effects: for each tested term, the share of the held-out log loss, or squared error, that it removes
+            from the model without it: 0 for none, 1 for all.
         p_values: for each tested term, already adjusted for all `candidates`.
         alpha: the accepted chance of declaring any term falsely.
         variable_names: all variables, in column order.
         candidates: how many terms there are. Where that is more than were tested, the rest were
             screened out.
-        units: how many independent recordings or samples the test rests on.
+        units: how many independent recordings, stretches of time or samples the test rests on.
         note: why nothing could be tested; otherwise empty.
 
     >>> found = Interactions({("a", "b"): 0.2}, {("a", "b"): 0.001}, 0.05, ("a", "b"), 1, 500)
@@ -94,7 +94,7 @@ class Interactions(Result):
             message = "Not tested:\ntoo little data" if self.note else "No significant\ninteraction"
             ax.text(0, 0, message, ha="center", va="center", color="dimgray")
         hidden = len(self.variable_names) - len(names)
-        key = "\nwidth: share of the log loss removed"
+        key = "\nwidth: share of the loss removed"
         key += f"\n{hidden} variables in no significant term are hidden" if hidden else ""
         key += "\nblue: a pair; orange: a triple" if any(len(term) > 2 for term in terms) else ""
         title = f"Significant interactions (alpha = {self.alpha:g}){key if terms else ''}"

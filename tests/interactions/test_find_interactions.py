@@ -5,10 +5,11 @@ import sys
 import numpy as np
 import pytest
 
+from benchmarks import drifting_pairs
+from benchmarks.drifting import DRIFTS
 from benchmarks.planted_tasks import PAIR, TASKS, TRIPLE, Planted, Recorded, level, smooth_noise
 from keras_incnn import find_interactions
 from keras_incnn.data import make_paper_simulation, sliding_windows
-from keras_incnn.interactions.sample import Sample
 
 
 def declared(result):
@@ -100,6 +101,63 @@ def test_which_of_two_events_comes_first_is_no_interaction(event):
     assert find_interactions(np.dstack([a, b]), first).significant == []
 
 
+@pytest.mark.parametrize("never", [0, 12], ids=["never is first", "never is last"])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_which_of_two_walks_first_crosses_a_level_is_no_interaction(seed, never):
+    X = np.random.default_rng(seed).normal(size=(2000, 12, 2)).cumsum(axis=1)
+    times = np.where((X > 2).any(axis=1), (X > 2).argmax(axis=1), never)
+    assert find_interactions(X, times[:, 0] < times[:, 1]).significant == []
+
+
+@pytest.mark.parametrize(
+    ("task", "kind"),
+    [
+        ("label couples two sensors that drift", DRIFTS[0]),
+        ("label follows a sum", DRIFTS[1]),
+        ("number is a product and a sum", DRIFTS[2]),
+        ("number is noise", DRIFTS[3]),
+    ],
+)
+def test_a_drifting_log_is_cut_into_blocks_and_shows_its_pair_and_no_other(task, kind):
+    run = drifting_pairs.run(task, kind, 77)
+    assert run["found"] is not False and not run["false"] and not run["declined"]
+
+
+@pytest.mark.parametrize("target", ["halves", "walk"])
+def test_a_log_that_never_forgets_is_not_tested(target):
+    *sensors, walk = np.random.default_rng(0).normal(size=(5, 6000)).cumsum(axis=1)
+    y = walk if target == "walk" else np.arange(6000) // 3000
+    result = find_interactions(sliding_windows([np.transpose(sensors)], [y], 10, 5))
+    assert "Too few independent" in result.note and "groups" not in result.note
+
+
+def test_one_stretch_a_class_is_tested_where_the_sensors_forget():
+    rows = smooth_noise(np.random.default_rng(0), (1, 4000, 3))[0]
+    rows[2000:, 2] = 0.6 * rows[2000:, 0] + 0.8 * rows[2000:, 2]
+    windows = sliding_windows([rows], [np.arange(4000) // 2000], 10, 5)
+    assert find_interactions(windows).significant == [("x1", "x3")]
+
+
+def test_a_number_in_any_units_tells_a_product_from_a_sum_without_noise():
+    X = smooth_noise(np.random.default_rng(0), (800, 8, 3))
+    X[:, :, 1] = 0.8 * X[:, :, 0] + 0.6 * X[:, :, 1]
+    a, b, c = X.transpose(2, 0, 1)
+    curved = level(np.sin(2 * a)) + b.max(axis=1)
+    assert find_interactions(X, 1e-6 * curved).significant == []
+    assert find_interactions(X, np.round(500 + 100 * (curved + level(a * c)))).significant == [("x1", "x3")]
+
+
+@pytest.mark.parametrize("task", ["product", "linear sum, correlated"])
+def test_gaps_neither_hide_a_pair_nor_make_one(task):
+    """Where one of two correlated causes is missing, the other counts for more."""
+    X, y, _, truth = TASKS[task](77, 2000, 3)
+    rng = np.random.default_rng(0)
+    X[(rng.random(X.shape) < 0.2) | (rng.random((2000, 1, 3)) < 0.3)] = np.nan
+    X = np.dstack([X, np.full(X.shape[:2], np.nan)])
+    samples = [x[rng.integers(3) :] for x in X]
+    assert declared(find_interactions(samples, y)) == ([truth] if truth else [])
+
+
 def test_an_event_time_given_as_a_variable_explains_its_pair_away():
     X = smooth_noise(np.random.default_rng(5), (1000, 12, 2))
     times = np.diff(X, 3, axis=1).argmax(axis=1)
@@ -166,7 +224,7 @@ def test_windows_cut_without_overlap_from_few_recordings_are_too_few():
     X, y, _, _ = Recorded(8, step=12)(0, 800, 3)
     result = find_interactions(X, y)
     assert (result.significant, result.units) == ([], 8)
-    assert "Pass `groups`" in result.note
+    assert "Too few independent recordings" in result.note
     assert find_interactions(X[:200], y[:200], np.arange(200)).units == 200
     assert find_interactions(sliding_windows(list(X), y, 12)).units == 8
 
@@ -189,9 +247,9 @@ def test_small_groups_whose_label_changes_are_tested(product):
 
 
 def test_thinning_keeps_short_recordings_beside_long_ones():
-    rng = np.random.default_rng(0)
-    units = np.r_[np.arange(100_000) % 2, np.arange(2, 20)]
-    assert len(Sample.draw(np.zeros((len(units), 1, 2)), units % 2, units, rng).starts) == 20
+    groups = np.r_[np.arange(30_000) // 1000, np.arange(30, 48)]
+    X = np.random.default_rng(0).normal(size=(len(groups), 1, 2))
+    assert find_interactions(X, groups % 2, groups).units == 48
 
 
 def test_independent_samples_sorted_by_class_stay_independent(product):
@@ -271,9 +329,9 @@ def test_one_variable_has_no_pairs(product):
         ({"alpha": 5}, "alpha"),
         ({"max_order": 4}, "max_order"),
         ({"y": np.zeros(400)}, "one class"),
-        ({"y": np.linspace(0, 1, 400)}, "continuous"),
+        ({"y": np.r_[np.linspace(0, 1, 399), np.nan]}, "missing .* at sample 399"),
         ({"groups": [1, 2]}, "groups"),
-        ({"X": np.full((400, 3, 2), np.nan)}, "NaN at sample 0"),
+        ({"X": np.full((400, 3, 2), np.inf)}, "inf at sample 0"),
         ({"X": np.zeros((400, 1, 201)), "max_order": 3}, "up to 200 variables"),
     ],
 )

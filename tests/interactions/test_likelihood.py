@@ -3,24 +3,24 @@ import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from keras_incnn.interactions.likelihood import Likelihood, Projection, fit_coefficients
+from keras_incnn.interactions.likelihood import OfLabels, OfNumbers, Ridge, fit_coefficients
 
 
 @pytest.fixture
 def likelihood():
     rng = np.random.default_rng(0)
-    return Likelihood(rng.normal(size=(3, 30)), np.array([0.02, 0.1, 0.05]), rng.integers(3, size=30))
+    return OfLabels(rng.normal(size=(3, 30)), rng.integers(3, size=30), np.array([0.02, 0.1, 0.05]))
 
 
 def literal_information(likelihood):
     """The expected outer product of the residuals, `(samples, classes, classes)`."""
-    cases = [Likelihood(likelihood.logits, likelihood.flips, np.full(30, label)) for label in range(3)]
+    cases = [OfLabels(likelihood.logits, np.full(30, label), likelihood.flips) for label in range(3)]
     return sum(np.einsum("n,an,bn->nab", np.exp(-c.losses), c.residuals, c.residuals) for c in cases)
 
 
 def test_residuals_are_the_slope_of_the_log_likelihood(likelihood):
     for label, nudge in enumerate(1e-6 * np.eye(3)):
-        moved = Likelihood(likelihood.logits + nudge[:, None], likelihood.flips, likelihood.y)
+        moved = OfLabels(likelihood.logits + nudge[:, None], likelihood.y, likelihood.flips)
         np.testing.assert_allclose(
             (likelihood.losses - moved.losses) / 1e-6, likelihood.residuals[label], atol=1e-5
         )
@@ -38,14 +38,15 @@ def test_the_newton_step_equals_a_dense_solve(likelihood):
     hessian = np.einsum("nab,fn,gn->afbg", literal_information(likelihood), design, design).reshape(12, 12)
     gradient = likelihood.residuals @ design.T
     expected = np.linalg.solve(hessian + np.eye(12), gradient.ravel())
-    steps = Projection(design, likelihood).solve(np.stack([gradient, 1e-6 * gradient, 0 * gradient]), 1e-5)
+    gradients = np.stack([gradient, 1e-6 * gradient, 0 * gradient])
+    steps = Ridge(design, likelihood.weights).solve(gradients, likelihood, 1e-5)
     np.testing.assert_allclose([steps[0].ravel(), 1e6 * steps[1].ravel()], [expected] * 2, atol=1e-4)
     assert not steps[2].any()
 
 
 def fitted(design, y, classes):
-    start = Likelihood(np.zeros((classes, len(y))), np.zeros(classes), y)
-    return fit_coefficients(design, np.zeros((classes, len(design))), start, even_flips=True)
+    start = OfLabels(np.zeros((classes, len(y))), y, np.zeros(classes))
+    return fit_coefficients(design, np.zeros((classes, len(design))), start)
 
 
 def test_with_clean_labels_the_fit_is_scikit_learns():
@@ -61,3 +62,12 @@ def test_the_rate_of_wrong_labels_is_recovered():
     design = 3 * rng.normal(size=(1, 3000))
     y = ((design[0] > 0) ^ (rng.random(3000) < 0.1)).astype(int)
     assert fitted(design, y, 2)[1].flips == pytest.approx([0.1, 0.1], abs=0.02)
+
+
+def test_for_numbers_the_fit_is_least_squares_and_the_noise_is_recovered():
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(3, 2000))
+    y = design[0] - 0.5 * design[2] + 0.4 * rng.normal(size=2000)
+    coefficients, fit = fit_coefficients(design, np.zeros((1, 3)), OfNumbers(np.zeros((1, 2000)), y))
+    np.testing.assert_allclose(coefficients[0], np.linalg.lstsq(design.T, y)[0], atol=1e-3)
+    assert fit.variance == pytest.approx(0.16, abs=0.02)
