@@ -222,8 +222,8 @@ def speed(data: Path, seed: int) -> Rows:
         "Tennessee Eastman": datasets.tennessee_eastman(data),
     }.items():
         clf = fit(train, seed)
-        row = {"problem": name, "predict": seconds(clf.predict_proba, test.X)}
-        yield row | ({"unfamiliar": seconds(clf.unfamiliar, test.X)} if hasattr(clf, "unfamiliar") else {})
+        times = {"predict": seconds(clf.predict_proba, test.X), "unfamiliar": seconds(clf.unfamiliar, test.X)}
+        yield {"problem": name} | times | {"share": times["unfamiliar"] / times["predict"]}
 
 
 SUITES = {suite.__name__: suite for suite in (missing, lengths, minor, broken, healthy, load, speed)}
