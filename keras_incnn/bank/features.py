@@ -18,11 +18,11 @@ KNOTS = (0, 0.01, 0.04, 0.12, 0.3, 0.5, 0.7, 0.88, 0.96, 0.99, 1)
 PAIR_KNOTS = (0, 0.05, 0.3, 0.7, 0.95, 1)
 MULTIPLIED = 7
 OWN_AXES = 20
-_SQUASH = 3.0
+_SQUASH = 2.5
 
 SUMMARIES = len(summaries.NAMES)
 PLAIN = SUMMARIES * len(KNOTS)
-"""A variable's first features see one summary each: a ramp between each two knots, and one across all."""
+"""A variable's first features see one summary each: a line for each, then its ramps between the knots."""
 PAIR_PLAIN = summaries.OF_A_PAIR * len(PAIR_KNOTS)
 PAIR_WIDTH = PAIR_PLAIN + (MULTIPLIED + 1) ** 2
 """A pair multiplies each variable's first `MULTIPLIED` summaries, and how unusual its level is."""
@@ -64,9 +64,11 @@ def summed(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> tupl
 
 
 def squash(xp: Any, totals: Any, usual: Any) -> Any:
-    """Summaries as distances from their median, kept within a few spreads. An unknown one is the median."""
+    """Summaries as distances from their median, in spreads, with the far ones drawn in. Unknown is 0."""
     distance = xp.where(xp.isnan(totals), 0.0, totals - usual[:, :, :1]) * usual[:, :, 1:]
-    return distance / xp.sqrt(1 + distance * distance / _SQUASH**2)
+    near = xp.clip(distance, -_SQUASH, _SQUASH)
+    beyond = distance - near
+    return near + beyond / (1 + xp.abs(beyond) / _SQUASH)
 
 
 def ramps(xp: Any, squashed: Any, kernel: Any) -> Any:
@@ -76,7 +78,7 @@ def ramps(xp: Any, squashed: Any, kernel: Any) -> Any:
 
 
 def summary_parts(xp: Any, singles: Summed, weights: Weights) -> list[Part]:
-    kernel, missing = weights["summary_kernel"], PLAIN - len(KNOTS)
+    kernel, missing = weights["summary_kernel"], PLAIN - len(KNOTS) + 1
     # That a variable is absent counts only if it was sometimes absent in training.
     known = singles.seen, xp.maximum(singles.seen, weights["may_be_absent"]), singles.seen
     kernels = kernel[:, :, :missing], kernel[:, :, missing:PLAIN], kernel[:, :, PLAIN:]

@@ -25,6 +25,11 @@ class Masked(NamedTuple):
     inside: Any
     has_gaps: bool
 
+    def of(self, variables: np.ndarray) -> Masked:
+        return self._replace(
+            values=self.values[variables], seen=self.seen[variables if self.has_gaps else ...]
+        )
+
 
 def masked(xp: Any, x: Any, variables: Any = slice(None)) -> Masked:
     """Split standardized `(samples, time, variables)` into the values and the masks of these `variables`."""

@@ -1,7 +1,7 @@
 """Choosing a bank's weights from standardized samples, without their labels."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,14 @@ from keras_incnn.bank.thresholds import ENOUGH, spread_out
 type Arrays = dict[str, np.ndarray]
 
 NO_PAIRS = np.zeros((0, 2), int)
-PAIR_FAMILIES = {(0, PAIR_PLAIN): 1.0, (PAIR_PLAIN, PAIR_WIDTH): 0.7}
 
 _FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 4000, 6, 900, 30
 # One sample's filters at all of its steps are in memory at once.
 _FILTER_STEPS = 1 << 25
 _WAVE_SCALE = 0.7
-_PAIR_SCALE = 0.7
-_CHUNK_VALUES = 50_000
+_CHUNK_VALUES, _CHUNK_ROWS = 160_000, 3000
 _FLOOR = 0.2
-_FAMILY_SHARES = (0.7, 0.4, 1, 1, 0.6)
+PRI = (0.7, 0.4, 1, 1, 0.6)
 
 
 def sizes(steps: int, variables: int) -> tuple[int, list[int]]:
@@ -34,26 +32,44 @@ def sizes(steps: int, variables: int) -> tuple[int, list[int]]:
     return min(max(filters // 2, 48), 128), [*near, *[far] * stages][:stages]
 
 
-def families(steps: int, variables: int) -> dict[tuple[int, int], float]:
-    """The ranges of a variable's features that are of one kind, with the variance that each gets in all.
+class Family(NamedTuple):
+    """Features of a column that are alike, from `start` to `end`, and their variance in all."""
 
-    They are: single summaries, blends of them, filters of up to three steps, longer ones, and the longest.
-    """
+    start: int
+    end: int
+    share: float
+    kind: int
+    """Families of a kind are tested together. Those of pairs are negative."""
+
+
+def families(steps: int, variables: int) -> list[Family]:
+    """A variable's. The shares were chosen by cross-validation, and the solver moves on from them."""
     blends, filters = sizes(steps, variables)
-    ends = np.cumsum([0, PLAIN, blends, *(shapes.WAVES * count for count in filters)]).tolist()
-    far = len(filters) - 2
-    cuts = [*ends[:3], *(ends[min(i, len(ends) - 1)] for i in (4, 4 + far // 2 if far > 2 else 4 + 2, 99))]
-    ranges = zip(cuts, cuts[1:], _FAMILY_SHARES, strict=False)
-    return {
-        (start, end): share * (1 if i < 3 else ((end - start) / 300) ** 0.5)
-        for i, (start, end, share) in enumerate(ranges)
-        if end > start
-    }
+    ends = (PLAIN + blends + shapes.WAVES * np.cumsum([0, *filters])).tolist()
+    near = ends[min(2, len(filters))]
+    middle = ends[1 + len(filters) // 2] if len(filters) > 4 else ends[-1]
+    found = [
+        Family(0, 1, 0.3, 0),  # The level as it is, so that a weighted sum of sensors can be exact.
+        Family(1, PLAIN, PRI[0], 0),
+        Family(PLAIN, ends[0], PRI[1], 1),  # Blends of summaries.
+        Family(ends[0], near, PRI[2], 2),  # Filters of up to three steps; then longer ones, and the longest.
+        Family(near, middle, PRI[3] * ((middle - near) / 300) ** 0.5, 3),
+        Family(middle, ends[-1], PRI[4] * ((ends[-1] - middle) / 300) ** 0.5, 4),
+    ]
+    return [family for family in found if family.end > family.start]
+
+
+_GAP_RAMPS = PAIR_PLAIN - summaries.OF_A_GAP * (len(features.PAIR_KNOTS) - 1)
+PAIR_FAMILIES = [
+    Family(0, _GAP_RAMPS, 0.5, -1),
+    Family(_GAP_RAMPS, PAIR_PLAIN, 2.0, -2),
+    Family(PAIR_PLAIN, PAIR_WIDTH, 0.3, -3),
+]
 
 
 def chunks(X: Any) -> Iterator[np.ndarray]:
     """Parts of `X` whose filters' outputs stay in the processor's cache."""
-    size = min(max(_CHUNK_VALUES // (X.shape[1] * X.shape[2]), 1), 256)
+    size = max(min(_CHUNK_VALUES // (X.shape[1] * X.shape[2]), 16 + _CHUNK_ROWS // X.shape[1]), 1)
     return (X[start : start + size] for start in range(0, len(X), size))
 
 
@@ -77,7 +93,7 @@ def place_singles(X: np.ndarray, seed: int, variables: np.ndarray, among: int) -
         )
 
     kinds = families(X.shape[1], among)
-    values = np.empty((len(seen), len(X), max(kinds)[1]), np.float32)
+    values = np.empty((len(seen), len(X), kinds[-1].end), np.float32)
     known, start = np.empty((3 + len(filters), len(seen), len(X), 1), np.float32), 0
     for series in batches:
         rows = slice(start, start := start + series.values.shape[2])
@@ -92,7 +108,7 @@ def _standardize(
     values: np.ndarray,
     known: np.ndarray,
     spans: list[slice],
-    kinds: dict[tuple[int, int], float],
+    kinds: list[Family],
     variables: int,
 ) -> Arrays:
     """Centre and scale `values` in place, so that one penalty suits them all."""
@@ -143,7 +159,7 @@ def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -
     penalty = np.diag(np.r_[np.full(2 * features.OWN_AXES, 3.0), 1e-6])
     placed["pair_additive"] = np.linalg.solve(alone.mT @ alone + penalty, cross).astype(np.float32)
     scale = _scale(np.sqrt(squares.clip(0)), least=2e-3) * _shares(PAIR_FAMILIES, max(among, X.shape[2]))
-    placed["pair_scale"] = _PAIR_SCALE * scale
+    placed["pair_scale"] = scale
     values -= alone @ placed["pair_additive"]
     values *= placed["pair_scale"]
     return {name: array for name, array in placed.items() if is_of_pairs(name)}, values
@@ -170,6 +186,6 @@ def _scale(spread: np.ndarray, least: float = 1e-5) -> np.ndarray:
     return np.where(spread > least, 1 / (spread + floor), 0).astype(np.float32)
 
 
-def _shares(kinds: dict[tuple[int, int], float], variables: int) -> np.ndarray:
-    widths = [end - start for start, end in kinds]
-    return np.repeat(np.sqrt(np.divide(list(kinds.values()), widths) / variables), widths).astype(np.float32)
+def _shares(kinds: list[Family], variables: int) -> np.ndarray:
+    widths = np.array([kind.end - kind.start for kind in kinds])
+    return np.repeat(np.sqrt([kind.share for kind in kinds] / widths / variables), widths).astype(np.float32)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -32,6 +32,16 @@ class Intake:
         if self.conditions:
             cleaned = conditions.adjust(np, cleaned, self.expected, self.conditions)
         return (cleaned - self.centre) / np.where(self.spread > 0, self.spread, np.inf)
+
+
+class _Stage(NamedTuple):
+    """The filters of one span on the variables that use them, with their `head` and its `usual` scores."""
+
+    variables: np.ndarray
+    offsets: np.ndarray
+    kernel: np.ndarray
+    head: np.ndarray
+    usual: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -104,9 +114,8 @@ class Snapshot:
             scores[alone] = self._scores(self.intake.standardized(cleaned[alone]).astype(float))
         if not alone.all():
             standard = self.intake.standardized(rows[None])[0].astype(float)
-            shared = self._slid_filters(masked(np, np.nan_to_num(standard)[None], self.variables))
-            present = ~np.isnan(windows(standard[:, self.variables])[:, 0]).T
-            filtered = (shared * present[..., None]).sum(axis=0)[~alone]
+            present = ~np.isnan(standard[: len(alone), self.variables].T[..., None])
+            filtered = self._slid(masked(np, np.nan_to_num(standard)[None], self.variables), present)[~alone]
             scores[~alone] = self._scores(windows(standard)[~alone], filtered)
         return scores, marks
 
@@ -115,34 +124,52 @@ class Snapshot:
         series = masked(np, x, self.variables)
         singles, both = features.summed(np, series, self.weights, self.pairs)
         parts = features.summary_parts(np, singles, self.weights)
-        if filtered is None:
-            parts += features.shape_parts(np, series, self.weights)
-        scores = self.bias + (0 if filtered is None else filtered)
+        scores = self.bias + (self._filtered(series) if filtered is None else filtered)
         for part, span in zip(parts, features.spans(parts), strict=True):
-            scores = scores + self._weighed(part, span).sum(axis=0)
+            head = self._raw_head[:, span]
+            scores = scores + _weighed(part, head, self.weights["centre"][..., span] @ head)
         if both is not None:
             scores += (
                 features.pair_features(np, singles, both, self.weights, self.pairs) @ self.heads[1]
             ).sum(0)
         return scores
 
-    def _weighed(self, part: Part, span: slice) -> np.ndarray:
-        """`features.standardized` and the head in one product."""
-        head = self._raw_head[:, span]
-        return (part.values @ head - self.weights["centre"][..., span] @ head) * part.known
+    def _filtered(self, series: Masked) -> Any:
+        """The filters' part of the scores."""
+        return sum(
+            _weighed(Part(*shapes.pooled(np, series.of(s.variables), s.offsets, s.kernel)), s.head, s.usual)
+            for s in self._stages
+        )
 
-    def _slid_filters(self, log: Masked) -> np.ndarray:
-        """`(variables, windows, outputs)`: the filters' part of the scores, for a log without gaps."""
-        start = self.weights["summary_kernel"].shape[2]
-        total = -self.weights["centre"][..., start:] @ self._raw_head[:, start:]
-        for stage, offsets in enumerate(shapes.tap_offsets(self.steps)):
-            kernel, positions = self.weights[f"kernel_{stage}"], self.steps - offsets[-1]
-            fired = shapes.activations(np, log, offsets, kernel)
-            for wave in shapes.profiles(positions, float) / positions:
-                by_row = fired @ self._raw_head[:, start : (start := start + kernel.shape[2])]
-                by_window = sliding_window_view(by_row, positions, axis=1)
-                total = total + np.einsum("vnkt,t->vnk", by_window, wave)
+    def _slid(self, log: Masked, present: np.ndarray) -> np.ndarray:
+        """`_filtered` for all windows of a log without gaps. `present` is `(variables, windows, 1)`."""
+        total = np.zeros((present.shape[1], len(self.bias)))
+        for variables, offsets, kernel, head, usual in self._stages:
+            fired, positions = (
+                shapes.activations(np, log.of(variables), offsets, kernel),
+                self.steps - offsets[-1],
+            )
+            scores = -usual
+            for wave, own in zip(
+                shapes.profiles(positions, float), np.split(head, shapes.WAVES, 1), strict=True
+            ):
+                by_window = sliding_window_view(fired @ own, positions, axis=1)
+                scores = scores + np.einsum("vnkt,t->vnk", by_window, wave / positions)
+            total += (scores * present[variables]).sum(axis=0)
         return total
+
+    @cached_property
+    def _stages(self) -> list[_Stage]:
+        stages, start = [], self.weights["summary_kernel"].shape[2]
+        for index, offsets in enumerate(shapes.tap_offsets(self.steps)):
+            kernel = self.weights[f"kernel_{index}"]
+            span = slice(start, start := start + shapes.WAVES * kernel.shape[2])
+            if len(used := np.flatnonzero(self._raw_head[:, span].any(axis=(1, 2)))):
+                head = self._raw_head[used, span]
+                stages.append(
+                    _Stage(used, offsets, kernel[used], head, self.weights["centre"][used, :, span] @ head)
+                )
+        return stages
 
     @cached_property
     def _raw_head(self) -> np.ndarray:
@@ -152,3 +179,8 @@ class Snapshot:
     def _exact(self) -> Self:
         weights = {name: array.astype(float) for name, array in self.weights.items()}
         return replace(self, weights=weights, heads=[head.astype(float) for head in self.heads])
+
+
+def _weighed(part: Part, head: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """`features.standardized` and the last layer in one product, summed over the columns."""
+    return ((part.values @ head - usual) * part.known).sum(axis=0)

@@ -17,7 +17,8 @@ NAMES = (
     *("memory", "recent level", "end of the line", "first value", "last value", "missing"),
 )
 LAGS = 4
-OF_A_PAIR = 2 * LAGS + 14
+OF_A_GAP = 4  # They come last.
+OF_A_PAIR = 11 + 2 * LAGS + OF_A_GAP
 _TINY = 1e-10
 
 
@@ -89,6 +90,7 @@ def of_pairs(xp: Any, series: Masked, basis: Moments, pairs: np.ndarray, line: A
     steps = series.values.shape[1]
     seen_a, seen_b = both_of(series.seen)
     both = share_of_total(xp, seen_a * seen_b)
+    steps_of_both = share_of_total(xp, product(basis.change_seen))
     value = xp.clip(series.values, -4.0, 4.0)
     (a, b), (far_a, far_b) = both_of(value), both_of(xp.minimum(xp.abs(value), 2.0) - 0.78)
     scaled = basis.deviation / (basis.spread + 1e-3)
@@ -98,16 +100,13 @@ def of_pairs(xp: Any, series: Masked, basis: Moments, pairs: np.ndarray, line: A
     apart, opposed = xp.abs(raw_a - raw_b), xp.abs(raw_a + raw_b)
     means = [Mean(both, v) for v in (together, together * waves[1], together * waves[2])]
     means += [Mean(both, v) for v in (a * far_b, far_a * b, far_a * far_b, moves_a * moves_b)]
-    gap = line[:, :1] * raw_a + line[:, 1:2] * raw_b + line[:, 2:]
-    wobble = gap - _weighted_sum(xp, both, gap)
-    means += [Mean(both, gap), Mean(both, xp.abs(gap)), Mean(both, xp.abs(wobble))]
     means += [
         Mean(both, product(xp.clip(3 * value, -1.0, 1.0))),
         Mean(both, product(xp.abs(scaled) - 0.8)),
         # Near 1 or -1 while the two follow each other closely, so that a slight break shows.
         Mean(both, (opposed - apart) / (opposed + apart + 0.01)),
         Mean(
-            share_of_total(xp, product(basis.change_seen)),
+            steps_of_both,
             product(xp.clip(basis.change / (basis.spread + 1e-3), -3.0, 3.0)),
         ),
     ]
@@ -115,7 +114,10 @@ def of_pairs(xp: Any, series: Masked, basis: Moments, pairs: np.ndarray, line: A
         early_a, early_b = _delayed(xp, moves_a, lag), _delayed(xp, moves_b, lag)
         means.append(Mean(share_of_total(xp, _delayed(xp, seen_a, lag) * seen_b), early_a * moves_b))
         means.append(Mean(share_of_total(xp, seen_a * _delayed(xp, seen_b, lag)), moves_a * early_b))
-    return means
+    gap = line[:, :1] * raw_a + line[:, 1:2] * raw_b + line[:, 2:]
+    wobble = gap - _weighted_sum(xp, both, gap)
+    means += [Mean(both, v) for v in (gap, xp.abs(gap), xp.abs(wobble))]
+    return [*means, Mean(steps_of_both, xp.abs(gap - _delayed(xp, gap, 1)))]
 
 
 def sides(xp: Any, array: Any, pairs: np.ndarray) -> tuple[Any, Any]:

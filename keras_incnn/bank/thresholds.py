@@ -40,13 +40,14 @@ def usual(values: np.ndarray, level: Any = 0.5) -> np.ndarray:
 
 
 def plain_ramps(squashed: np.ndarray, levels: tuple[float, ...]) -> np.ndarray:
-    """A kernel with, for each summary, a ramp between each two of its quantiles and one across them all."""
-    knots = quantiles(squashed, levels)
-    starts = np.concatenate([knots[..., :-1], knots[..., :1]], axis=2)
-    gains = inverse(np.concatenate([np.diff(knots), knots[..., -1:] - knots[..., :1]], axis=2), 1e-3)
+    """A kernel with a ramp across each summary's whole range, and then one between each two quantiles."""
+    knots, kernels = quantiles(squashed, levels), []
     columns, count, _ = knots.shape
-    kernel = (gains[:, None] * np.eye(count, dtype=np.float32)[:, :, None]).reshape(columns, count, -1)
-    return np.concatenate([kernel, (-gains * starts).reshape(columns, 1, -1)], axis=1)
+    for starts, ends in (knots[..., :1], knots[..., -1:]), (knots[..., :-1], knots[..., 1:]):
+        gains = inverse(ends - starts, 1e-3)
+        weights = (gains[:, None] * np.eye(count, dtype=np.float32)[:, :, None]).reshape(columns, count, -1)
+        kernels.append(np.concatenate([weights, (-gains * starts).reshape(columns, 1, -1)], axis=1))
+    return np.concatenate(kernels, axis=2)
 
 
 def blends(squashed: np.ndarray, seen: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:

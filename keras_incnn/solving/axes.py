@@ -5,10 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from keras_incnn.bank.placing import Family
 from keras_incnn.solving.problem import Problem, sums_by
-
-type Families = list[tuple[int, int]]
-"""The ranges of a column's features that are of one kind."""
 
 _GRAM_SAMPLES = 1500
 _DRIFT = 0.5
@@ -21,13 +19,14 @@ class Axes:
 
     Attributes:
         scores: `(axes, samples)`, scaled so that one prior variance suits every axis.
-        column, family: Whose features an axis combines. The families of pairs are negative.
+        column, family, kind: Whose features an axis combines. The families of pairs are negative.
         loading: `features[column[i]] @ loading[i]` is `scores[i]`. Padded with zeros to one width.
     """
 
     scores: np.ndarray
     column: np.ndarray
     family: np.ndarray
+    kind: np.ndarray
     loading: np.ndarray
 
     def take(self, chosen: np.ndarray) -> Self:
@@ -37,13 +36,12 @@ class Axes:
     def joined(cls, parts: list[Self]) -> Self:
         width = max(part.loading.shape[1] for part in parts)
         loadings = [np.pad(part.loading, [(0, 0), (0, width - part.loading.shape[1])]) for part in parts]
-        others = ([getattr(part, name) for part in parts] for name in ("scores", "column", "family"))
+        others = ([getattr(part, name) for part in parts] for name in ("scores", "column", "family", "kind"))
         return cls(*map(np.concatenate, [*others, loadings]))
 
-    @property
-    def block(self) -> np.ndarray:
-        """Numbers the families of all columns from 0."""
-        return np.cumsum(np.diff([self.column, self.family], prepend=np.nan).any(axis=0)) - 1
+    def blocks(self, by: np.ndarray) -> np.ndarray:
+        """Numbers from 0 the runs of one column and one value of `by`."""
+        return np.cumsum(np.diff([self.column, by], prepend=np.nan).any(axis=0)) - 1
 
     def by_column(self) -> dict[int, slice]:
         starts = np.flatnonzero(np.diff(self.column, prepend=-1)).tolist()
@@ -53,30 +51,32 @@ class Axes:
 
 def principal_axes(
     features: np.ndarray,
-    families: Families,
+    families: list[Family],
     columns: np.ndarray,
     most: int,
     problem: Problem,
-    pairs: bool = False,
 ) -> Axes:
     """The `most` largest axes of the centred `features (columns, samples, width)`."""
     _, samples, width = features.shape
     thinned = features[:, :: -(-samples // _GRAM_SAMPLES)]
-    found = [_principal(thinned[:, :, start:end]) for start, end in families]
+    found = [_principal(thinned[:, :, start:end]) for start, end, *_ in families]
     variances = np.concatenate([variance for variance, _ in found], axis=1)
     least = max(np.sort(variances, axis=None)[-most:][0], _LEAST_SHARE * variances.sum(axis=1).max(), 1e-12)
     position, axis = np.nonzero(variances >= least)
     starts = np.cumsum([0, *(variance.shape[1] for variance, _ in found)])
     family = np.searchsorted(starts, axis, "right") - 1
     loading, scores = np.zeros((len(axis), width), np.float32), np.empty((len(axis), samples), np.float32)
-    for index, ((start, end), (_, directions)) in enumerate(zip(families, found, strict=True)):
+    for index, ((start, end, *_), (_, directions)) in enumerate(zip(families, found, strict=True)):
         own = family == index
         loading[own, start:end] = directions[position[own], :, axis[own] - starts[index]]
     edges = np.searchsorted(position, np.arange(len(features) + 1))
     for values, start, end in zip(features, edges, edges[1:], strict=False):
         scores[start:end] = loading[start:end] @ values.T
+    kind = np.array([each.kind for each in families])[family]
     damping = np.asarray(_wandering(scores, problem) ** (-_DRIFT / 2), np.float32)[:, None]
-    return Axes(scores * damping, columns[position], ~family if pairs else family, loading * damping)
+    return Axes(
+        scores * damping, columns[position], np.where(kind < 0, ~family, family), kind, loading * damping
+    )
 
 
 def _principal(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

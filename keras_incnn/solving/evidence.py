@@ -27,7 +27,7 @@ def p_values(axes: Axes, residuals: np.ndarray, problem: Problem, columns: int) 
     trained = np.stack([problem.training_weight[:, rows].any(axis=1) for rows in members], axis=1)
     apart = (trained[:, :, None] & trained[:, None]) & ~np.eye(len(members), dtype=bool)
 
-    starts = np.flatnonzero(np.diff(axes.block, prepend=-1))
+    starts = np.flatnonzero(np.diff(axes.blocks(axes.kind), prepend=-1))
     inverse, count = np.zeros((fits, columns)), np.zeros(columns)
     for start, block in zip(starts, np.split(pulls, starts[1:], axis=1), strict=True):
         block = block.reshape(len(members), -1)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize_scalar
 from keras_incnn.solving.problem import Problem
 
 _RANK = 96
-_MOST_STEPS = 20
+_MOST_STEPS = 7
 _CLOSE_ENOUGH = 3e-3
 _HOTTEST = 6.0
 

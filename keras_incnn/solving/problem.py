@@ -12,7 +12,7 @@ from keras_incnn.targets import Target
 _BUNDLES_A_FOLD = 16
 # Each target is moved this far towards the baseline. Classes that separate then still have a solution, to
 # which every sample contributes, and the temperature makes up for the shrinking.
-_SMOOTHING = 0.1
+_SMOOTHING, _UNITS = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Problem:
     weight: np.ndarray
     units: np.ndarray
     folds: list[tuple[np.ndarray, np.ndarray]]
+    unit_count: int
     pull: np.ndarray | float = 0.0
     """`(fits, outputs, axes)`: what samples that are not in memory add to the loss's gradient."""
 
@@ -41,7 +42,8 @@ class Problem:
 
     @cached_property
     def _smoothing(self) -> np.ndarray:
-        return _SMOOTHING * self.target.gradient(self.y, np.tile(self.baseline, (len(self.y), 1))).T.copy()
+        share = min(_SMOOTHING, _UNITS / self.unit_count)
+        return share * self.target.gradient(self.y, np.tile(self.baseline, (len(self.y), 1))).T.copy()
 
     @cached_property
     def training_weight(self) -> np.ndarray:

@@ -6,10 +6,10 @@ from keras_incnn.solving.axes import Axes
 from keras_incnn.solving.head import Head, Spectrum, curvature, fit_head, spectrum
 from keras_incnn.solving.problem import Problem, sums_by
 
-_FACTOR = 4.0
+_FACTOR = 3.0
 _MOST_MOVES = 6
-_WORTH = 0.01  # The share of the held-out loss that counts as a change.
-_OWN = 0.5
+# Shares of the held-out loss: what counts as a change, and what promises more in the same direction.
+_WORTH, _ONWARD = 0.01, 0.03
 
 
 class Fitter:
@@ -20,17 +20,17 @@ class Fitter:
         self.sketch = spectrum(axes.scores, start.variance, problem)
         self.head = self._fitted(start.variance, self.sketch, start)
 
-    def tune(self) -> Fitter:
-        """Scale the whole prior up, or else down, for as long as held-out samples gain."""
+    def tune(self, factors: tuple[float, ...] = (1 / _FACTOR, _FACTOR)) -> Fitter:
+        """Scale the whole prior down, or else up, for as long as held-out samples gain."""
         first = self.head
-        # A head whose scores must be cooled has fitted too closely.
-        factors = (_FACTOR, 1 / _FACTOR) if first.temperature > 1.2 else (1 / _FACTOR, _FACTOR)
         for factor in factors if self.problem.folds else ():
             for _ in range(_MOST_MOVES):
                 trial = self._fitted(self.head.variance * np.float32(factor), self.sketch, self.head)
-                if trial.loss > self.head.loss * (1 - _WORTH * (factor > 1)):
+                gain = 1 - trial.loss / (self.head.loss + 1e-30)
+                if gain > _WORTH * (factor > 1):
+                    self.head = trial
+                if gain <= _ONWARD:
                     break
-                self.head = trial
             if self.head is not first:
                 break
         return self
@@ -38,12 +38,15 @@ class Fitter:
     def reweigh(self, rounds: int = 1) -> Fitter:
         """Move the prior's variance to the features that are used, unless held-out samples lose."""
         for _ in range(rounds):
-            variance = self._reweighed()
-            sketch = spectrum(self.axes.scores, variance, self.problem)
-            trial = self._fitted(variance, sketch, self.head)
-            if trial.loss > self.head.loss * (1 + _WORTH):
+            before, sketch, variance = self.head, self.sketch, self._reweighed()
+            self.sketch = spectrum(self.axes.scores, variance, self.problem)
+            self.head = self._fitted(variance, self.sketch, before)
+            if self.head.loss > before.loss:
+                self.tune((1 / _FACTOR,))
+            if self.head.loss > before.loss * (1 + _WORTH):
+                self.head, self.sketch = before, sketch
+            if self.head.loss > before.loss * (1 - _WORTH):
                 break
-            self.head, self.sketch = trial, sketch
         return self
 
     def _fitted(self, variance: np.ndarray, sketch: Spectrum, start: Head) -> Head:
@@ -66,10 +69,14 @@ class Fitter:
         for group, patience, by_output in (
             (axes.column, 1.0, False),
             (family, 1.0, False),
-            (axes.block, 2.0, False),
-            (axes.column, _OWN, True),
+            (axes.blocks(axes.kind), 2.0, False),
+            (axes.blocks(axes.family), 1.0, False),
+            (axes.column, 0.5, True),
         ):
             sums = sums_by(group, used), sums_by(group, determined * change)
             found, expected = sums if by_output else (each.sum(axis=1, keepdims=True) for each in sums)
             change = change * ((found + patience) / (expected + patience))[group]
-        return np.ascontiguousarray(variance * change.T, np.float32)
+        changed = np.ascontiguousarray(variance * change.T, np.float32)
+        # Variance that is put to use goes further, so half of its growth is taken back.
+        size = self.sketch.diagonal / (variance.mean(axis=(0, 1)) + 1e-30)
+        return changed * np.float32(((variance @ size).sum() / (changed @ size).sum()) ** 0.5)

@@ -9,19 +9,22 @@ from keras_incnn.bank.thresholds import spread_out
 from keras_incnn.solving.axes import Axes
 from keras_incnn.solving.evidence import p_values
 from keras_incnn.solving.head import Head, constant_head, curvature, judged
-from keras_incnn.solving.problem import Problem
+from keras_incnn.solving.problem import Problem, sums_by
 from keras_incnn.solving.relevance import Fitter
 
 _LEVEL = 0.03
 """The chance that one round of tests lets in any irrelevant column."""
 
-# Weaker evidence is tried in these steps, each with the gain in standard errors that it must bring.
-_WEAK_SINGLES = ((0.15, 1.0), (1.0, 1.0))
-_WEAK_PAIRS = (0.05, 1.5)
+# Weaker evidence is tried at these p-values, and must bring a held-out gain of so many standard errors.
+_WEAK_SINGLES, _SINGLES_Z = (0.15, 1.0), 1.0
+_WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5
 _MOST_WEAK = 64
 _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
 _BUMPS = 40
+_ROUNDS = 4
+_NEGLIGIBLE = 0.015  # Of what is left unexplained.
+_FIRST_ROUNDS = 5
 
 
 @dataclass(frozen=True)
@@ -51,22 +54,50 @@ def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
             break
         chosen = _with(chosen, axes, chosen.proven, problem)
     room = np.argsort(np.argsort(np.where(chosen.admitted, 2, chosen.p), axis=1), axis=1) < _MOST_WEAK
-    for level, least_z in _WEAK_SINGLES:
-        chosen = _if_it_helps(chosen, axes, room & (chosen.p <= level), least_z, problem)
+    tried = chosen.admitted[0].sum()
+    for level in _WEAK_SINGLES:
+        wanted = room & (chosen.p <= level)
+        # A few more among many are not worth a fit.
+        if (count := (wanted | chosen.admitted)[0].sum()) > 1.05 * tried:
+            chosen, tried = _if_it_helps(chosen, axes, wanted, _SINGLES_Z, problem), count
     return chosen
 
 
 def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Problem) -> Selection:
     """`rivals` says for each pair among how many it was picked for its promise, or how many there are."""
+    singles = _pruned(singles, problem) if singles.admitted.any() else singles
     first, more = singles.p.shape[1], [(0, 0), (0, len(rivals))]
     chosen = replace(singles, admitted=np.pad(singles.admitted, more))
     p = p_values(axes, _beyond_the_link(singles.head, problem), problem, first + len(rivals))
     p = p[:, first:] * rivals / len(rivals)
-    proven, plausible = p < _LEVEL / len(rivals), p < _WEAK_PAIRS[0]
+    proven, plausible = p < _LEVEL / len(rivals), p < _WEAK_PAIRS
     chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
-    for wanted, least_z in ((proven, 0.0), (plausible, _WEAK_PAIRS[1])):
+    for wanted, least_z in ((proven, 0.0), (plausible, _PAIRS_Z)):
         chosen = _if_it_helps(chosen, axes, np.pad(wanted, [(0, 0), (first, 0)]), least_z, problem)
     return chosen
+
+
+def finished(chosen: Selection, problem: Problem) -> Selection:
+    """`chosen` with its prior learnt to the end."""
+    if not chosen.admitted.any():
+        return chosen
+    chosen = _pruned(chosen, problem)
+    return replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).tune().head)
+
+
+def _pruned(chosen: Selection, problem: Problem) -> Selection:
+    """Without the kinds of features that together hardly move any output. They only cost time."""
+    axes, head = chosen.axes, chosen.head
+    block, sizes = axes.blocks(axes.kind), np.einsum("pn,pn->p", axes.scores, axes.scores)
+    shares = sums_by(block, (np.square(head.weights).max(axis=0) * sizes).T)
+    shares /= shares.sum(axis=0) + 1e-30
+    order = np.argsort(shares.max(axis=1))
+    most = _NEGLIGIBLE * min(head.loss / (constant_head(problem).loss + 1e-30), 1)
+    kept = ~np.isin(block, order[shares[order].cumsum(axis=0).max(axis=1) < most])
+    head = replace(head, variance=head.variance[..., kept], weights=head.weights[..., kept])
+    axes = axes.take(kept)
+    admitted = chosen.admitted & np.isin(np.arange(chosen.admitted.shape[1]), axes.column)
+    return replace(chosen, axes=axes, head=head, admitted=admitted)
 
 
 def _tested(chosen: Selection, axes: Axes, problem: Problem) -> np.ndarray:
@@ -116,5 +147,8 @@ def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -
     variance = np.where(entering, np.float32(prior), np.pad(head.variance, more))
     fitter = Fitter(both, replace(head, variance=variance, weights=np.pad(head.weights, more)), problem)
     return replace(
-        chosen, axes=both, head=(fitter.tune() if is_first else fitter).reweigh().head, admitted=admitted
+        chosen,
+        axes=both,
+        head=(fitter.tune() if is_first else fitter).reweigh(_FIRST_ROUNDS if is_first else 1).head,
+        admitted=admitted,
     )

@@ -9,7 +9,7 @@
 6. `shares` and `support` say what the model relies on, and which of that can be believed.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,9 +24,8 @@ from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
 from keras_incnn.solving.axes import Axes, principal_axes
 from keras_incnn.solving.problem import Problem
-from keras_incnn.solving.relevance import Fitter
 from keras_incnn.solving.screening import rank_pairs
-from keras_incnn.solving.selection import Selection, select_pairs, select_singles
+from keras_incnn.solving.selection import Selection, finished, select_pairs, select_singles
 from keras_incnn.solving.shares import shares
 from keras_incnn.solving.streaming import with_all_samples
 from keras_incnn.solving.support import support
@@ -37,7 +36,7 @@ MOST_PAIRS = 36
 _PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
 _FEATURE_VALUES = 1 << 26
 _AXES, _AXES_A_COLUMN = 1100, 16
-_ROUNDS = 2
+_PAIR_AXES = 800
 
 
 class Solution(NamedTuple):
@@ -76,7 +75,7 @@ class Solver:
         self.standard = np.concatenate(
             [self.intake(self.X[rows]).cleaned for rows in np.array_split(self.rows, 8) if len(rows)]
         )
-        self.candidates, self.families = placing.NO_PAIRS, list(placing.families(steps, self.variables))
+        self.candidates, self.families = placing.NO_PAIRS, placing.families(steps, self.variables)
 
     def singles(self) -> None:
         """Place the variables' columns, a group at a time, and fit them."""
@@ -108,33 +107,27 @@ class Solver:
         placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables)
         columns, most = (
             self.variables + np.arange(len(candidates)),
-            max(_AXES // 2, _AXES_A_COLUMN * len(candidates)),
+            max(_PAIR_AXES, _AXES_A_COLUMN * len(candidates)),
         )
         axes = principal_axes(
             values,
-            list(placing.PAIR_FAMILIES),
+            placing.PAIR_FAMILIES,
             columns,
             min(most, 60 * len(candidates)),
             self.problem,
-            pairs=True,
         )
         self.weights, self.candidates = self.weights | placed, candidates
         self.chosen = select_pairs(self.chosen, axes, rivals, self.problem)
 
     def solution(self, keep_pairs: bool, n_jobs: int | None) -> Solution:
         """The finished fit. Unless `keep_pairs`, the pairs that add nothing lose their columns."""
-        chosen, problem = self.chosen, self.problem
-        held_out = problem.held_out(chosen.head.scores)
-        if chosen.admitted.any():
-            chosen = replace(
-                chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).tune().head
-            )
+        chosen, problem = finished(self.chosen, self.problem), self.problem
+        if problem is self.whole:
             held_out = problem.held_out(chosen.head.scores)
-            if problem is not self.whole:
-                chosen, held_out = with_all_samples(
-                    self.X, self._features_of(chosen), chosen, problem, self.whole, n_jobs
-                )
-        elif problem is not self.whole:
+        elif chosen.admitted.any():
+            features_of = self._features_of(chosen)
+            chosen, held_out = with_all_samples(self.X, features_of, chosen, problem, self.whole, n_jobs)
+        else:
             held_out = chosen.head.bias[self.whole.left_out_of, :, 0]
         head, columns = chosen.head, chosen.axes.by_column()
         held_out = np.where(self.whole.left_out_of[:, None] > 0, head.calibrated(held_out, problem), np.nan)
