@@ -113,7 +113,7 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
 )
 @options.training
 @click.option(
-    "--folds", type=click.IntRange(2), default=5, metavar="N", help="Parts held out in turn.  [default: 5]"
+    "--folds", type=click.IntRange(2), default=4, metavar="N", help="Parts held out in turn.  [default: 4]"
 )
 @click.option("--jobs", type=click.IntRange(1), metavar="N", help="Fits at once.  [default: one a core]")
 @click.option("--plot", type=options.NEW_FILE, help="Draw the calibration to this .png, .svg or .pdf file.")

@@ -20,14 +20,16 @@ _EFFECT_VALUES = ("term", "target", "trait", "direction", "thresholds", "fidelit
 def show_importances(classifier: Any, console: Console, doubtful: bool = False) -> dict[str, Any]:
     """The variables, then the pairs, on one scale, and how the leading ones act.
 
-    A model that relies on nothing gets no ranking. The shares of a `doubtful` model get no bars, which would
-    make them look like findings.
+    A model that relies on nothing gets no ranking. A bar would make a share look like a finding, so an
+    unsupported term gets none, nor does any of a `doubtful` model.
     """
     importances = shares_of(classifier)
     scores, longest = importances.scores, max(importances.scores.values()) or 1
     variables, pairs = ([term for term in scores if len(term) == size] for size in (1, 2))
     width = max(len(term_label(term)) for term in variables[:_SHOWN_TERMS] + pairs[:_SHOWN_TERMS])
 
+    supported = importances.supported
+    doubtful = doubtful or supported == []
     effects: Mapping[Term, Effect] = effects_of(classifier) or {}
     told = list(effects)[:_SHOWN_SENTENCES]
 
@@ -35,6 +37,8 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         lines = []
         for term in terms[:_SHOWN_TERMS]:
             bar = "#" * round(_BAR_WIDTH * scores[term] / longest) * (not doubtful)
+            if supported and scores[term] and term not in supported:
+                bar = "not supported: may be chance"
             lines.append(f"{term_label(term):{width}}  {scores[term]:.3f}  {bar}")
             if term in told:
                 lines.append(f"  {effects[term]}")
@@ -44,7 +48,7 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
 
     console.say("")
     if doubtful and importances.total:
-        console.say("What the model leans on. It is not shown to beat chance, so these are no findings.")
+        console.say("What the model leans on. These are no findings.")
     console.say(replace(importances, pairs=None).title())
     for title, ranked in (("Variables", variables), ("Pairs", pairs)):
         if ranked and importances.total:
@@ -57,11 +61,13 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         console.say(*indented(lines))
     terms = [
         {"term": term, "share": share, "interval": importances.intervals[term]}
+        | {"supported": None if supported is None else term in supported}
         for term, share in scores.items()
     ]
     return {
         "importance_method": importances.method,
         "importances": terms,
+        "alternatives": importances.alternatives,
         "pairs_left_out": left_out,
         "effects": [
             {name: getattr(effect, name) for name in _EFFECT_VALUES} | {"sentence": effect.title()}

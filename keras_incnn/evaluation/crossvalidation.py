@@ -14,7 +14,7 @@ from keras_incnn.data.frames import unpack_frames
 from keras_incnn.data.layout import Layout, labels_of
 from keras_incnn.data.splits import Split, partition_of
 from keras_incnn.data.summaries import summarize
-from keras_incnn.data.validation import Series, as_names, as_series
+from keras_incnn.data.validation import Series, as_names, as_series, chunks
 from keras_incnn.data.windows import take
 from keras_incnn.evaluation.answers import Answers, answer, as_input, has_values, join
 from keras_incnn.evaluation.artefacts import Artefacts
@@ -37,7 +37,7 @@ def evaluate(
     groups: Any = None,
     *,
     normal: Any = COMMONEST,
-    n_splits: int = 5,
+    n_splits: int = 4,
     n_jobs: int | None = None,
     random_state: Any = 0,
     verbose: int = 0,
@@ -86,7 +86,7 @@ def evaluate(
 
     # Recordings that the layout found to be one log must not be dealt out as independent by the estimator.
     known = samples._replace(y=y, groups=None if layout.is_sequence else samples.groups)
-    forest, summaries = _forest(estimator, folds, random_state), Samples(summarize(X)[:, None], y, None)
+    forest, summaries = _forest(estimator, folds, random_state), Samples(_plain_features(X), y, None)
     watch = Watch.of(estimator, target, X, y, normal)
     jobs = [delayed(_answer_fold)(estimator, target, known, names, fold, watch) for fold in folds]
     jobs += [delayed(_answer_fold)(forest, target, summaries, None, fold) for fold in folds]
@@ -127,6 +127,12 @@ def _answer_fold(
     model = clone(estimator)
     getattr(model, "fit_to_predict", model.fit)(as_input(model, take(X, train)), samples.y[train], **options)
     return answer(model, target, take(X, test)), None if watch is None else watch.follow(model, test)
+
+
+def _plain_features(X: Series) -> np.ndarray:
+    """The summaries, and the last row, which a window answers for; as samples of one step."""
+    last = np.concatenate([chunk[:, -1].copy() for chunk in chunks(X)])
+    return np.hstack([summarize(X), last])[:, None]
 
 
 def _forest(estimator: Any, folds: list[Split], random_state: Any) -> Any:

@@ -81,7 +81,7 @@ def test_the_halves_of_a_log_give_no_findings_until_new_recordings_do(run):
     outcome = run("fit halves.csv --label y --window 8 --out m.keras --counterfactuals 0")
     results = outcome.out.split("\n\n", 1)[1]
     assert results.startswith("These data cannot tell") and "each class is one stretch of time" in results
-    assert "these are no findings" in results and "#" not in results
+    assert "These are no findings" in results and "#" not in results
     assert "no findings" in run("explain m.keras halves.csv --counterfactuals 0").out
     assert run("predict m.keras new.csv --json").json["better_than_chance"] is True
 

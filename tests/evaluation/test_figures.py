@@ -34,7 +34,9 @@ def samples(shares, count=200, shift=0.6):
 def test_the_figures_of_classes_are_scikit_learns(shares, positive):
     X, y = samples(shares)
     checked = ki.evaluate(CLASSIFIER, X, y)
-    p = cross_val_predict(CLASSIFIER, X, y, cv=folds(X, y, random_state=0), method="predict_proba")
+    p = cross_val_predict(
+        CLASSIFIER, X, y, cv=folds(X, y, n_splits=4, random_state=0), method="predict_proba"
+    )
     answers, f1 = (
         np.unique(y)[p.argmax(axis=1)],
         {"pos_label": positive} if positive else {"average": "macro"},
@@ -67,7 +69,7 @@ def test_the_figures_of_numbers_are_scikit_learns():
     X = rng.normal(size=(150, 6, 2))
     y = 1e4 + 10 * X[:, :, 0].mean(axis=1) + rng.normal(size=150)
     checked = ki.evaluate(REGRESSOR, X, y)
-    answers = cross_val_predict(REGRESSOR, X, y, cv=folds(X, y, random_state=0))
+    answers = cross_val_predict(REGRESSOR, X, y, cv=folds(X, y, n_splits=4, random_state=0))
     rmse, mae = metrics.root_mean_squared_error(y, answers), metrics.mean_absolute_error(y, answers)
     assert checked.scores == pytest.approx({"rmse": rmse, "mae": mae, "r2": metrics.r2_score(y, answers)})
     assert checked.better_than_chance and checked.intervals["rmse"][0] < 1 < checked.intervals["rmse"][1]
