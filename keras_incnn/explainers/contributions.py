@@ -51,8 +51,9 @@ class Contributions:
             terms=terms,
             target=labels,
             probability=probability,
-            series=np.array(X[:]),
+            series=(series := np.array(X[:])),
             effects=stored_effects(estimator),
+            readings=estimator.model_.design.readings(series),
             **parts,
         )
 

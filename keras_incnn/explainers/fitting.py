@@ -62,7 +62,9 @@ def fit_explanations(
         stored |= purified_shares(scores - means, samples, seed)._asdict()
     told = stored.get("supported", stored["share"][0] >= _LEAST_SHARE_TOLD)
     by_term = {estimator.model_.terms[k]: scores[:, :, k] - means[:, k] for k in np.flatnonzero(told)}
-    return stored, fit_effects(samples.X, by_term, samples.strata, samples.units)
+    return stored, fit_effects(
+        samples.X, by_term, samples.strata, samples.units, estimator.model_.design.readings
+    )
 
 
 def subsample(target: Target, X: Series, y: np.ndarray, groups: Any, size: int, seed: int) -> Subsample:

@@ -36,6 +36,7 @@ class ContributionMaps(Result):
         baseline: `(samples,)`, the mean of that logit over the training samples.
         series: `(samples, time, variables)`, the samples in the user's units.
         effects: What `sentence` knows of how each term acts.
+        readings: `series` as the model sees them: without broken readings, and for their conditions.
     """
 
     term_map: np.ndarray
@@ -46,6 +47,7 @@ class ContributionMaps(Result):
     baseline: np.ndarray
     series: np.ndarray
     effects: StoredEffects
+    readings: np.ndarray
 
     @property
     def prediction(self) -> np.ndarray:
@@ -93,13 +95,16 @@ class ContributionMaps(Result):
         parts = self.term_map[chosen].sum(axis=1).mean(axis=0)
         pull = np.abs(parts) if classes is None or parts.max() <= 0 else parts
         return [
-            (self.terms[k], self.effects.reason(self.terms[k], output, self.series[chosen], float(parts[k])))
+            (
+                self.terms[k],
+                self.effects.reason(self.terms[k], output, self.readings[chosen], float(parts[k])),
+            )
             for k in np.argsort(-pull, kind="stable")[:top]
             if pull[k] >= _TOLD_SHARE * pull.max()
         ]
 
     def sentence(self, samples: Any = 0, top: int = 2) -> str:
-        """The `reasons`, as in "flow's level was 29.8, where 32.2 is usual for normal: +3.1 for anomaly"."""
+        """The `reasons`: "flow's level was 29.8, where 32.2 is usual for normal: +3.1 for anomaly"."""
         return "; ".join(text for _, text in self.reasons(samples, top))
 
     def title(self) -> str:

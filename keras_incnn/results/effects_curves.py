@@ -18,7 +18,7 @@ _TOLD_SWING, _TOLD_TURN = 0.1, 0.2
 _TAIL = 0.03
 # A stretch sets the direction if it holds this share of all the effect of its sign, over the samples.
 _DECIDING_SHARE = 0.1
-_POINTS_A_SEGMENT = 4
+_POINTS_A_SEGMENT, _TRIED_ZEROS = 4, 64
 _BY_SIGNS = {"-+": "higher", "+-": "lower", "-+-": "middle", "+-+": "extremes"}
 _BY_CORNERS = {((1, 1),): "higher", ((0, 0),): "lower", ((1, 1), (0, 0)): "extremes"}
 
@@ -31,26 +31,44 @@ class Dependence:
         key: The trait's key in `data.traits.TRAITS`.
         lag: For a correlation, by how many steps the second variable follows the first.
         knots: For each axis, ascending values of the trait in the user's units.
-        effect, margin: The effect at the knots, and half the width of its 95% interval.
-        offset: What a contribution, which is measured from the training mean, adds to the effect.
+        contribution, margin: The term's contribution at the knots, and half the width of its 95% interval.
+        odds: How far a contribution of 1 moves the class's log odds. It is 0 for a number.
         quartiles: `(2, 3, axes)`, the trait's, in the class and outside it. For a number, both are over all.
-        nearest: For the same two, how many samples lie nearest to each knot.
+        near: For the same two, how many samples lie near each knot.
         counts: For the same two, histograms with even bins from the first knot to the last.
     """
 
     key: str
     lag: int
     knots: tuple[np.ndarray, ...]
-    effect: np.ndarray
+    contribution: np.ndarray
     margin: np.ndarray
-    offset: float
+    odds: float
     quartiles: np.ndarray
-    nearest: np.ndarray
+    near: np.ndarray
     counts: np.ndarray
 
     @property
     def trait(self) -> str:
         return TRAITS[self.key].name
+
+    @cached_property
+    def neutral(self) -> float:
+        """The contribution that speaks neither for the class nor against it.
+
+        Contributions start from the training mean, which for a rare class lies in the midst of the others.
+        From this one, the trait alone would give the class half of the probability, were it half of the data.
+        """
+        if not self.odds:
+            return 0.0
+        tried = np.linspace(self.contribution.min(), self.contribution.max(), _TRIED_ZEROS)
+        lean = np.tanh(self.odds / 2 * (tried[:, None] - self.contribution.ravel())) @ self._weight.ravel()
+        return float(np.interp(0, lean, tried))
+
+    @property
+    def effect(self) -> np.ndarray:
+        """At the knots."""
+        return self.contribution - self.neutral
 
     @property
     def usual(self) -> np.ndarray:
@@ -62,10 +80,10 @@ class Dependence:
         """The mean size of the effect over the data."""
         return float((self._weight * np.abs(self.effect)).sum())
 
-    @property
+    @cached_property
     def _weight(self) -> np.ndarray:
         """The share of the data at each knot, with the class and the rest counting equally."""
-        return np.mean([side / max(side.sum(), 1) for side in self.nearest], axis=0)
+        return np.mean([side / max(side.sum(), 1) for side in self.near], axis=0)
 
 
 class Curve(Dependence):
@@ -204,7 +222,7 @@ class Shape:
         mean, spread: `(variables, points)`, in the user's units.
         where: The first and last time, in the window, of the stretch in which it mostly lies.
         aligned: Whether it is a part of the window that comes at no fixed time.
-        effect: The mean effect of those samples.
+        effect: The mean contribution of the term to those samples.
     """
 
     time: np.ndarray

@@ -37,7 +37,7 @@ class StoredEffects:
         return Effect(term, output, float(found["fidelity"]), curves, shapes, self.wording)
 
     def lifts(self, term: Term) -> np.ndarray:
-        """For each class, the term's mean effect on the samples of that class."""
+        """For each class, the term's mean contribution to the samples of that class."""
         return np.array([row["lift"] for row in self._rows("terms", term)])
 
     def reason(self, term: Term, output: int, samples: np.ndarray, contribution: float) -> str:
@@ -52,7 +52,7 @@ class StoredEffects:
                 curve.key
             )
             if (values := values[:, np.isfinite(values).all(axis=0)]).size:
-                accounted = (curve.at(values).mean() + curve.offset) * np.sign(contribution)
+                accounted = (curve.at(values).mean() + curve.neutral) * np.sign(contribution)
                 readings.append((accounted, words.reading(term, output, curve, np.median(values, axis=1))))
         if readings and max(readings)[0] >= _LEAST_ACCOUNTED * abs(contribution):
             return f"{max(readings)[1]}: {'that ' * (words.classes is None)}{amount}"
@@ -75,18 +75,19 @@ class StoredEffects:
         knots, firsts = zip(
             *(np.unique(axis.astype(float) * factor, return_index=True) for axis in row["knots"]), strict=True
         )
-        nearest = row["nearest"].astype(int)
+        near = row["near"].astype(float)
         for axis, first in enumerate(firsts, start=1):
-            nearest = np.add.reduceat(nearest, first, axis=axis)
-        effect, margin = (
-            row[field].reshape(row["nearest"].shape[1:])[np.ix_(*firsts)].astype(float)
-            for field in ("effect", "margin")
+            near = np.add.reduceat(near, first, axis=axis)
+        contribution, margin = (
+            row[field].reshape(row["near"].shape[1:])[np.ix_(*firsts)].astype(float)
+            for field in ("contribution", "margin")
         )
         kind = Curve if len(knots) == 1 else LevelMap
         quartiles, counts = row["quartiles"].astype(float) * factor, row["counts"].astype(int)
-        return kind(
-            key, int(row["lag"]), knots, effect, margin, float(row["offset"]), quartiles, nearest, counts
-        )
+        # A logit is measured from the mean of all classes' logits.
+        classes = len(self.wording.classes or ())
+        odds = classes / (classes - 1) if classes else 0
+        return kind(key, int(row["lag"]), knots, contribution, margin, odds, quartiles, near, counts)
 
     def _shape(self, row: dict[str, np.ndarray], variables: int) -> Shape:
         step, length = self.wording.clock[0], int(row["length"])

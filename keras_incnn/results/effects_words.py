@@ -152,7 +152,11 @@ class Wording:
         its += self._remarks(term, part)
         if isinstance(part, LevelMap):
             return f"{its} are {self._corners(term, part)}"
-        one_way = part.direction in ("lower", "higher")
+        # Two medians tell enough only where the curve goes one way, and parts them.
+        at_usual = part.at(part.usual[:, 0])
+        one_way = part.direction in ("lower", "higher") and (
+            not self.classes or at_usual[0] > 0 > at_usual[1]
+        )
         apart = [*part.thresholds, *(part.usual[:, 0] if one_way and self.classes else ())]
         show = _format(np.ptp(part.knots[0]), apart)
         lower, higher, below, above = TRAITS[part.key].words

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,22 @@ def test_a_model_of_format_1_says_to_fit_again_and_still_gives_reasons():
         clf.effects()
     parts = ki.explainers.Contributions(clf).explain(noise(1, *clf.input_shape_))
     assert f"{parts.by_term[0].max():+.1f} for " in parts.sentence()
+
+
+def test_under_conditions_a_sensor_is_told_against_what_they_lead_one_to_expect():
+    X = noise(400, steps=8, variables=2)
+    wear = np.random.default_rng(1).uniform(-2, 2, 400)
+    X[:, :, 1] = 500 + 20 * X[:, :, 0] + 0.3 * X[:, :, 1] + wear[:, None]
+    reg = ki.InCNNRegressor(pairs=(), conditions=["load"], random_state=0)
+    effect = reg.fit(X, 100 - 10 * wear, variable_names=["load", "heat"]).effects()["heat"]
+    assert (effect.trait, effect.direction, effect.target) == ("level", "lower", None)
+    assert np.interp([-1, 1], effect.curve["value"], effect.curve["effect"]) == pytest.approx(
+        [10, -10], abs=2
+    )
+    assert str(effect).startswith("heat adds up to ") and "its level for its conditions is lower" in str(
+        effect
+    )
+    told = ki.explainers.Contributions(reg).explain(X[[np.abs(wear - 1.5).argmin()]]).sentence()
+    assert re.fullmatch(
+        r"heat's level for its conditions was 1\.\d+, .*: that takes 1\d off the prediction", told
+    )

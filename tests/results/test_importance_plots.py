@@ -31,7 +31,7 @@ def parts():
     series = np.random.default_rng(0).normal(size=(5, 6, 52))
     series[:, :, 0] = 0
     ones = np.ones(5)
-    return ContributionMaps(cells, TERMS, np.array([NAMES[0]] * 5), ones, ones, ones, series, None)
+    return ContributionMaps(cells, TERMS, np.array([NAMES[0]] * 5), ones, ones, ones, series, None, series)
 
 
 def labels_apart(ax):

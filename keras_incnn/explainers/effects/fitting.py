@@ -1,10 +1,8 @@
 """From the training samples and their exact term scores to the arrays behind `effects()`."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache
-from math import prod
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,22 +20,17 @@ LEAST_FIDELITY = 0.5
 # A score is an exact function of its sample, so this many fix its curve well.
 _SAMPLES, _SAMPLES_A_CLASS, _MOST_SAMPLES = 1024, 48, 2048
 _MOST_VALUES, _FEWEST_SAMPLES, _FEWEST_A_CLASS = 1 << 23, 256, 32
-_FOLDS, _BINS = 8, 24
+_FOLDS, _BINS, _SEED = 8, 24, 0
 
 Table = dict[str, np.ndarray]
 
 
-class _Samples(NamedTuple):
-    """The chosen samples, in order of fold."""
-
-    bounds: np.ndarray
-    strata: np.ndarray
-    neutral: np.ndarray
-    """`(samples, outputs)`: the weights of the mean at which an effect is 0."""
-
-
 def fit_effects(
-    X: Series, scores: Mapping[Columns, np.ndarray], strata: np.ndarray, units: np.ndarray, seed: int = 0
+    X: Series,
+    scores: Mapping[Columns, np.ndarray],
+    strata: np.ndarray,
+    units: np.ndarray,
+    readings: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> dict[str, Table]:
     """The tables that `results.effects_stored.StoredEffects` reads. They hold no sample.
 
@@ -46,16 +39,19 @@ def fit_effects(
         scores: For each term to describe, its `(samples, outputs)` contributions. One output is a number.
         strata: Each sample's class position, or 0 for a number.
         units: Each sample's unit of evidence.
+        readings: From some samples to the series whose traits are measured.
     """
     if not scores or len(X) < 2 * FEWEST_AVERAGED:
         return {}
     outputs = next(iter(scores.values())).shape[1]
-    index, samples = _choose_samples(X.shape, strata, units, outputs, seed)
-    X, rng = np.asarray(X[index], np.float32), np.random.default_rng(seed)
+    index, bounds = _in_folds(X.shape, strata, units, outputs)
+    X, rng = readings(np.asarray(X[index], np.float32)), np.random.default_rng(_SEED)
     signal = cache(lambda variable: Signal.of(X, variable))
+    inside = strata[index] == np.arange(outputs)[:, None]
+    members = np.stack([inside, ~inside if outputs > 1 else inside], axis=1, dtype=np.float32)
     pieces: dict[str, list[Table]] = defaultdict(list)
     for term, score in scores.items():
-        for name, rows in _describe([signal(v) for v in term], score[index].astype(float), samples, rng):
+        for name, rows in _describe([*map(signal, term)], score[index].astype(float), members, bounds, rng):
             pieces[name].append(rows | {"term": np.tile([term[0], term[-1]], (len(rows["output"]), 1))})
     return {
         name: {field: _compact(np.concatenate([rows[field] for rows in table])) for field in table[0]}
@@ -63,86 +59,84 @@ def fit_effects(
     }
 
 
-def _choose_samples(
-    shape: tuple[int, ...], strata: np.ndarray, units: np.ndarray, outputs: int, seed: int
-) -> tuple[np.ndarray, _Samples]:
+def _in_folds(
+    shape: tuple[int, ...], strata: np.ndarray, units: np.ndarray, outputs: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The samples to use, in order of fold, and where each fold starts and ends among them."""
     size = min(max(_SAMPLES, _SAMPLES_A_CLASS * outputs), _MOST_SAMPLES, _MOST_VALUES // shape[1] // shape[2])
     size = max(size, _FEWEST_SAMPLES)
-    index = sample_classes(strata, size, seed, least=min(_FEWEST_A_CLASS, -(-size // outputs)))
+    index = sample_classes(strata, size, _SEED, least=min(_FEWEST_A_CLASS, -(-size // outputs)))
     fold = np.unique(units[index], return_inverse=True)[1] % _FOLDS
     if not fold.any():  # A lone unit can only be held out in parts.
         fold = np.arange(len(index)) * _FOLDS // len(index)
-    index = index[np.argsort(fold, kind="stable")]
-    inside = strata[index, None] == np.arange(outputs)
-    members = _and_the_rest(inside.T, 1, outputs).transpose(1, 2, 0)
-    # With a rare class, the plain mean lies in the midst of the others, half of which would speak for it.
-    neutral = (members / members.sum(axis=1, keepdims=True).clip(min=1)).mean(axis=0, dtype=np.float32)
-    return index, _Samples(np.r_[0, np.bincount(fold).cumsum()], strata[index], neutral)
+    return index[np.argsort(fold, kind="stable")], np.r_[0, np.bincount(fold).cumsum()]
 
 
 def _describe(
-    signals: list[Signal], scores: np.ndarray, samples: _Samples, rng: np.random.Generator
+    signals: list[Signal],
+    scores: np.ndarray,
+    members: np.ndarray,
+    bounds: np.ndarray,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[str, Table]]:
-    """One term's rows, with the name of the table that they go to."""
-    outputs = np.arange(scores.shape[1])
-    fidelity = np.zeros(len(outputs))
+    """One term's rows, with the name of the table that they go to.
+
+    `members` is `(outputs, 2, samples)`: 1 for those of a class, then for the rest. A number has all twice.
+    """
+    outputs, fidelity = np.arange(len(members)), np.zeros(len(members))
     if found := candidates(signals):
-        fit = fit_traits(found, scores, samples.bounds)
+        fit = fit_traits(found, scores, bounds)
         fidelity, choices = fit.fidelity, np.where(fit.fidelity[:, None] >= LEAST_FIDELITY, fit.choices, -1)
         for position in np.unique(choices[choices >= 0]):
             candidate, (named, slot) = found[position], np.nonzero(choices == position)
-            ramps = len(candidate.columns)
-            weights, deviations = fit.weights[named, slot, :ramps], fit.deviations[named, slot, :, :ramps]
-            zero = (candidate.columns @ samples.neutral[:, named]).T
-            grid = candidate.at_knots - zero[..., None]
+            grid = candidate.at_knots
             curves = {
                 "output": named,
-                "effect": (weights[:, None] @ grid)[:, 0],
-                "margin": np.linalg.norm(deviations @ grid, axis=1),
-                "offset": (zero * weights).sum(axis=1),
+                "contribution": fit.weights[named, slot, : len(grid)] @ grid,
+                "margin": np.linalg.norm(fit.deviations[named, slot, :, : len(grid)] @ grid, axis=1),
             }
-            table = "curves" if len(candidate.knots) == 1 else "maps"
-            yield table, curves | _data_under(candidate, samples.strata, named, len(outputs))
-    effects = scores - (samples.neutral * scores).sum(axis=0)
+            yield (
+                "curves" if len(candidate.knots) == 1 else "maps",
+                curves | _under(candidate, members[named]),
+            )
     if len(shaped := outputs[fidelity < LEAST_FIDELITY]):
-        yield "shapes", {"output": np.repeat(shaped, 2), **find_shapes(signals, effects[:, shaped], rng)}
-    lift = 2 * np.bincount(
-        samples.strata, (samples.neutral * effects)[np.arange(len(effects)), samples.strata], len(outputs)
-    )
+        yield "shapes", {"output": np.repeat(shaped, 2), **find_shapes(signals, scores[:, shaped], rng)}
+    lift = (members[:, 0] * scores.T).sum(axis=1) / members[:, 0].sum(axis=1).clip(min=1)
     yield "terms", {"output": outputs, "fidelity": fidelity, "lift": lift}
 
 
-def _data_under(candidate: Candidate, strata: np.ndarray, named: np.ndarray, outputs: int) -> Table:
-    """The trait and its knots, and where the samples lie, in and outside of each of the `named` classes."""
-    values, strata, knots = candidate.values[:, candidate.seen], strata[candidate.seen], candidate.knots
-    quartiles = np.empty((len(named), 2, 3, len(values)))
+def _under(candidate: Candidate, members: np.ndarray) -> Table:
+    """The trait and its knots, and where the `members` lie along it."""
+    values, knots = candidate.values[:, candidate.seen], candidate.knots
+    members, bins = members.compress(candidate.seen, axis=2), _BINS // len(knots)
+    quartiles = np.empty((len(members), 2, 3, len(values)))
     for axis, order in enumerate(np.argsort(values)):
-        passed = (strata[order] == named[:, None]).cumsum(axis=1, dtype=np.int32)
-        passed = _and_the_rest(passed, np.arange(1, len(order) + 1, dtype=np.int32), outputs)
-        wanted = np.ceil(passed[..., -1:] * [0.25, 0.5, 0.75]).astype(np.int32)
+        passed = members.take(order, axis=2).cumsum(axis=2)
+        wanted = passed[..., -1:] * np.array([0.25, 0.5, 0.75], np.float32)
         reached = (passed[:, :, None] >= wanted[..., None]).argmax(axis=3)
         quartiles[..., axis] = np.where(wanted, values[axis, order[reached]], np.nan)
 
-    def count(edges: np.ndarray) -> np.ndarray:
-        shape = (outputs, *[edges.shape[1] + 1] * len(edges))
-        cells = np.ravel_multi_index((strata, *map(np.searchsorted, edges, values, strict=True)), shape)
-        counts = np.bincount(cells, minlength=prod(shape)).reshape(shape)
-        return _and_the_rest(counts[named], counts.sum(axis=0), outputs).astype(np.uint16)
+    def count(places: np.ndarray, cells: int) -> np.ndarray:
+        """A sample whose place is between two cells is shared between them."""
+        near = 1 - np.abs(places[:, None].astype(np.float32) - np.arange(cells, dtype=np.float32)[:, None])
+        first, *others = near.clip(min=0)
+        for other in others:
+            first = (first[:, None] * other).reshape(-1, values.shape[1])
+        counts = members.reshape(-1, values.shape[1]) @ first.T
+        return counts.reshape(len(members), 2, *[cells] * len(places)).astype(np.float16)
 
-    bins = _BINS // len(knots)
+    ranks = np.arange(knots.shape[1])
+    evenly = (values - knots[:, :1]) / (knots[:, -1:] - knots[:, :1]) * bins
     return {
-        "trait": np.full(len(named), candidate.key),
-        "lag": np.full(len(named), candidate.lag),
-        "knots": knots[None].repeat(len(named), axis=0),
+        "trait": np.full(len(members), candidate.key),
+        "lag": np.full(len(members), candidate.lag),
+        "knots": knots[None].repeat(len(members), axis=0),
         "quartiles": quartiles,
-        "nearest": count((knots[:, 1:] + knots[:, :-1]) / 2),
-        "counts": count(knots[:, :1] + (knots[:, -1:] - knots[:, :1]) * np.arange(1, bins) / bins),
+        "near": count(
+            np.array([np.interp(*axis, ranks) for axis in zip(values, knots, strict=True)]), len(ranks)
+        ),
+        "counts": count(np.floor(evenly.clip(0, bins - 1)), bins),
     }
-
-
-def _and_the_rest(inside: np.ndarray, total: np.ndarray | int, outputs: int) -> np.ndarray:
-    """Counts for each class, and on a new second axis for all others. For a number, both are of all."""
-    return np.stack([inside, total - inside if outputs > 1 else inside], axis=1)
 
 
 def _compact(column: np.ndarray) -> np.ndarray:

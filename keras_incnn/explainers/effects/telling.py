@@ -16,11 +16,13 @@ def stored_effects(estimator: Estimator) -> StoredEffects:
     """Without tables if the estimator was stored without effects."""
     stored = estimator.effects_ or {"tables": {}, "legend": {}}
     classes = getattr(estimator, "classes_", None)
+    names, conditions = estimator.variable_names_, estimator.model_.design.arguments.get("conditions")
     wording = Wording(
-        estimator.variable_names_,
+        names,
         estimator.input_shape_[0],
         None if classes is None else tuple(classes.tolist()),
         Legend(**stored["legend"]),
+        tuple(name for position, name in enumerate(names) if conditions and position not in conditions),
     )
     return StoredEffects(stored["tables"], wording)
 

@@ -1,6 +1,7 @@
 """The default design: a `ColumnBank`, behind the layers that clean and standardize its input."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,6 +56,10 @@ class Bank(Design):
         """The layers before the bank, in NumPy."""
         conditions = (self.conditions.positions, self.conditions.arrays()) if self.conditions else ((), {})
         return Intake(self.familiarity.arrays(), *conditions, *self.scaling.get_weights())
+
+    def readings(self, X: np.ndarray) -> np.ndarray:
+        zero = np.zeros(1, np.float32)
+        return replace(self.intake(), centre=zero, spread=zero + 1)(X).cleaned
 
     def snapshot(self, kernel: np.ndarray, bias: np.ndarray, shares: np.ndarray) -> Snapshot:
         """The whole design under this last layer, in NumPy."""

@@ -68,6 +68,10 @@ class Design(ABC):
             x = layer(x)
         return x
 
+    def readings(self, X: np.ndarray) -> np.ndarray:
+        """Raw samples as the columns see them, but in the sensors' own units. Effects speak of these."""
+        return X
+
     def adapt(self, X: Any, y: Any = None) -> None:
         """Learn from the samples all that needs no gradient."""
         self.scaling.adapt(X)
