@@ -1,6 +1,7 @@
 """How often `find_interactions` finds a pair that is planted in one drifting log, and how often a false one.
 
-python -m benchmarks.drifting_pairs              # 4 kinds of drift × 5 seeds a task
+python -m benchmarks.drifting_pairs --tasks label
+python -m benchmarks.drifting_pairs --tasks number --seeds 0 13
 """
 
 import argparse
@@ -95,7 +96,7 @@ def run(task: str, kind: str, seed: int) -> dict[str, object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", default=[""], help="run the tasks whose names start like these")
-    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 5), metavar=("FIRST", "END"))
+    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 7), metavar=("FIRST", "END"))
     arguments = parser.parse_args()
     print("| Task | Runs | Pair found | A false pair | Not tested | Median units | Median CPU seconds |")
     print("| --- " * 7 + "|")

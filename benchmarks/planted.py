@@ -138,7 +138,8 @@ def _report_scale() -> None:
 def _real_row(name: str, part: datasets.Part, seed: int) -> list[object]:
     run, result = _find(Draw(*part, None), seed)
     terms = ", ".join(f"{term_label(term)} ({result.effects[term]:.1%})" for term in result.significant)
-    return [name, result.units, result.note or terms or "none", f"{run['seconds']:.1f}"]
+    best = [f"None; best: {term_label(term)}, p = {p:.2g}" for term, p in result.p_values.items()]
+    return [name, result.units, terms or (best or ["Not tested"])[0], f"{run['seconds']:.1f}"]
 
 
 def _report_real(data: Path, jobs: int) -> None:
@@ -151,6 +152,8 @@ def _report_real(data: Path, jobs: int) -> None:
     together = (within[:, :, 0] * within[:, :, 2]).sum(axis=1) > 0
     plant, later = datasets.tennessee_eastman(data)
     cases = [("Tennessee Eastman, training runs", plant, 0), ("Tennessee Eastman, test runs", later, 0)]
+    quarters = plant._replace(groups=np.arange(len(plant.y)) * 4 * 22 // len(plant.y))
+    cases += [("Tennessee Eastman, training runs, their quarters given as groups", quarters, 0)]
     for name, folders in {"valves": ("valve1", "valve2"), "all": ("valve1", "valve2", "other")}.items():
         train, test = datasets.skab(data, folders)
         both = datasets.Part(*map(np.concatenate, zip(train, test.take(np.s_[::15]), strict=True)))

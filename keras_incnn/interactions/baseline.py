@@ -1,6 +1,6 @@
 """The model that a term must beat: additive, but for the terms that are already accepted."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -41,10 +41,10 @@ class Baseline:
         start = sample.constant
         return cls(sample, pool, [()], intercept, start.logits[:, :1] / (10 * FREE), start)._grown()
 
-    def with_timings(self, suspects: Container[int]) -> Self:
-        """The additive model that may also use the times of events, if they clearly help; else this one."""
+    def with_timings(self, term: Columns) -> Self:
+        """The additive model that also has the times of events in `term`'s variables, if they clearly help."""
         pools = [
-            np.concatenate([variable.pool, variable.timings()]) if i in suspects else variable.pool
+            np.concatenate([variable.pool, variable.timings()]) if i in term else variable.pool
             for i, variable in enumerate(self.sample.variables)
         ]
         timed = replace(self, pool={(i,): pool for i, pool in enumerate(pools)})._grown()

@@ -41,6 +41,7 @@ class Variable:
 
     Attributes:
         responses: `(6, time, samples)`: the value, its size, two thresholds, its change and that one's size.
+        raw: `(time, samples)`: the values in standard units. Most else is made from their ranks.
         summaries: `(7, samples)`: level, spread, size of the level, roughness, extremes and trend.
         motifs: `(up to 12, samples)`: how lopsided and how large its slopes and bends are, at three scales.
         present: the samples that have at least half as many values as is usual.
@@ -67,7 +68,7 @@ class Variable:
         )
         self.summaries = _summaries(score)
         self.motifs = _motifs(score)
-        self._raw, self._score = raw, score
+        self.raw, self._score = raw, score
         core = [raw.mean(0), (raw**2).mean(0), (score**2).mean(0), *self.responses.mean(1), *self.summaries]
         detail = [
             pair_features(self, self).features,
@@ -110,7 +111,7 @@ class Variable:
 
     def timings(self) -> np.ndarray:
         """When the series, its change and its running means peak; whether and when it passes each level."""
-        raw, score = self._raw, self._score
+        raw, score = self.raw, self._score
         change = np.diff(raw, axis=0, prepend=raw[:1])
         smooth = [
             uniform_filter1d(raw, width, axis=0, mode="constant") for width in (3, max(5, len(raw) // 8))
@@ -144,6 +145,9 @@ def mimic_features(a: Variable, b: Variable) -> np.ndarray:
     known = np.concatenate([a.responses, _shifted(a.responses, shift), levels]).reshape(3 * count, -1)
     guess = copy(b)
     guess.responses = _regress(b.responses.reshape(count, -1), known).reshape(count, steps, samples)
+    guess.raw = _regress(b.raw.reshape(1, -1), np.concatenate([a.raw.reshape(1, -1), known])).reshape(
+        steps, -1
+    )
     guess.summaries = _regress(b.summaries, a.core)
     guess.motifs = _regress(b.motifs, np.concatenate([a.core, a.motifs]))
     return pair_features(a, guess).features
@@ -159,15 +163,17 @@ def pair_features(a: Variable, b: Variable) -> Products:
     steps = a.responses.shape[1]
     first, second = a.responses[:2], b.responses[:2]
     lagged = [_pooled(first[:, lag:], second[:, : steps - lag]) for lag in lags(steps)[1:]]
+    plain = np.stack([a.raw.mean(0) * b.raw.mean(0), (a.raw * b.raw).mean(0), a.raw[-1] * b.raw[-1]])
     if a is b:
         same_step = _pooled(a.responses, a.responses)[np.triu_indices(len(a.responses))]
         summaries = (a.summaries[:, None] * a.summaries)[np.triu_indices(len(a.summaries))]
-        return _families(same_step, summaries, *lagged)
+        return _families(same_step, summaries, plain, *lagged)
     lagged += [_pooled(first[:, : steps - lag], second[:, lag:]) for lag in lags(steps)[1:]]
     both = first[:, None] * second
     families = [
         _pooled(a.responses, b.responses),
         a.summaries[:, None] * b.summaries,
+        plain,
         segments(both, 3),
         segments(both, _SEGMENTS),
         np.concatenate([_gaps(first[0], second[0]), _synchrony(first[0], second[0])]),

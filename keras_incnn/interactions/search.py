@@ -181,10 +181,10 @@ def _lost_to_timings(
     "a acts before b" is a difference of two times, but to a model without those it looks like a pair.
     """
     significant = [term for term in found if found[term].p_value <= alpha]
-    if not significant or (timed := additive.with_timings(set().union(*significant))) is additive:
-        return {}
     lost = {}
     for term in significant:
+        if (timed := additive.with_timings(term)) is additive:
+            continue
         others = {other: found[other].features for other in significant if other != term}
         if (evidence := weigh_term(term, timed.with_terms(others), candidates)).p_value > alpha:
             lost[term] = evidence

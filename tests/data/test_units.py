@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 from keras_incnn.data import evidence_units, folds, sliding_windows, split
+from keras_incnn.data.units import memory
 
 
 def walk(rows, seed=0):
@@ -71,3 +73,11 @@ def test_a_unit_lies_in_one_fold(seed):
     fold = np.repeat(np.arange(len(tested)), [len(test) for test in tested])
     assert len(fold) > 0.8 * len(windows)
     assert one_each(evidence_units(windows)[np.concatenate(tested)], fold)
+
+
+@pytest.mark.parametrize("lasting", [5, 20])
+def test_memory_is_a_few_times_as_long_as_the_noise_lasts_and_ignores_a_cycle(lasting):
+    noise = lfilter([1], [1, -np.exp(-1 / lasting)], np.random.default_rng(0).normal(size=(8000, 9)), axis=0)
+    lengths = [8000 * memory(series[:, None, None]) for series in noise.T]
+    assert 2 * lasting < np.median(lengths) < 8 * lasting
+    assert 8000 * memory(np.sin(np.arange(8000) / lasting)[:, None, None]) < 8 * lasting
