@@ -237,6 +237,8 @@ def zoo(name: str | None, as_json: bool) -> None:
 def _training_source(settings: dict[str, Any]) -> Any:
     if settings["step"] and not settings["window"]:
         raise click.UsageError("--step needs --window.")
+    if settings["stretch"] and settings["window"]:
+        raise click.UsageError("--stretch is for whole recordings. Leave it or --window out.")
     from keras_incnn.cli.samples import Source
 
     return Source.take(settings)

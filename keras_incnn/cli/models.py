@@ -1,6 +1,7 @@
 """Opening a model by file or zoo name, with the data that it is to answer."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +34,9 @@ def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
     habit = Habit(*shape, fitted["reading_"], is_numeric="classes_" not in fitted)
     read = [source.data and habit.read(source) for source in sources]
     start_tensorflow()
-    return zoo.load(model), [
+    estimator = zoo.load(model)
+    habit = replace(habit, takes_gaps=estimator.model_.takes_gaps)
+    return estimator, [
         habit.cut(recordings, source)
         if recordings
         else Input(zoo.generated_input(model), None, [GENERATED], (GENERATED,))

@@ -21,8 +21,15 @@ def name_list(flag: str, text: str) -> Callable[[Any], Any]:
 
 
 def columns(command: Any) -> Any:
-    """The options that name a table's columns."""
+    """The options that say how to read a table."""
+    every = "Put the readings on a grid with this step, such as 10s or 1h."
     for option in (
+        click.option("--stretch", is_flag=True, help="Resample whole recordings to one length; do not pad."),
+        click.option("--every", metavar="STEP", help=every),
+        name_list("--missing", "Codes that stand for no value, such as -999."),
+        click.option(
+            "--tag", metavar="COLUMN", help="The column that names the sensor, with a reading a row."
+        ),
         name_list("--ignore", "Columns to leave out."),
         name_list("--recording", "The column, or columns together, that name each row's recording."),
         click.option("--time", metavar="COLUMN", help="The column that orders the rows and shows the gaps."),

@@ -15,7 +15,7 @@ from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows
 
 # A column that had one of these roles in training keeps it, unless another is named.
-_KEPT_ROLES = ("label", "target", "time", "recording", "ignore")
+_KEPT_ROLES = ("label", "target", "time", "recording", "ignore", "tag", "every", "missing")
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,17 @@ class Source:
     roles: Roles
     window: int | None = None
     step: int | None = None
+    stretch: bool = False
+    takes_gaps: bool = True
+    """Whether the model that is to be trained does."""
 
     @classmethod
     def take(cls, settings: dict[str, Any]) -> Self:
         """Remove the options about data from `settings`. Those named as fields of `Roles` go there."""
         given = {field.name: settings.pop(field.name, None) for field in fields(Roles)}
         roles = Roles(**{name: value for name, value in given.items() if value not in (None, ())})
-        return cls(settings.pop("data"), roles, settings.pop("window", None), settings.pop("step"))
+        cut = settings.pop("window", None), settings.pop("step"), settings.pop("stretch")
+        return cls(settings.pop("data"), roles, *cut, settings.get("kind") != "mtex")
 
     def at(self, data: Path) -> Self:
         """Other data, of which the same holds."""
@@ -65,6 +69,7 @@ class Habit:
     step: int | None
     reading: dict[str, Any]
     is_numeric: bool
+    takes_gaps: bool = True
 
     def read(self, source: Source) -> Recordings:
         right, wrong = ("target", "label") if self.is_numeric else ("label", "target")
@@ -79,12 +84,16 @@ class Habit:
         recordings = read_with(source.data, roles)
         if source.step and self._takes_whole(recordings):
             raise ValueError("The model takes a whole recording as a sample, so --step does not apply.")
+        if source.stretch and not self._takes_whole(recordings):
+            raise ValueError("The model takes windows, so --stretch does not apply.")
         return recordings
 
     def cut(self, recordings: Recordings, source: Source) -> Input:
         """The samples to answer, with or without a label."""
+        recordings = recordings if self.takes_gaps else recordings.filled()
         if self._takes_whole(recordings):
-            windows, gaps = recordings.whole(self.steps, labelled=False), []
+            stretch = source.stretch or self.reading.get("stretch", not self.takes_gaps)
+            windows, gaps = recordings.whole(self.steps, labelled=False, stretch=stretch), []
         else:
             windows = recordings.windows(self.steps, source.step or self.step, labelled=False)
             gaps = _rows_without_an_answer(recordings, windows)
@@ -104,7 +113,11 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     """The windows, or whole recordings, if a model can be trained on them."""
     recordings = read_with(source.data, source.roles)
     _require_labels(recordings)
-    windows = recordings.whole() if source.window is None else recordings.windows(source.window, source.step)
+    recordings = recordings if source.takes_gaps else recordings.filled()
+    if source.window is None:
+        windows = recordings.whole(stretch=source.stretch)
+    else:
+        windows = recordings.windows(source.window, source.step)
     if recordings.targets is None:
         _check_classes(recordings, windows)
     elif not np.ptp(np.asarray(windows.y)):
@@ -116,9 +129,9 @@ def for_training(source: Source) -> tuple[Input, Habit]:
         account.append(f"Recordings that share rows count as one, which leaves {independent:,}")
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
     reading |= {"whole": source.window is None, "interval": recordings.interval}
-    habit = Habit(
-        windows.variable_names, windows.window, windows.step, reading, recordings.targets is not None
-    )
+    reading |= {"every": recordings.every, "stretch": source.stretch}
+    model = recordings.targets is not None, source.takes_gaps
+    habit = Habit(windows.variable_names, windows.window, windows.step, reading, *model)
     return Input(windows, recordings, account), habit
 
 

@@ -75,6 +75,8 @@ class Windows(_View):
     row_times: Callable[[Any], Any] | None = None
     """The label of each of `rows`, and the times of those at some positions. Events are scored on them."""
     legend: Legend = field(default_factory=Legend)
+    notes: tuple[str, ...] = ()
+    """How they were cut, and what was left out."""
 
     @property
     def X(self) -> Windows:
@@ -94,6 +96,27 @@ class Windows(_View):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} windows of {self.window} steps × {self.shape[2]} variables>"
+
+
+@dataclass(frozen=True, eq=False)
+class StepTimes:
+    """The times of each window's steps, `(windows, time)`. A row is made when it is asked for."""
+
+    windows: Windows
+    offsets: np.ndarray
+    """The row at which each window's recording starts."""
+    times_at: Callable[[Any], Any]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.windows.shape[:2]
+
+    def __getitem__(self, i: int) -> Any:
+        first, last, steps = self.windows.starts[i], self.windows.ends[i], self.windows.window
+        # A short recording was stretched, or else padded: then the padding has the time of its first row.
+        padding = max(0, steps - 1 - last + first)
+        rows = np.linspace(first - padding * np.isnan(self.windows[i][:padding]).all(), last, steps)
+        return self.times_at(self.offsets[i] + rows.clip(0).round().astype(int))
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from keras_incnn.data import DataFileError, read
-from keras_incnn.data.readers import tables, text
+from keras_incnn.data.readers import tables
 from tests.logs import VARIABLES, assert_reads_as, log, said
 
 LOG = log()
@@ -104,19 +104,18 @@ def test_a_table_reads_as_the_clean_one(tmp_path, name):
 
 @pytest.mark.parametrize("name", ["clean", "line break in a cell", "empty rows", "shuffled", "day first"])
 def test_the_size_of_a_batch_changes_nothing(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 500)
     assert_reads_as(read_text(tmp_path, SPELLINGS[name]), LOG)
 
 
 def test_a_mistake_in_a_late_batch_keeps_its_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", 500)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 500)
     with pytest.raises(DataFileError, match="line 55 has 7 cells"):
         read_text(tmp_path, changed(55, "$", ",3"))
 
 
 @pytest.mark.parametrize("index", [False, True])
-def test_parquet_excel_and_frames_read_alike(tmp_path, monkeypatch, index):
-    monkeypatch.setattr(tables, "_BATCH_CELLS", 100)
+def test_parquet_excel_and_frames_read_alike(tmp_path, index):
     frame = LOG.sample(frac=1, random_state=0).astype({"state": "category"})
     frame.to_parquet(tmp_path / "log.parquet", index=index)
     with pd.ExcelWriter(tmp_path / "log.xlsx") as book:
@@ -163,7 +162,7 @@ def test_the_row_under_the_header_does_not_name_the_columns(tmp_path, row, rows)
 
 @pytest.mark.parametrize("block", [500, 1 << 21])
 def test_a_decimal_comma_may_first_appear_after_many_whole_numbers(tmp_path, monkeypatch, block):
-    monkeypatch.setattr(text, "_BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", block)
     recordings = read_text(tmp_path, "flow;state\n" + "0;idle\n" * 2100 + "1,250;on\n2,375;on\n")
     assert recordings.rows[-3:, 0].tolist() == [0, 1.25, 2.375]
 
@@ -192,7 +191,7 @@ def test_elapsed_time_as_pandas_writes_it(tmp_path):
     assert read_text(tmp_path, saved(frame)).times.tolist() == [3600 * hour for hour in range(60)]
 
 
-def test_bytes_periods_and_intervals_in_a_frame_are_text():
+def test_bytes_and_intervals_in_a_frame_are_text():
     month = LOG["timestamp"].dt.to_period("D")
     frame = LOG.assign(raw=[b"x", None] * 30, month=month, state=pd.cut(LOG["valve"], [-1, 4, 9]))
     recordings = read(frame, label="state")
@@ -214,7 +213,7 @@ AMBIGUOUS_DAYS = [f"{day:02}/{month:02}/2024" for month in range(1, 6) for day i
     [
         (changed(9, r",[-\d.]+", ",about 3"), r"log\.csv, line 9: 'about 3' in column 'temperature'"),
         (changed(9, r",[-\d.]+", ",inf"), r"line 9: 'inf' in column 'temperature' is not a finite"),
-        (changed(9, r",[-\d.]+", ",1e39"), r"line 9: '1e39'"),
+        (changed(9, r",[-\d.]+", ",1e39"), r"line 9: '1e\+39'"),
         (changed(9, r",[-\d.]+", ",1,5"), r"line 9 has 7 cells, but the table has 6"),
         (changed(9, r",.*", ",1"), r"line 9 has 2 cells"),
         (changed(2, r"^[^,]*", "noon"), r"line 2: 'noon' in column 'timestamp' is not a time"),
@@ -247,7 +246,7 @@ def test_dates_that_fit_both_ways_take_the_even_reading_and_say_so(tmp_path):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("a.csv", "not UTF-8"),
+        ("a.csv.gz", "cannot be read"),
         ("a.xlsx", "cannot be read"),
         ("a.parquet", "cannot be read"),
         ("a.zip", "Unpack"),
@@ -262,8 +261,8 @@ def test_a_file_of_another_kind_is_refused(tmp_path, name, message):
 def test_too_many_variables_or_classes_are_refused():
     with pytest.raises(DataFileError, match="too many variables: 2,001, and the limit is 2,000"):
         read(pd.DataFrame(np.zeros((2, 2001))))
-    with pytest.raises(DataFileError, match=r"too many classes.*'flow rate' a measurement"):
-        read(log(1500), label="flow rate")
+    with pytest.raises(DataFileError, match="too many classes: 1,500"):
+        read(log(1500).assign(state=[f"lot {i}" for i in range(1500)]), label="state")
 
 
 def test_a_huge_file_is_refused_by_its_size_alone(tmp_path):

@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 
 from keras_incnn.data import DataFileError, read, split
+from keras_incnn.data.readers.roles import Roles
+from keras_incnn.data.readers.sources import read_with
 from tests.logs import VARIABLES, assert_reads_as, log, said
 
 LOG = log()
@@ -72,7 +74,7 @@ def test_a_clock_that_is_set_back_does_not_shuffle_two_stretches_together(jitter
 
 def test_machines_that_share_a_clock_must_be_told_apart():
     table = timed(np.repeat(np.arange(20), 2), pump=["a", "b"] * 20)
-    with pytest.raises(DataFileError, match="--recording 'pump'"):
+    with pytest.raises(DataFileError, match="recording='pump'"):
         read(table)
     assert rows_of(read(table, recording="pump").windows(20)) == [[*range(0, 40, 2)], [*range(1, 40, 2)]]
 
@@ -93,7 +95,7 @@ def test_a_clock_of_unknown_name_that_is_out_of_order_is_not_guessed_at():
     table = timed(np.tile(np.arange(30) / 4, 2), unit=np.repeat([1, 2], 30)).rename(columns={"time": "t"})
     assert read(table, recording="unit").variable_names == ("x",)
     table = table.sample(frac=1, random_state=0)
-    with pytest.raises(DataFileError, match="--time 't'"):
+    with pytest.raises(DataFileError, match="time='t'"):
         read(table, recording="unit")
     assert rows_of(read(table, recording="unit", time="t").windows(30)) == runs((0, 30), (30, 60))
 
@@ -110,7 +112,7 @@ def test_a_clock_known_by_its_values_also_serves_when_the_variables_are_named():
     table = timed(np.r_[0:30, 100:130] / 2).rename(columns={"time": "t"})
     recordings = read(table, variables=["x"])
     assert recordings.variable_names == ("x",) and recordings.breaks.tolist() == [0, 30]
-    with pytest.raises(DataFileError, match="--time 't'"):
+    with pytest.raises(DataFileError, match="time='t'"):
         read(table.sample(frac=1, random_state=0).assign(t=lambda rows: rows.index / 2), variables=["x"])
 
 
@@ -150,25 +152,53 @@ def test_every_column_is_accounted_for():
     }
     for name, reason in reasons.items():
         assert f"Column {name!r} left out: {reason}" in account
-    assert all(
-        f"Column {name!r} is no variable: it runs like a counter" in account for name in ("n", "meter")
-    )
+    assert all(f"Column {name!r} left out: it runs like a counter" in account for name in ("n", "meter"))
     assert read(table, variables=["meter"]).rows[-1].tolist() == [29.5]
 
 
-def test_short_runs_of_missing_values_are_filled_and_long_ones_cut_out():
-    x = np.arange(30.0) ** 2 % 97
-    x[[0, 3, 4]] = x[10:16] = np.nan
-    recordings = read(pd.DataFrame({"x": x, "time": range(30)}))
+def test_a_missing_value_stays_missing_and_costs_no_other_sensor_its_rows():
+    frame = LOG.assign(temperature=LOG["temperature"].mask(LOG.index.isin([0, 3, *range(10, 55)])))
+    recordings = read(frame, label="state")
+    assert_reads_as(recordings, frame)
+    assert recordings.windows(10, 10).starts.tolist() == [0, 10, 20, 30, 40, 50]
+    assert "Missing values (26.1%; most in 'temperature'): 47" in said(recordings)
+
+
+def test_a_window_with_no_value_at_all_is_counted():
+    frame = LOG.copy()
+    frame.loc[18:31, list(VARIABLES)] = np.nan
+    recordings = read(frame, label="state")
     windows = recordings.windows(10, 10)
-    assert windows.X[0][:6, 0].tolist() == [1, 1, 4, 11, 18, 25]
-    assert windows.starts.tolist() == [0, 16, 20]
-    assert "(up to 5 in a row): 3" in said(recordings) and "rows are left out: 6" in said(recordings)
+    assert windows.starts.tolist() == [0, 10, 30, 40, 50]
+    assert "Windows with no values, left out: 1" in said(recordings, windows)
+
+
+def test_for_a_model_without_gaps_short_runs_are_held_and_never_filled_from_later_rows():
+    x = np.arange(30.0) ** 2 % 97
+    x[[3, 4]] = x[10:16] = np.nan
+    recordings = read(pd.DataFrame({"x": x, "time": range(30)})).filled()
+    windows = recordings.windows(10, 10)
+    assert windows.X[0][:6, 0].tolist() == [0, 1, 4, 4, 4, 25] and windows.starts.tolist() == [0, 20]
+    assert "(up to 5 rows): 7" in said(recordings)
+    assert "Windows with missing values, left out: 1" in said(recordings, windows)
+    with pytest.raises(DataFileError, match="gaps, most in 'x', and only the default InCNN"):
+        recordings.windows(16)
 
 
 def test_a_missing_value_is_not_filled_from_another_recording():
-    table = pd.DataFrame({"x": [1, 2, np.nan, 100, 7], "recording": list("aaabb")})
-    assert read(table).rows.ravel().tolist() == [1, 2, 2, 100, 7]
+    table = pd.DataFrame({"x": [1, 2, 100, np.nan, 7], "recording": list("aaabb")})
+    assert np.isnan(read(table).filled().rows[3, 0])
+
+
+def test_a_sensor_that_is_absent_or_empty_at_prediction_is_all_missing_and_named():
+    new = LOG.drop(columns="valve").assign(temperature=np.nan)
+    recordings = read(new, label="state", variables=VARIABLES)
+    assert_reads_as(recordings, new.assign(valve=np.nan))
+    assert "absent or empty, so missing in every row: 'temperature', 'valve'" in said(recordings)
+    with pytest.raises(DataFileError, match="lacks the columns 'speed', 'load'"):
+        read(new, variables=["speed", "load"])
+    with pytest.raises(DataFileError, match=r"no column 'flow rat'\. Did you mean 'flow rate'"):
+        read_with(LOG, Roles(variables=["valve", "flow rat"]))
 
 
 def test_a_window_answers_for_its_last_row():
@@ -189,7 +219,7 @@ def test_a_window_whose_last_row_has_no_label_is_left_out_of_training_only():
 
 
 def test_a_window_that_fits_nowhere_says_what_does():
-    with pytest.raises(DataFileError, match="cut at gaps and missing values, can give 10 at most"):
+    with pytest.raises(DataFileError, match="cut at gaps in time, can give 10 at most"):
         read(timed(np.r_[0:10, 50:58])).windows(11)
 
 
@@ -236,9 +266,10 @@ def test_a_folder_may_mix_formats_and_orders_of_columns(folder):
 
 def test_a_file_that_lacks_a_column_is_named(folder):
     LOG.drop(columns=["state", "valve"]).to_csv(folder / "idle" / "z.csv")
-    with pytest.raises(DataFileError, match=r"z\.csv has no column of numbers called 'valve'"):
+    with pytest.raises(DataFileError, match=r"z\.csv has no column 'valve'"):
         read(folder)
     assert read(folder, ignore=["valve"]).variable_names == VARIABLES[:2]
+    assert np.isnan(read(folder, variables=VARIABLES).rows[-60:, 2]).all()
     with pytest.raises(DataFileError, match=r"no column 'valv'\. Did you mean 'valve'"):
         read(folder, ignore=["valv"])
 
@@ -264,12 +295,21 @@ def test_files_in_a_folder_may_bring_their_own_labels(tmp_path):
     assert_reads_as(read(tmp_path, label="state"), LOG)
 
 
-def test_recordings_of_4_3_and_6_rows_are_resampled_or_windowed():
+def test_recordings_of_4_3_and_6_rows_are_padded_stretched_or_windowed():
     table = pd.DataFrame(
         {"x": [0, 5, 10, 15, 0, 10, 0, 1, 0, 1, 0, 1, 0], "recording": list("aaaabbbcccccc")}
     )
     recordings = read(table)
-    whole = recordings.whole()
+    padded, nan = recordings.whole(), np.nan
+    np.testing.assert_array_equal(padded.X[:2, :, 0], [[nan, nan, 0, 5, 10, 15], [nan, nan, nan, 0, 10, 0]])
+    assert "Recordings of 3 to 6 rows, padded or cut at the start to 6: 2" in said(recordings, padded)
+    cut = recordings.whole(4)
+    assert (cut.X[2][:, 0].tolist(), cut.starts.tolist()) == ([1, 0, 1, 0], [0, 0, 2])
+    with pytest.raises(DataFileError, match="6 rows, too long for one sample of at most 4"):
+        recordings.whole(3)
+    with pytest.raises(DataFileError, match="needs stretch=True"):
+        recordings.filled().whole()
+    whole = recordings.whole(stretch=True)
     np.testing.assert_allclose(whole.X[:2, :, 0], [[0, 3, 6, 9, 12, 15], [0, 4, 8, 8, 4, 0]], atol=1e-6)
     assert "Recordings of 3 to 6 rows, resampled to 6: 2" in said(recordings, whole)
     windows = recordings.windows(4, 1)

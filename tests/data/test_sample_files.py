@@ -1,7 +1,5 @@
 """Files of ready samples."""
 
-import sys
-
 import numpy as np
 import pytest
 
@@ -12,6 +10,11 @@ from tests.logs import said
 
 X = np.random.default_rng(0).normal(size=(4, 5, 2)).astype(np.float32)
 TS = "# A comment\n@problemName Test\n@univariate false\n{}\n@classLabel true Up DOWN\n@data\n"
+RELATIONAL = (
+    "@relation t\n@attribute r relational\n@attribute a numeric\n@attribute b numeric\n"
+    "@attribute c numeric\n@end r\n@attribute class {Up,DOWN}\n@data\n"
+)
+FLAT = "@relation t\n@attribute a numeric\n@attribute b numeric\n@ATTRIBUTE y {}\n\n@DATA\n"
 
 
 def test_npz_keeps_labels_groups_and_names(tmp_path):
@@ -31,11 +34,11 @@ def test_npz_keeps_labels_groups_and_names(tmp_path):
     ("arrays", "message"),
     [
         ({"data": X}, "no array 'X'. Its arrays are 'data'"),
-        ({"X": X, "y": [1, 2]}, "X has 4 samples, but y has the shape"),
-        ({"X": X[None]}, "must be numbers of shape"),
+        ({"X": X, "y": [1, 2]}, "X has the shape \\(4, 5, 2\\), but y \\(2,\\)"),
+        ({"X": X[None]}, r"must be numbers, but is float32 of shape \(1, 4"),
         ({"X": X, "y": np.array(list("abab"), object)}, "dtype=str"),
         ({"X": X, "variable_names": list("abcde")}, "axes must be"),
-        ({"X": np.where(X[2, 3, 1] == X, np.inf, X)}, "sample 2, step 3: 'x2'"),
+        ({"X": np.where(X[2, 3, 1] == X, np.inf, X)}, "sample 2, step 3: 'inf' in column 'x2'"),
     ],
 )
 def test_a_wrong_npz_is_refused(tmp_path, arrays, message):
@@ -54,7 +57,7 @@ def test_a_model_does_not_pick_from_variables_without_names(tmp_path):
 
 def test_ucr_series_lose_their_padding(tmp_path):
     (tmp_path / "a.tsv").write_text("-1\t0.5\t1\t2.5\n1\t0\t4\tNaN\n")
-    samples = read(tmp_path / "a.tsv").whole()
+    samples = read(tmp_path / "a.tsv").whole(stretch=True)
     assert samples.X[:][..., 0].tolist() == [[0.5, 1, 2.5], [0, 2, 4]]
     assert samples.y.tolist() == [-1, 1]
 
@@ -63,41 +66,63 @@ def test_ucr_series_lose_their_padding(tmp_path):
     ("name", "content"),
     [
         ("a.ts", TS.format("@equalLength true") + "1,2,3:-4,-5,-6:Up\n0,0,0:7,8,9:DOWN\n"),
-        ("a.ts", TS.format("@missing true") + "1,?,3:-4,-5,-6:Up\n0,0,0:7,8,9:DOWN\n"),
         ("a.ts", TS.format("@equalLength false") + "1,2,3:-4,-5,-6:Up\n0,0:7,9:DOWN\n"),
         (
             "a.ts",
             TS.format("@timeStamps true")
             + "(0,1),(1,2),(2,3):(0,-4),(1,-5),(2,-6):Up\n(0,0),(1,0),(2,0):(0,7),(1,8),(2,9):DOWN\n",
         ),
-        (
-            "a.arff",
-            "@relation t\n@attribute r relational\n@attribute a numeric\n@attribute b numeric\n"
-            "@attribute c numeric\n@end r\n@attribute class {Up,DOWN}\n@data\n"
-            "'1,2,3\\n-4,-5,-6',Up\n'0,0,0\\n7,8,9',DOWN\n",
-        ),
+        ("a.arff", RELATIONAL + "'1,2,3\\n-4,-5,-6',Up\n'0,0,0\\n7,8,9',DOWN\n"),
+        ("a.arff", RELATIONAL + '"1,2,3\\n-4,-5,-6",\'Up\',{5}\n"0,0,0\\n7,8,9" , "DOWN"\n'),
     ],
-    ids=["plain", "missing", "unequal", "timestamps", "arff"],
+    ids=["plain", "unequal", "timestamps", "arff", "arff in double quotes"],
 )
 def test_archive_files_keep_their_signs_axes_and_letter_case(tmp_path, name, content):
-    pytest.importorskip("aeon")
     (tmp_path / name).write_text(content)
-    samples = read(tmp_path / name).whole()
+    samples = read(tmp_path / name).whole(stretch=True)
     assert samples.X[:].tolist() == [[[1, -4], [2, -5], [3, -6]], [[0, 7], [0, 8], [0, 9]]]
     assert samples.y.tolist() == ["Up", "DOWN"]
 
 
-def test_a_regression_file_is_refused(tmp_path):
-    pytest.importorskip("aeon")
-    (tmp_path / "a.ts").write_text("@problemName Test\n@targetLabel true\n@data\n1,2,3:0.5\n")
-    with pytest.raises(DataFileError, match="not classes"):
-        read(tmp_path / "a.ts")
+def test_a_missing_value_in_an_archive_stays_missing(tmp_path):
+    (tmp_path / "a.ts").write_text(TS.format("@missing true") + "1,?,?:-4,-5,?:Up\n")
+    expected = [[1, -4], [np.nan, -5], [np.nan, np.nan]]
+    np.testing.assert_array_equal(read(tmp_path / "a.ts").whole().X[0], expected)
 
 
-def test_without_aeon_the_extra_is_named(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "aeon.datasets", None)
-    (tmp_path / "a.ts").touch()
-    with pytest.raises(DataFileError, match="extra `archive`"):
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.ts", "@problemName Test\n@targetLabel true\n@data\n1,2:0.5\n3,4:?\n5,6:7\n"),
+        ("a.arff", FLAT.format("REAL") + "1,2,0.5\n3,4,?\n5,6,7,{2}\n"),
+    ],
+)
+def test_a_numeric_class_is_a_target(tmp_path, name, content):
+    (tmp_path / name).write_text(content)
+    recordings = read(tmp_path / name)
+    assert recordings.classes is None and recordings.whole().y.tolist() == [0.5, 7]
+
+
+def test_the_y_of_an_npz_may_be_a_target(tmp_path):
+    np.savez(tmp_path / "a.npz", X=np.ones((30, 2, 1)), y=np.arange(30) / 7)
+    np.testing.assert_array_equal(read(tmp_path / "a.npz", target="y").whole().y, np.arange(30) / 7)
+    with pytest.raises(DataFileError, match="InCNNRegressor, pass target='y'"):
+        read(tmp_path / "a.npz")
+
+
+def test_in_arff_neither_a_question_mark_nor_a_weight_is_a_class(tmp_path):
+    (tmp_path / "a.arff").write_text(FLAT.format("{a,'b, c'}") + "1,2,a,{5}\n3,4,?\n5,6,'b, c', {0.5}\n")
+    recordings = read(tmp_path / "a.arff")
+    assert recordings.classes.tolist() == ["a", "b, c"] and "Instance weights, left out: 2" in said(
+        recordings
+    )
+    assert recordings.whole(labelled=False).X[:][..., 0].tolist() == [[1, 2], [3, 4], [5, 6]]
+
+
+@pytest.mark.parametrize("case", ["1,2:3:Up", "1,2:Up", "1,x:3,4:Up", "1,2:3,4:5,6:Up"])
+def test_a_wrong_case_in_an_archive_is_named(tmp_path, case):
+    (tmp_path / "a.ts").write_text(TS.format("") + f"1,2:3,4:Up\n{case}\n")
+    with pytest.raises(DataFileError, match="sample 2 must hold"):
         read(tmp_path / "a.ts")
 
 
@@ -106,4 +131,4 @@ def test_a_missing_label_is_no_class(tmp_path, y):
     np.savez(tmp_path / "a.npz", X=np.zeros((3, 4, 2)), y=y)
     recordings = read(tmp_path / "a.npz")
     assert recordings.whole().y.tolist() == recordings.classes.tolist() == y[::2]
-    assert "Samples without a label: 1" in repr(recordings)
+    assert "has no label, left out: 1" in said(recordings, recordings.whole())

@@ -70,7 +70,7 @@ def test_length_is_named_where_it_decides(form):
         tables = [pd.DataFrame(x).assign(file=i, y=i % 2) for i, x in enumerate(series)]
         series = ki.data.read(
             pd.concat(tables).rename(columns={0: "a", 1: "b"}), label="y", recording="file"
-        ).whole()
+        ).whole(stretch=True)
     checked = ki.evaluate(CLASSIFIER, series, y)
     assert not checked.better_than_chance and "length, from 60 to 100 rows, decides" in checked.note
 

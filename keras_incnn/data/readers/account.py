@@ -1,14 +1,14 @@
 """What a reader tells its user: errors, limits, and all that it left out or changed."""
 
+import shlex
 from collections import Counter
-from typing import SupportsInt
+from collections.abc import Callable, Sequence
 
-MAX_VARIABLES = 2_000
+import numpy as np
+
 MAX_CLASSES = 1_000
-MAX_VALUES = 500_000_000
-MAX_BYTES = 10 * 10**9
-MAX_WORKBOOK_BYTES = 10**9
-MAX_LINE = 10_000_000
+LIMITS = {"variables": 2_000, "classes": MAX_CLASSES, "values": 500_000_000, "rows for each reading": 1_000}
+LIMITS |= {"bytes": 10**10, "bytes once unpacked": 10**9, "characters in a line": 10**7}
 
 
 class DataFileError(ValueError):
@@ -19,9 +19,9 @@ class NoTableError(DataFileError):
     """A file holds no rows of numbers."""
 
 
-def check_limit(source: str, found: int, limit: int, what: str, advice: str = "Read a part of it.") -> None:
-    """Refuse `source` if it holds more of `what` than `limit`."""
-    if found > limit:
+def check_limit(source: str, found: int, what: str, advice: str = "Read a part of it.") -> None:
+    """Refuse `source` if it holds more of `what` than the limit."""
+    if found > (limit := LIMITS[what]):
         raise DataFileError(f"{source} has too many {what}: {found:,}, and the limit is {limit:,}. {advice}")
 
 
@@ -31,25 +31,38 @@ def quote(cell: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def listing(names: list[str] | tuple[str, ...], most: int = 12) -> str:
+def listing(names: Sequence[str], most: int = 12) -> str:
     """The first `most` of `names`, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 class Account:
-    """Gathers remarks, and adds up those that recur in many files."""
+    """Gathers remarks, adds up those that recur in many files, and words advice for whoever reads it."""
 
-    def __init__(self) -> None:
+    def __init__(self, command_line: bool = False) -> None:
+        self.command_line = command_line
         self._counts: Counter[str] = Counter()
         self._first: dict[str, str] = {}
+
+    def option(self, name: str, value: str | None = None) -> str:
+        """An option as the user would type it: `--ignore 'a b'` in a terminal, `ignore='a b'` in Python."""
+        if value is None or not self.command_line:
+            return f"--{name}" if self.command_line else f"{name}={'' if value is None else repr(value)}"
+        if "," in value and name in ("ignore", "recording", "missing"):
+            value = '"' + value.replace('"', '""') + '"'
+        return f"--{name} {shlex.quote(value)}"
 
     def note(self, remark: str) -> None:
         self._first.setdefault(remark, "")
 
-    def count(self, what: str, number: SupportsInt, first: str = "") -> None:
+    def count(self, what: str, number: int | np.integer, first: str = "") -> None:
         if number:
             self._counts[what] += int(number)
             self._first.setdefault(what, first)
+
+    def count_rows(self, what: str, flags: np.ndarray, place: Callable[[int], str]) -> None:
+        if flags.any():
+            self.count(what, flags.sum(), place(int(flags.argmax())))
 
     def lines(self) -> tuple[str, ...]:
         return tuple(

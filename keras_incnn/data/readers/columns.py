@@ -1,197 +1,132 @@
-"""Reads the columns of a table that have a role."""
+"""Reads the columns of one table by their roles."""
 
-from dataclasses import dataclass, field
-from functools import reduce
-from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from keras_incnn.data.readers.account import (
-    MAX_CLASSES,
-    Account,
-    DataFileError,
-    check_limit,
-    quote,
-)
-from keras_incnn.data.readers.batches import Batch, Table
-from keras_incnn.data.readers.labels import Categories
-from keras_incnn.data.readers.names import Names, may_name_time
-from keras_incnn.data.readers.numbers import decimal_mark, is_text, parse_numbers
-from keras_incnn.data.readers.roles import Roles, assign
-from keras_incnn.data.readers.times import TimeColumn
+from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
+from keras_incnn.data.readers.cells import Cells, Series, Table, as_text, is_numeric, is_text
+from keras_incnn.data.readers.labels import Categories, in_order
+from keras_incnn.data.readers.names import Names, named_like
+from keras_incnn.data.readers.numbers import decimal_mark, parse_numbers, with_points
+from keras_incnn.data.readers.roles import Roles, assign, holds_readings
+from keras_incnn.data.readers.times import read_times, read_zones, seconds_in_unit, time_kind
 
 _SAMPLE_ROWS = 2_000
-_EXACT_IN_FLOAT32 = 2**24
-# Below this share of numbers, a column is words with the odd number, not numbers with the odd mistake.
-_NUMERIC_SHARE = 0.1
 
 
-@dataclass
-class Columns:
-    """One table's columns, in the order of its rows."""
+class Log:
+    """One table's rows. It takes over the table's cells, and `tags` gains those of a narrow one.
 
-    names: Names
-    lines: np.ndarray
-    variables: dict[str, np.ndarray]
-    labels: np.ndarray | None = None
-    recordings: np.ndarray | None = None
-    recording_names: np.ndarray | None = None
-    times: np.ndarray | None = None
-    zones: np.ndarray | None = None
-    time_name: str = ""
-    is_dated: bool = False
-    tie_breaker: str | None = None
-    """A column that tells apart the rows which share a time."""
+    `rows` holds `lines`, the codes of `recordings`, and any of `times`, `zones` and `tags`. The text in
+    `columns` has decimal points. `unit` is the seconds in a unit of `times`.
+    """
 
+    def __init__(self, table: Table, roles: Roles, tags: Categories, account: Account) -> None:
+        self.table, self.names, cells = table, Names(table.source, table.names), table.columns
+        found = assign(table, self.names, roles, account)
+        check_limit(table.source, len(found.free), "variables", "A row must be one step in time.")
+        self.rows = {"lines": table.lines, "recordings": np.zeros(len(table.lines), np.int8)}
+        self.recordings, self.time_name, self.is_dated = None, "", False
+        self.unit: float | None = 1
+        is_counted = bool(found.time) and time_kind(cells[found.time[0]]) == "number"
+        self._set_points([*found.free, *found.time * is_counted, *found.answer * bool(roles.target)])
+        self.columns = {name: cells[i] for i, name in found.free.items()}
+        self.answer: Any = cells[found.answer[0]] if found.answer else None
+        if parts := [cells[i] for i in found.recording]:
+            if len(parts) > 1:
+                parts = [pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " / ")]
+            self.recordings, self.rows["recordings"] = in_order(parts[0], numbers=True)
+        for i in found.tag:
+            self.rows["tags"] = tags.encode(as_text(cells[i]))
+            check_limit(table.source, len(tags), "variables", "Each tag is one.")
+        if found.time:
+            self._read_time([Series(table.names[i], cells[i], self.place) for i in found.time], account)
+            self._refuse_turns(found.free, bool(found.tag), account)
+        cells.clear()
 
-@dataclass
-class _NumberColumn:
-    name: str
-    mark: str
-    parts: list[np.ndarray] = field(default_factory=list)
-    first_text: tuple[int, str] | None = None
-    has_marks: bool = False
+    def place(self, row: int) -> str:
+        return f"{self.table.source}, {self.table.where(self.rows['lines'][row])}"
 
-    def first_commas(self, cells: pa.Array) -> pa.Array | None:
-        """Which cells have a comma, if the column had only whole numbers before."""
-        if self.has_marks or not is_text(cells):
-            return None
-        commas = pc.match_substring(cells, ",")
-        self.has_marks = bool(commas.true_count or pc.match_substring(cells, ".").true_count)
-        return commas if commas.true_count else None
+    def select(self, index: np.ndarray) -> None:
+        self.rows = {role: values[index] for role, values in self.rows.items()}
+        self.columns = {name: cells.take(index) for name, cells in self.columns.items()}
+        self.answer = None if self.answer is None else self.answer.take(index)
 
-    def add(self, lines: np.ndarray, cells: pa.Array) -> None:
-        values, text = parse_numbers(cells, self.mark)
-        size = np.abs(values)
-        if (size > _EXACT_IN_FLOAT32).any() or may_name_time(self.name):
-            text = np.r_[text, np.flatnonzero(size > np.finfo(np.float32).max)]
-        else:
-            values = values.astype(np.float32)  # Only a counter or a clock needs more.
-        if len(text) and self.first_text is None:
-            self.first_text = lines[text.min()], str(cells[text.min()])
-        self.parts.append(values)
+    def recording_names(self, in_folder: bool) -> list[object]:
+        if self.recordings is None:
+            return [self.table.name]
+        codes = self.rows["recordings"][np.diff(self.rows["recordings"], prepend=-2) != 0]
+        names = np.array([*self.recordings.tolist(), None])[codes]
+        return [f"{self.table.name}: {name}" if in_folder else name for name in names]
 
+    def take_as_time(self, name: str, times: np.ndarray) -> None:
+        self.rows["times"], self.time_name, self.is_dated = times, name, False
+        self.unit = seconds_in_unit(name, times[np.isnan(times).argmin()])
 
-def read_columns(table: Table, roles: Roles, classes: Categories, account: Account) -> Columns:
-    """Read the columns that have a role, and account for the others."""
-    head = next(table.batches)
-    sample = [column[:_SAMPLE_ROWS] for column in head.columns]
-    names = Names(table.source, table.names or [f"x{i + 1}" for i in range(len(sample))])
-    label, recording, times, variables = assign(names, table.names is not None, sample, roles, account)
-    for i in [i for i in variables if roles.variables is None and _is_words(sample[i])]:
-        account.note(f"Column {quote(variables.pop(i))} left out: text")
-    marks = _decimal_marks(table, names, Batch(head.lines, sample), [*variables, *times])
-    numbers = {i: _NumberColumn(name, marks[i]) for i, name in variables.items()}
-    for i, number in numbers.items():
-        number.first_commas(sample[i])
-    clocks = {i: TimeColumn(table, names.names[i], sample[i], marks[i]) for i in times}
-    units = Categories()
-    line_parts, label_parts, recording_parts = [], [], []
-    for lines, cells in chain([head], table.batches):
-        line_parts.append(lines.astype(np.int32))
-        for i, number in numbers.items():
-            # A machine that starts at rest logs only whole numbers at first.
-            if (commas := number.first_commas(cells[i])) is not None:
-                marked = Batch(lines[np.asarray(commas)], [c.filter(commas)[:_SAMPLE_ROWS] for c in cells])
-                number.mark = _decimal_marks(table, names, marked, list(marks))[i]
-            number.add(lines, cells[i])
-        for i, clock in clocks.items():
-            clock.add(lines, cells[i])
-        if recording:
-            recording_parts.append(units.encode(_joined([cells[i] for i in recording])))
-        for i in label:
-            label_parts.append(classes.encode(cells[i]))
-            advice = f"Is {quote(names.names[i])} a measurement, not a label?"
-            if roles.target is None:
-                check_limit(table.source, len(classes), MAX_CLASSES, "classes", advice)
+    def _read_time(self, parts: list[Series], account: Account) -> None:
+        if time_kind(parts[0].cells) == "number":
+            (numbers := parse_numbers(parts[0].cells)).check(parts[0], account)
+            return self.take_as_time(parts[0].name, numbers.values)
+        times, self.time_name = [read_times(part, account) for part in parts], parts[0].name
+        self.rows["times"] = np.add(*times) if len(times) > 1 else times[0]
+        for cells in (part.cells for part in parts if time_kind(part.cells) == "date"):
+            self.is_dated, zones = True, read_zones(cells)
+            self.rows |= {} if zones is None else {"zones": zones}
 
-    columns = Columns(names, np.concatenate(line_parts), {})
-    for number in numbers.values():
-        if (values := _finish(table, number, number.name in roles.columns("variables"), account)) is not None:
-            columns.variables[number.name] = values
-    if label:
-        columns.labels = np.concatenate(label_parts)
-    if recording:
-        columns.recording_names, columns.recordings = units.sort(
-            np.concatenate(recording_parts), numbers=True
-        )
-    if clocks:
-        columns.times = reduce(np.add, [clock.values(columns.lines, account) for clock in clocks.values()])
-        columns.zones = next((np.concatenate(clock.zones) for clock in clocks.values() if clock.zones), None)
-        columns.time_name = clocks[times[0]].name
-        columns.is_dated = any(clock.kind == "date" for clock in clocks.values())
-        if not recording and len(times) == 1:
-            columns.tie_breaker = _tie_breaker(names, head, times[0], label)
-    return columns
+    def _set_points(self, numeric: list[int]) -> None:
+        """Give these columns decimal points. One whose mark could be either follows the others."""
+        table, cells = self.table, self.table.columns
+        marks = {i: decimal_mark(_marked(cells[i])) for i in numeric if is_text(cells[i])}
+        shown = (table.marks | set(marks.values())) & {".", ","}
+        for i in (i for i in numeric if i not in marks and not is_numeric(cells[i].type)):
+            cells[i] = as_text(cells[i])
+        for i, mark in marks.items():
+            if mark == "?" and len(shown) != 1 and (shown or ";" not in table.marks):
+                row = pc.index(pc.match_substring(cells[i].dictionary_decode(), ","), True).as_py()
+                raise DataFileError(
+                    f"{self.place(row)}: the comma in {quote(cells[i][row].as_py())}, column "
+                    f"{quote(table.names[i])}, may mark decimals or thousands. Write it as 1.234 or 1234."
+                )
+            follows = "," if shown == {","} or (mark == "?" and not shown) else "."
+            cells[i] = with_points(cells[i], mark if mark in (".", ",") else follows)
 
-
-def _joined(columns: list[pa.Array]) -> pa.Array:
-    """Such as a subject and a trial, as one name."""
-    if len(columns) == 1:
-        return columns[0]
-    return pc.binary_join_element_wise(*(cells.cast(pa.string()) for cells in columns), " / ")
-
-
-def _is_words(cells: pa.Array) -> bool:
-    """Whether a long sample has text and no number, so that the rest need not be parsed."""
-    if not is_text(cells):
-        return not (pa.types.is_primitive(cells.type) or pa.types.is_decimal(cells.type) or cells.null_count)
-    if len(cells) < _SAMPLE_ROWS:
-        return False
-    values, text = parse_numbers(cells, "," if decimal_mark(cells) == "," else ".")
-    return len(text) > 0 and bool(np.isnan(values).all())
+    def _refuse_turns(self, free: dict[int, str], has_tags: bool, account: Account) -> None:
+        """Refuse a column with few names that take turns over time. They may be sensors, or machines."""
+        cells, names = self.table.columns, self.table.names
+        words = [i for i in free if is_text(cells[i]) and not holds_readings(cells[i])]
+        values = [
+            i for i in free if i not in words and not named_like(names[i]) & {"quality", "an identifier"}
+        ]
+        # Beside one column of readings, the names may also come in blocks that each start the clock anew.
+        is_lone = len(values) == 1 and not has_tags
+        rows = slice(None if is_lone and words else _SAMPLE_ROWS)
+        keys = [self.rows[role][rows] for role in ("times", "tags", "recordings") if role in self.rows]
+        order = np.lexsort(keys)
+        tied = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
+        has_ties = tied.sum() > 0.1 * len(order)
+        others = [
+            i for i, name in enumerate(names) if cells[i] is not self.answer and i not in values * has_tags
+        ]
+        for i in others if has_ties else words * is_lone:
+            codes = Categories().encode(cells[i][rows])[order]
+            turns, is_few = np.diff(codes) != 0, 0 <= codes.min() <= codes.max() < len(codes) / 4
+            if is_lone and i in words:
+                is_key = turns.mean() > (0.3 if has_ties or "value" in named_like(names[values[0]]) else 0.9)
+            else:
+                is_key = turns[tied].mean() > 0.99 and codes.max() <= 2 * len(order) / (1 + (~tied).sum())
+            if is_few and is_key:
+                tag, machine, ignore = (account.option(o, names[i]) for o in ("tag", "recording", "ignore"))
+                otherwise = account.option("ignore", self.time_name) if has_ties else ignore
+                raise DataFileError(
+                    f"{self.table.source}: the values of column {quote(names[i])} take turns. If they name "
+                    f"sensors, pass {tag}; if machines, {machine}. To keep the file's order, {otherwise}."
+                )
 
 
-def _decimal_marks(table: Table, names: Names, head: Batch, wanted: list[int]) -> dict[int, str]:
-    """Each column's decimal mark. One that could have either follows the other columns."""
-    if not any(
-        is_text(head.columns[i]) and pc.match_substring(head.columns[i], ",").true_count for i in wanted
-    ):
-        return dict.fromkeys(wanted, ".")
-    marks = {i: decimal_mark(head.columns[i]) for i in wanted}
-    shown = set(marks.values()) - {None, "?"}
-    unsure = [i for i in wanted if marks[i] == "?"]
-    if unsure and not shown and table.separator == ";":
-        shown = {","}
-    if unsure and len(shown) != 1:
-        row = pc.index(pc.match_substring(head.columns[unsure[0]], ","), True).as_py()
-        raise DataFileError(
-            f"{table.place(head.lines[row])}: the comma in {quote(head.columns[unsure[0]][row])}, column "
-            f"{quote(names.names[unsure[0]])}, may mark decimals or thousands. Write it as 1.234 or 1234."
-        )
-    usual = "," if shown == {","} else "."
-    return {i: mark if mark in (".", ",") else usual for i, mark in marks.items()}
-
-
-def _finish(table: Table, column: _NumberColumn, required: bool, account: Account) -> np.ndarray | None:
-    values = np.concatenate(column.parts)
-    column.parts.clear()
-    share = 1 - np.isnan(values).mean()
-    if share < _NUMERIC_SHARE and not required:
-        reason = "text" if column.first_text else "empty" if share == 0 else "nearly empty"
-        account.note(f"Column {quote(column.name)} left out: {reason}")
-        return None
-    if column.first_text:
-        line, cell = column.first_text
-        raise DataFileError(
-            f"{table.place(line)}: {quote(cell)} in column {quote(column.name)} is not a finite number. "
-            "Correct it or leave the cell empty"
-            + ("." if required else ", or drop the column with --ignore.")
-        )
-    return values
-
-
-def _tie_breaker(names: Names, head: Batch, time: int, label: list[int]) -> str | None:
-    """A column with few values, such as a machine's name, that is different in rows of the same time."""
-    times = np.asarray(head.columns[time].dictionary_encode(null_encoding="encode").indices, np.int64)
-    if times.max() + 1 > 0.9 * len(times):
-        return None
-    most = np.bincount(times).max()
-    for i in [i for i in range(len(head.columns)) if i not in label]:
-        codes = np.asarray(head.columns[i].dictionary_encode(null_encoding="encode").indices)
-        is_few = codes.max() < min(2 * most, len(times) / 2)
-        if is_few and len(np.unique(times * 2 * most + codes)) > 0.99 * len(times):
-            return names.names[i]
-    return None
+def _marked(cells: Cells) -> list[str]:
+    """Some of the words that may show a decimal mark. A machine at rest logs only whole numbers at first."""
+    words = cells.dictionary.filter(pc.match_substring_regex(cells.dictionary, r"^\PL*\d[.,]"))
+    return words[:: 1 + len(words) // 200].to_pylist()

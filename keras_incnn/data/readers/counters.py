@@ -1,39 +1,90 @@
-"""Knowing a counter or a clock by its values. As a variable, it would tell when each class ran."""
+"""Evidence that a column is a clock or an identifier. As a variable, it would tell when each class ran."""
+
+import re
 
 import numpy as np
 
-_FEWEST_ROWS, _MOST_ROWS = 8, 100_000
-_MANY_RISES = 50
+from keras_incnn.data.readers.names import name_key, named_like
+from keras_incnn.data.readers.times import seconds_in_unit
+
+_FEWEST_STEPS, _GLANCE = 8, 1000
+_COUNTER = re.compile(r"(.+ )?(ticks?|steps?|cycles?|frames?|seq(uence)?|counter)")
 
 
-def is_index(values: np.ndarray) -> bool:
-    """Whether `values` number the rows, in any order."""
-    if len(values) < _FEWEST_ROWS or (values[:100] % 1).any() or not np.ptp(values) < 2 * len(values):
+def why_no_variable(name: str, values: np.ndarray, begins: np.ndarray, times: np.ndarray | None) -> str:
+    """What `values` are, if clearly no measurement. `begins` marks each recording's first."""
+    like = named_like(name)
+    if "an index" in like or ("an identifier" in like and _identifies(values)):
+        return "an index or identifier"
+    is_named = "clock" in like or _COUNTER.fullmatch(name_key(name))
+    if (
+        (is_named and is_clock(name, values, begins))
+        or _ticks(values, begins, times)
+        or is_shuffled(values, begins)
+    ):
+        return "it runs like a counter or a clock"
+    return ""
+
+
+def is_clock(name: str, values: np.ndarray, begins: np.ndarray) -> bool:
+    """Whether a column is the time: it rises in many rows, and is named so or counts from 1970."""
+    if name == "T":
+        return _ticks(values, begins)
+    has_name = "clock" in named_like(name) or _COUNTER.fullmatch(name_key(name))
+    return bool(has_name or (values[0] > 9e8 and seconds_in_unit("", values[0]))) and only_rises(
+        values, begins
+    )
+
+
+def only_rises(values: np.ndarray, begins: np.ndarray) -> bool:
+    if (_steps(values[:_GLANCE], begins) < 0).any():
         return False
-    return bool((np.diff(np.sort(values)) >= 1).all())
+    steps = _steps(values, begins)
+    return bool(
+        not (steps < 0).any()
+        and (steps > 0).sum() >= max(_FEWEST_STEPS, min(len(steps) / 5, 50 * begins.sum()))
+    )
 
 
-def runs_like_a_clock(values: np.ndarray, begins: np.ndarray) -> bool:
-    """Whether `values` only rise within recordings, steadily or for long, or count by ones and wrap."""
-    steps = np.diff(values[:_MOST_ROWS])[~begins[1:_MOST_ROWS]]
-    steps = steps[~np.isnan(steps)]
-    if len(steps) < _FEWEST_ROWS:
+def is_shuffled(values: np.ndarray, begins: np.ndarray) -> bool:
+    """Whether `values` are a clock's ticks in another order."""
+    first = values[: np.r_[np.flatnonzero(begins), len(values)][1]]
+    glance = first[:_GLANCE]
+    if len(first) < 2 * _FEWEST_STEPS or len(np.unique(glance)) < len(glance):
         return False
-    if (steps == 1).mean() >= 0.8 and not (values[:100] % 1 > 0).any():
-        return True
-    if (steps < 0).any():
-        return False
-    usual = np.median(steps)
-    is_steady = (np.abs(steps - usual) < 0.75 * usual).mean() >= 0.8
-    return bool(is_steady or (steps > 0).sum() >= _MANY_RISES * begins[:_MOST_ROWS].sum())
-
-
-def is_evenly_spaced(values: np.ndarray) -> bool:
-    """Whether `values` are a clock's ticks, in any order."""
-    if len(values) < 2 * _FEWEST_ROWS or len(np.unique(values[:200])) < len(values[:200]):
-        return False
-    if not abs(2 * values.mean() - values.min() - values.max()) < 0.1 * np.ptp(values) < values.std() / 2:
+    if not abs(2 * glance.mean() - glance.min() - glance.max()) < 0.2 * np.ptp(glance) < glance.std():
         return False  # Spares most columns the sorting.
-    steps = np.diff(np.sort(values))
-    usual = np.median(steps)
-    return bool((np.abs(steps - usual) < 0.25 * usual).mean() > 0.9)
+    is_even = _ticks(np.sort(first), begins[: len(first)])
+    return is_even and _ticks(values[np.lexsort((values, np.cumsum(begins)))], begins)
+
+
+def _ticks(values: np.ndarray, begins: np.ndarray, times: np.ndarray | None = None) -> bool:
+    """Whether `values` rise by one step, from row to row or with `times`, and by the same in all recordings.
+
+    Wear rises too, but unevenly or at each recording's own pace.
+    """
+    if len(glance := _steps(values[:_GLANCE], begins)) and (glance > 0).mean() < 0.7:
+        return False
+    steps, recording = _steps(values, begins), np.cumsum(begins)[1:][~begins[1:]]
+    wraps = (steps < 0).any()
+    if len(steps) < _FEWEST_STEPS or (wraps and ((steps == 1).mean() < 0.8 or (values % 1).any())):
+        return False
+    with np.errstate(divide="ignore", invalid="ignore"):
+        for pace in [steps] if times is None else [steps, steps / _steps(times, begins)]:
+            even = np.abs(pace - np.median(pace)) < 0.05 * np.median(pace)
+            rows = np.bincount(recording)
+            if even.mean() >= 0.8 and (2 * np.bincount(recording, even) >= rows)[rows >= _FEWEST_STEPS].all():
+                return True
+    return False
+
+
+def _steps(values: np.ndarray, begins: np.ndarray) -> np.ndarray:
+    return np.diff(values)[~begins[1 : len(values)]]
+
+
+def _identifies(values: np.ndarray) -> bool:
+    """Whole numbers that are all different, stay for long or take turns. A current named `Id` wanders."""
+    if (values % 1).any() or values.min() < 0:
+        return False
+    kinds, runs = len(np.unique(values)), 1 + np.count_nonzero(np.diff(values))
+    return bool(runs < max(1.02 * kinds, len(values) / 5) or (values[kinds:] == values[:-kinds]).mean() > 0.9)

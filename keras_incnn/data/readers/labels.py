@@ -1,47 +1,69 @@
-"""Columns of labels or recording names, kept as one small integer a row."""
+"""Columns of labels, recordings' names or tags, kept as one small integer a row."""
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
+
+from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
+from keras_incnn.data.readers.cells import Cells, Series, by_word
+from keras_incnn.data.readers.names import name_key
+from keras_incnn.data.readers.numbers import is_number, parse_numbers
+from keras_incnn.data.readers.roles import Roles
 
 NO_LABEL = -1
+_MOST_NUMBERED_CLASSES, _MANY_CLASSES = 100, 20
 
 
-class Categories:
+class Categories(dict[Any, int]):
     """Gives each distinct value a code. An empty cell gets `NO_LABEL`."""
 
-    def __init__(self) -> None:
-        self._codes: dict[Any, int] = {}
-
-    def __len__(self) -> int:
-        return len(self._codes)
-
     def code(self, value: Any) -> int:
-        if value is None or value == "" or value != value:
-            return NO_LABEL
-        if isinstance(value, str):
-            value = unicodedata.normalize("NFC", value)
-        return self._codes.setdefault(value, len(self._codes))
+        value = unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+        return self.setdefault(value, len(self)) if value == value else NO_LABEL
 
-    def encode(self, cells: pa.Array) -> np.ndarray:
-        encoded = cells.dictionary_encode(null_encoding="encode")
-        codes = np.array([self.code(value) for value in encoded.dictionary.to_pylist()], np.int32)
-        return codes[np.asarray(encoded.indices)]
-
-    def sort(self, codes: np.ndarray, numbers: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The values in order, and `codes` renumbered to match. See `as_labels` for `numbers`."""
-        values, rank = np.unique(as_labels(list(self._codes), numbers), return_inverse=True)
-        return values, np.r_[rank, NO_LABEL].astype(np.int32)[codes]
+    def encode(self, cells: Cells) -> np.ndarray:
+        coded = cells.dictionary_encode()
+        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+        return by_word(coded, np.array([*map(self.code, coded.dictionary.to_pylist())], np.int32), NO_LABEL)
 
 
-def as_labels(values: Sequence[Any], numbers: bool = True) -> np.ndarray:
-    """`values` as an array. With `numbers`, text becomes integers if each then prints as it was written."""
+def in_order(cells: Cells, numbers: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values, sorted, and each cell's position among them.
+
+    With `numbers`, text becomes integers if each then prints as it was written.
+    """
+    codes = (found := Categories()).encode(cells)
+    values = [*found]
     if numbers and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", str(value)) for value in values):
-        return np.array([int(value) for value in values])
-    if all(isinstance(value, bool | int | float) for value in values):
-        return np.array(values)
-    return np.array([str(value) for value in values])
+        values = [int(value) for value in values]
+    elif not all(isinstance(value, bool | int | float) for value in values):
+        values = [str(value) for value in values]
+    distinct, rank = np.unique(values, return_inverse=True)
+    return distinct, np.r_[rank, NO_LABEL].astype(np.int32)[codes]
+
+
+def read_answers(source: str, series: Series, roles: Roles, is_written: bool, account: Account) -> dict:
+    """The `targets`, or the `classes` and `labels`, of `Recordings`. A measurement is refused as a label."""
+    if roles.target:
+        (numbers := parse_numbers(series.cells, roles.missing)).check(series, account)
+        return {"targets": numbers.values}
+    classes, labels = in_order(series.cells, is_written and bool(series.name))
+    if not (texts := classes.astype(str).tolist()) and roles.required("label"):
+        raise DataFileError(f"{source}: the label column {quote(series.name)} is empty.")
+    is_many = len(texts) > _MANY_CLASSES and all(is_number(t) and not re.match(r"0\d", t) for t in texts)
+    is_fine = len(texts) > _MOST_NUMBERED_CLASSES or any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
+    if series.name and is_many and (is_fine or (np.diff(labels) != 0).mean() > 0.5):
+        raise DataFileError(
+            f"The labels of {source} are {len(texts):,} different numbers, as a measurement is. To predict "
+            f"it with InCNNRegressor, pass {account.option('target', series.name)} and no label."
+        )
+    check_limit(source, len(texts), "classes", "Are they names of recordings?")
+    account.count_rows("Rows without a label", (labels == NO_LABEL) & bool(texts), series.place)
+    spellings: dict[str, int] = {}
+    for code, text in enumerate(texts if classes.dtype.kind == "U" else ()):
+        if (other := spellings.setdefault(name_key(text), code)) != code:
+            lines = " and ".join(series.place(int((labels == c).argmax())) for c in (other, code))
+            account.note(f"Two classes look alike: {quote(texts[other])} and {quote(text)} ({lines})")
+    return {"classes": classes, "labels": labels} if texts else {}

@@ -1,220 +1,169 @@
-"""Logs: one long table, or a folder of them."""
+"""Joins the tables of a log, one or many, into recordings."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from keras_incnn.data.readers.account import (
-    MAX_BYTES,
-    MAX_CLASSES,
-    MAX_VALUES,
-    Account,
-    DataFileError,
-    NoTableError,
-    check_limit,
-    quote,
-)
-from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.columns import read_columns
-from keras_incnn.data.readers.labels import NO_LABEL, Categories
-from keras_incnn.data.readers.missing import fill_missing
-from keras_incnn.data.readers.names import Names, name_key
-from keras_incnn.data.readers.ordering import Ordered, put_in_order
-from keras_incnn.data.readers.recordings import Recordings, split_at
+from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
+from keras_incnn.data.readers.cells import Series, Table, as_text, first_of_each, is_text, stacked
+from keras_incnn.data.readers.columns import Log
+from keras_incnn.data.readers.grid import Grid, choose_step
+from keras_incnn.data.readers.labels import Categories, read_answers
+from keras_incnn.data.readers.names import Names
+from keras_incnn.data.readers.ordering import find_gaps, put_in_order
+from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.tables import TABLE_SUFFIXES, open_table
+from keras_incnn.data.readers.variables import Variables
+from keras_incnn.data.windows import Legend
 
 
-class _Log(NamedTuple):
-    name: str
-    table: Table
-    ordered: Ordered
+class Joined:
+    """Tables end to end, so that what is decided about a column holds for all of them."""
 
+    def __init__(self, source: str, tables: Iterable[Table], roles: Roles, account: Account) -> None:
+        self.source, self.roles, self.account = source, roles, account
+        tags, logs, values = Categories(), list[Log](), 0
+        for table in tables:
+            logs.append(log := Log(table, roles, tags, account))
+            check_limit(source, values := values + len(table.lines) * len(log.columns), "values")
+            if not roles.keeps_rows:
+                put_in_order(log, roles, account)
+        self.tags = Names(source, [*tags])
+        for name in [*roles.required("ignore"), *roles.required(roles.answer)]:
+            if not any(names.matches(name) for names in (self.tags, *(log.names for log in logs))):
+                raise DataFileError(logs[0].names.missing(name))
+        if roles.required(roles.answer) and any(log.answer is not None for log in logs):
+            for log in (log for log in logs if log.answer is None):
+                account.count(f"Files without the {roles.answer} column, left out", 1, log.table.source)
+            logs = [log for log in logs if log.answer is not None]
+        self.logs, self.starts = logs, np.cumsum([0, *(len(log.rows["lines"]) for log in logs)])
+        self.begins = np.concatenate([first_of_each(log.rows["recordings"]) for log in logs])
+        self.recording, self.times = np.cumsum(self.begins, dtype=np.int32) - 1, self._of_all("times")
 
-def read_long_table(table: Table, name: str, roles: Roles, account: Account, *, is_text: bool) -> Recordings:
-    """One table. Without a recording column it is one recording, called `name`."""
-    classes = Categories()
-    log = _Log(name, table, put_in_order(table, read_columns(table, roles, classes, account), account))
-    if log.ordered.columns.recordings is None:
-        account.note("Taken as one recording. If a column tells several apart, name it with --recording")
-    return _join(table.source, [log], classes, is_text, roles, account)
-
-
-def read_folder(folder: Path, roles: Roles, account: Account) -> Recordings:
-    """A file a recording. Its class is its subfolder, unless it has a label column."""
-    paths = _table_files(folder, roles, account)
-    check_limit(str(folder), sum(path.stat().st_size for path in paths), MAX_BYTES, "bytes")
-    classes, logs, values = Categories(), [], 0
-    for path in paths:
-        relative = path.relative_to(folder)
-        try:
-            with open_table(path, roles.names(), account) as table:
-                ordered = put_in_order(table, read_columns(table, roles, classes, account), account)
-        except NoTableError:
-            account.count("Files without rows of numbers, left out", 1, str(path))
-            continue
-        columns = ordered.columns
-        if columns.labels is None and len(relative.parts) > 1:
-            columns.labels = np.full(len(columns.lines), classes.code(relative.parts[0]), np.int32)
-            what = "Files in deeper folders, whose class is the folder at the top"
-            account.count(what, len(relative.parts) > 2, str(path))
-        values += len(columns.lines) * len(columns.variables)
-        check_limit(str(folder), values, MAX_VALUES, "values")
-        if roles.target is None:
-            check_limit(str(folder), len(classes), MAX_CLASSES, "classes", "Each subfolder is one.")
-        logs.append(_Log(relative.as_posix(), table, ordered))
-    if not logs:
-        raise DataFileError(
-            f"{folder} holds no tables ({' '.join(TABLE_SUFFIXES)}). Name a .npz, .ts or .arff file itself."
+    def recordings(self) -> Recordings:
+        roles, account, first, lacking = self.roles, self.account, self.logs[0], dict[str, Log]()
+        found, answer = [*self._tags()] if self.tags.names else self._columns(lacking), self._answer()
+        if self.tags.names and answer is None:
+            answer = next((series for series in found if series.name in roles.columns(roles.answer)), None)
+        found = (series for series in found if series is not answer)
+        variables = Variables(
+            found, self.tags if self.tags.names else first.names, len(self.begins), roles, account
         )
-    return _join(str(folder), logs, classes, roles.label is not None, roles, account)
-
-
-def _table_files(folder: Path, roles: Roles, account: Account) -> list[Path]:
-    files = []
-    for root, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
-        # Hidden entries, and those that macOS and Excel leave behind, are not the user's data.
-        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        files += [Path(root, name) for name in names if not name.startswith((".", "~$"))]
-    files.sort(
-        key=lambda path: [
-            part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))
-        ]
-    )
-    is_table = {path: path.suffix.lower() in TABLE_SUFFIXES and path.is_file() for path in files}
-    by_subfolder = roles.label is None and any(is_table[path] and path.parent != folder for path in files)
-    tables = []
-    for path in files:
-        if not is_table[path]:
-            account.count("Files that are not tables, left out", 1, str(path))
-        elif by_subfolder and path.parent == folder:
-            account.count("Files outside the class folders, left out", 1, str(path))
+        for name in () if roles.variables else sorted(lacking.keys() & variables.values):
+            advice = f"Pass {account.option('ignore', name)}, or list it in {account.option('variables')}."
+            raise DataFileError(
+                f"{lacking[name].table.source} has no column {quote(name)}, as others do. {advice}"
+            )
+        is_written = not all(log.table.is_typed for log in self.logs)
+        fields = {} if answer is None else read_answers(self.source, answer, roles, is_written, account)
+        fields |= {"times": self.times, "zones": self._of_all("zones")}
+        if self.tags.names or (roles.every and (roles.required("every") or self.times is not None)):
+            begins, gaps = self._put_on_grid(variables, answer, fields)
         else:
-            tables.append(path)
-    return tables
+            times = [
+                log.rows["times"] if "times" in log.rows else log.rows["lines"] * np.nan for log in self.logs
+            ]
+            begins, gaps = self.begins, find_gaps(np.concatenate(times), self.begins, self.place, account)
+        if self.times is not None and all(log.is_dated for log in self.logs):
+            fields["times"] = np.rint(fields["times"] * 1e6).astype("datetime64[us]")
+        names = np.array(
+            [name for log in self.logs for name in log.recording_names(len(self.logs) > 1)], object
+        )
+        rows, offsets = np.stack([*variables.values.values()], 1), np.r_[np.flatnonzero(begins), len(begins)]
+        known = self.source, rows, tuple(variables.values), names, offsets, np.flatnonzero(begins | gaps)
+        read, units = Recordings(*known, account, **fields), {**first.table.units, **variables.units}
+        seconds, name = (read.interval or 0) * (first.unit or 0), "".join(roles.columns(roles.answer))
+        return replace(read, legend=Legend(seconds or None, name or None, units))
 
+    def place(self, row: int) -> str:
+        i = int(np.searchsorted(self.starts, row, side="right")) - 1
+        return self.logs[i].place(row - self.starts[i])
 
-def _refuse(error: OSError) -> None:
-    """`os.walk` would pass over a folder that it cannot read, and so lose a class in silence."""
-    raise error
+    def _columns(self, lacking: dict[str, Log]) -> Iterator[Series]:
+        """Each column of wide tables, under the spelling that was asked for or came first."""
+        spellings: dict[str, None] = {}
+        for log in self.logs:
+            known = Names(log.table.source, [*log.columns]).claim([*self.roles.sources(), *spellings])
+            log.columns = {known.get(i, name): cells for i, (name, cells) in enumerate(log.columns.items())}
+            spellings |= dict.fromkeys(log.columns)
+        lacking |= {name: log for log in self.logs[::-1] for name in spellings.keys() - log.columns}
+        for name in spellings:
+            yield self._series(name, self._stacked([log.columns.pop(name, None) for log in self.logs]))
 
+    def _tags(self) -> Iterator[Series]:
+        tags, option = self._of_all("tags"), self.account.option
+        for log in (log for log in self.logs if "tags" not in log.rows):
+            raise DataFileError(f"{log.table.source} has no tags, as others do. Pass {option('tag')}.")
+        if len(self.tags.names) > 1 and not (np.diff(tags) != 0)[~self.begins[1:]].any():
+            advice = f"So they name no sensors: leave their column out with {option('ignore')}"
+            raise DataFileError(f"No recording of {self.source} has two tags. {advice}.")
+        cells = self._stacked([log.columns.pop("value") for log in self.logs])
+        asked = self.tags.claim([*self.roles.sources(), *self.roles.columns(self.roles.answer)])
+        order, ignored = np.argsort(tags.astype(np.int16), kind="stable"), self.tags.claim(self.roles.ignore)
+        for tag, rows in enumerate(np.split(order, np.cumsum(np.bincount(tags))[:-1])):
+            name, own = asked.get(tag, self.tags.names[tag]), cells.take(rows)
+            if tag in ignored:
+                self.account.note(f"Column {quote(name)} left out: as asked")
+            elif len(rows):
+                yield self._series(name, as_text(own.cast(pa.string())) if is_text(own) else own, rows)
 
-def _join(
-    source: str, logs: Sequence[_Log], classes: Categories, numbers: bool, roles: Roles, account: Account
-) -> Recordings:
-    tables = [log.ordered.columns for log in logs]
-    for name in roles.ignore:
-        if "ignore" not in roles.optional and not any(table.names.matches(name) for table in tables):
-            raise DataFileError(tables[0].names.missing(name))
-    variables = list(roles.variables or _shared_variables(logs, account))
-    for log in logs:
-        _check_order(log, variables)
-    starts = np.cumsum([0, *(len(table.lines) for table in tables)])
-    rows = np.empty((starts[-1], len(variables)), np.float32)
-    for table, start, stop in zip(tables, starts, starts[1:], strict=False):
-        found = Names(table.names.source, list(table.variables))
-        for i, position in enumerate(found.find_all(variables)):
-            rows[start:stop, i] = table.variables.pop(found.names[position])
+    def _answer(self) -> Series | None:
+        """The column of labels or targets, or else the classes that the folders give."""
+        if any(log.answer is not None for log in self.logs):
+            cells = self._stacked([log.answer for log in self.logs])
+            return self._series(self.roles.columns(self.roles.answer)[0], cells)
+        if self.logs[0].table.folder is None or self.roles.target or self.roles.required("label"):
+            return None
+        folders = as_text(pa.array([log.table.folder for log in self.logs], pa.string()))
+        return self._series("", folders.take(np.repeat(np.arange(len(self.logs)), np.diff(self.starts))))
 
-    def place(row: int) -> str:
-        i = int(np.searchsorted(starts, row, side="right")) - 1
-        return logs[i].table.place(tables[i].lines[row - starts[i]])
+    def _put_on_grid(self, variables: Variables, answer: Series | None, fields: dict[str, Any]) -> tuple:
+        """Change `variables` and `fields` in place. Returns where recordings begin, and the gaps."""
+        if (times := self.times) is None:
+            raise DataFileError(f"{self.source} needs a time for a grid. Pass {self.account.option('time')}.")
+        is_set_back = (np.diff(times, prepend=-np.inf) < 0) & (not self.tags.names)
+        pieces, series, values = np.cumsum(self.begins | is_set_back) - 1, {}, variables.values
+        for name in values:
+            if isinstance(
+                rows := variables.rows.get(name, slice(None)), slice
+            ):  # An empty cell is no reading.
+                values[name] = values[name][rows := np.flatnonzero(~np.isnan(values[name]))]
+            series[name] = rows
+        readings = times, pieces, [*series.values()]
+        step, fields["every"] = choose_step(*readings, self.roles.every, self.logs[0].unit, self.account)
+        grid = Grid(*readings, step, f"Read {self.source} with a longer {self.account.option('every')}.")
+        values |= {name: grid.fill(rows, values[name], np.nan) for name, rows in series.items()}
+        latest = grid.fill(order := np.lexsort((times, pieces)), order, -1, expires=False)
+        for name, empty in (("zones", 0), ("labels", -1), ("targets", np.nan)):
+            if (each := fields.get(name)) is not None:
+                is_tag = name != "zones" and answer and not isinstance(answer.rows, slice)
+                fields[name] = (
+                    grid.fill(answer.rows, each, empty, False) if answer and is_tag else each[latest]
+                )
+        fields["times"], begins = grid.times, first_of_each(self.recording[latest])
+        gaps = find_gaps(grid.times, begins, lambda row: self.place(latest[row]), self.account)
+        return begins, gaps | first_of_each(pieces[latest])
 
-    begins = np.concatenate([log.ordered.begins for log in logs])
-    breaks = begins | np.concatenate([log.ordered.gaps for log in logs])
-    lost = fill_missing(rows, breaks, variables, place, account)
-    values = labels = times = zones = targets = None
-    if len(classes):
-        parts = [np.full(len(t.lines), NO_LABEL) if t.labels is None else t.labels for t in tables]
-        values, labels = classes.sort(np.concatenate(parts), numbers)
-        _remark_on_labels(values, labels, place, account)
-    elif roles.label is not None and "label" not in roles.optional:
-        raise DataFileError(f"{source}: the label column {quote(roles.label)} is empty.")
-    if roles.target is not None and values is not None:
-        values, labels, targets = None, None, np.r_[values.astype(float), np.nan][labels]
-    if all(table.times is not None for table in tables):
-        times = np.concatenate([table.times for table in tables])
-        if all(table.is_dated for table in tables):
-            times *= 1e6
-            times = np.rint(times, out=times).astype("datetime64[us]")
-            if all(table.zones is not None for table in tables):
-                zones = np.concatenate([table.zones for table in tables])
-    return Recordings(
-        source=source,
-        rows=rows,
-        variable_names=tuple(variables),
-        names=np.array([name for log in logs for name in _recording_names(log, len(logs) > 1)], object),
-        offsets=np.r_[np.flatnonzero(begins), len(rows)],
-        **split_at(breaks, lost),
-        classes=values,
-        labels=labels,
-        targets=targets,
-        times=times,
-        zones=zones,
-        notes=account.lines(),
-    )
+    def _series(self, name: str, cells: Any, rows: Any = slice(None)) -> Series:
+        def place(row: int) -> str:
+            return self.place(row if isinstance(rows, slice) else rows[row])
 
+        return Series(
+            name,
+            cells,
+            place,
+            rows,
+            self.recording[rows],
+            self.times if self.times is None else self.times[rows],
+        )
 
-def _shared_variables(logs: Sequence[_Log], account: Account) -> list[str]:
-    """The first file's columns of numbers, less those that count rows or time. All files must have them."""
-    first = logs[0].ordered
-    # One file may be too short to tell, or rise steadily by chance.
-    votes = Counter(name_key(name) for log in logs for name in log.ordered.counters)
-    holders = Counter(name_key(name) for log in logs for name in log.ordered.columns.variables)
-    counters = {key for key in votes if votes[key] > 0.8 * holders[key]}
-    variables = [name for name in first.columns.variables if name_key(name) not in counters]
-    keys = {name_key(name) for name in variables}
-    noted: set[str] = set()
-    for log in logs:
-        own = {name_key(name): name for name in log.ordered.columns.variables}
-        for key in [key for key in own if key in counters - noted]:
-            reason = "it runs like a counter or a clock (--variables can keep it)"
-            account.note(f"Column {quote(own[key])} is no variable: {reason}")
-            noted.add(key)
-        extra = [(name, log, logs[0]) for key, name in own.items() if key not in keys | counters]
-        absent = [(name, logs[0], log) for name in variables if name_key(name) not in own]
-        for name, has, lacks in absent + extra:
-            raise DataFileError(
-                f"{lacks.table.source} has no column of numbers called {quote(name)}, "
-                f"which {has.table.source} has. Correct the file, or drop the column with --ignore."
-            )
-    if not variables:
-        raise DataFileError(f"{logs[0].table.source} has no variables. {'. '.join(account.lines())}.")
-    return variables
+    def _of_all(self, role: str) -> Any:
+        parts = [log.rows[role] for log in self.logs if role in log.rows]
+        return np.concatenate(parts) if len(parts) == len(self.logs) else None
 
-
-def _check_order(log: _Log, variables: list[str]) -> None:
-    """Refuse rows that a counter shows to be out of order."""
-    for name, line in log.ordered.disordered.items():
-        if name_key(name) not in map(name_key, variables):
-            raise DataFileError(
-                f"{log.table.place(line)}: column {quote(name)} counts rows or time, but goes back here. "
-                f"To sort by it, pass --time {quote(name)}. To keep the file's order, --ignore it."
-            )
-
-
-def _recording_names(log: _Log, in_folder: bool) -> list[object]:
-    columns = log.ordered.columns
-    if columns.recordings is None or columns.recording_names is None:
-        return [log.name]
-    names = columns.recording_names[columns.recordings[log.ordered.begins]].tolist()
-    return [f"{log.name}: {name}" for name in names] if in_folder else names
-
-
-def _remark_on_labels(
-    values: np.ndarray, labels: np.ndarray, place: Callable[[int], str], account: Account
-) -> None:
-    if (unlabelled := labels == NO_LABEL).any():
-        account.count("Rows without a label", unlabelled.sum(), place(int(unlabelled.argmax())))
-    spellings: dict[str, int] = {}
-    for code, value in enumerate(values):
-        if isinstance(value, str) and (other := spellings.setdefault(name_key(value), code)) != code:
-            lines = " and ".join(place(int((labels == c).argmax())) for c in (other, code))
-            account.note(
-                f"Labels {quote(values[other])} and {quote(value)} look alike, but are two classes ({lines})"
-            )
+    def _stacked(self, parts: list[Any]) -> Any:
+        sizes = np.diff(self.starts)
+        return stacked([pa.nulls(sizes[i]) if part is None else part for i, part in enumerate(parts)])

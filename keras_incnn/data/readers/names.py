@@ -8,22 +8,23 @@ from functools import lru_cache
 
 from keras_incnn.data.readers.account import DataFileError, listing, quote
 
-_TIME = re.compile(
-    r"((unix|epoch|elapsed|utc|local) ?)?(date ?time|time ?stamp|time|date|zeit|datum)"
-    r"( (s|sec|seconds|ms|us|ns|min|h|utc|local))?|elapsed|epoch"
-)
-_MAYBE_TIME = re.compile(r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|.*time.*")
-_IDENTIFIER = re.compile(
-    r"|unnamed \d+|index level \d+|level \d+ index|index|idx|row|(.+ )?id|"
-    r"(row|line|sample)( ?(number|no|nr|num|index))|recording|session|subject|trial"
-)
-_DATE_PARTS = ("year", "month", "day", "hour", "minute", "second", "millisecond", "weekday")
-_NO_MEASUREMENTS = {
-    "an index or identifier": _IDENTIFIER,
-    "a comment": re.compile(r"comments?|remarks?|notes"),
-    "named like a label": re.compile(r"label|class"),
+_UNITS = r"s|secs?|seconds|ms|millis(econds)?|us|ns|min|h|utc|local"
+_KINDS = {
+    "time": rf"((unix|epoch|elapsed|utc|local) ?)?(date[ /]?time|time ?stamp|time|date|zeit|datum)"
+    rf"( ({_UNITS}))?|(unix|epoch|elapsed)( ?({_UNITS}))?",
+    # These are the time only if they run like a clock: `T` is as often a temperature.
+    "clock": r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|.*(time|stamp|clock).*",
+    "recording": r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id",
+    "tag": r"(tag|variable|param(eter)?|sensor|signal|channel|metric|measurement|item|(data ?)?point|entity)"
+    r"( ?(name|id))?|name|key|field|topic",
+    "value": r"((tag|sensor) ?)?(value|val|reading)( ?num)?|(mess)?wert",
+    "quality": r"quality|status|flags?|questionable|substituted|annotated|good",
+    "an index": r"|unnamed \d+|index level \d+|level \d+ index",
+    "an identifier": r"index|idx|row|(.+ |record)?id|(row|line|sample)( ?(number|no|nr|num|index))",
+    "a comment": r"comments?|remarks?|notes",
+    "named like a label": r"label|class",
+    "a part of a date": r"year|month|day|hour|minute|second|millisecond|weekday",
 }
-_RECORDING = re.compile(r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id")
 
 
 @lru_cache(4096)
@@ -33,25 +34,10 @@ def name_key(name: str) -> str:
     return " ".join(re.sub(r"[_()\[\]:.]", " ", letters.casefold()).split())
 
 
-def is_time_name(name: str) -> bool:
-    return _TIME.fullmatch(name_key(name)) is not None
-
-
-def may_name_time(name: str) -> bool:
-    """Whether a column of this name is the time if it runs like a clock. `T` is as often a temperature."""
-    return _MAYBE_TIME.fullmatch(name_key(name)) is not None
-
-
-def is_recording_name(name: str) -> bool:
-    return _RECORDING.fullmatch(name_key(name)) is not None
-
-
-def why_no_variable(name: str, names: Sequence[str]) -> str | None:
-    """What a column of this name holds, among the columns `names`, if not a measurement."""
-    key = name_key(name)
-    if key in _DATE_PARTS and sum(name_key(other) in _DATE_PARTS for other in names) > 1:
-        return "a part of a date"
-    return next((reason for reason, pattern in _NO_MEASUREMENTS.items() if pattern.fullmatch(key)), None)
+@lru_cache(4096)
+def named_like(name: str) -> frozenset[str]:
+    """What a column of this name may hold, other than a measurement."""
+    return frozenset(kind for kind, pattern in _KINDS.items() if re.fullmatch(pattern, name_key(name)))
 
 
 class Names:
@@ -81,27 +67,16 @@ class Names:
             )
         return found[0]
 
-    def find_all(self, names: Sequence[str]) -> list[int]:
-        """A column of its own for each of `names`."""
-        absent = [name for name in names if not self.matches(name)]
-        if len(absent) > 1:
-            shown = listing([quote(name) for name in absent])
-            raise DataFileError(f"{self.source} lacks the columns {shown}. {self._offer()}")
-        owners: dict[int, str] = {}
-        for name in names:
-            if (other := owners.setdefault(self.find(name), name)) != name:
-                raise DataFileError(
-                    f"{self.source} has one column for both {quote(other)} and {quote(name)}."
-                )
-        return [self.find(name) for name in names]
+    def claim(self, names: Sequence[str]) -> dict[int, str]:
+        """The columns that `names` stand for. No column serves two, and an exact match comes first."""
+        present = sorted(filter(self.matches, names), key=lambda name: name in self._exact)
+        return {self.find(name): name for name in present}
 
-    def shown(self, position: int) -> str:
-        return quote(self.names[position]) if self.names[position] else f"{position + 1} (no name)"
-
-    def missing(self, name: str) -> str:
-        close = get_close_matches(name, self.names, n=1, cutoff=0.75)
-        hint = f"Did you mean {quote(close[0])}? " if close else ""
-        return f"{self.source} has no column {quote(name)}. {hint}{self._offer()}"
-
-    def _offer(self) -> str:
-        return f"Its columns are {listing([quote(name) for name in self.names])}."
+    def missing(self, *names: str) -> str:
+        close = get_close_matches(names[0], self.names, n=1, cutoff=0.75)
+        lacks = "lacks the columns" if names[1:] else "has no column"
+        return (
+            f"{self.source} {lacks} {listing([*map(quote, names)])}. "
+            + (f"Did you mean {quote(close[0])}? " if close else "")
+            + f"Its columns are {listing([*map(quote, self.names)])}."
+        )

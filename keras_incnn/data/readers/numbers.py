@@ -1,75 +1,113 @@
-"""Numbers as people and spreadsheets write them."""
+"""Numbers as people and spreadsheets write them: with any decimal mark, with a unit, or as a switch."""
 
 import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_MISSING = ("", "-", "--", "?", "na", "n/a", "nan", "none", "null", "<na>")
-_SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
-_BLANKS = frozenset(_MISSING + _SPREADSHEET_ERRORS)
-_GROUPING = {".": "[, '\u00a0\u202f]", ",": "[. '\u00a0\u202f]"}
+from keras_incnn.data.readers.account import Account, DataFileError, quote
+from keras_incnn.data.readers.cells import Cells, Series, by_word, is_text, reworded
+
+BLANKS: tuple[str, ...] = ("", "-", "--", "?", "na", "n/a", "nan", "none", "null", "<na>")
+BLANKS += ("#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!")
+_SWITCHES = ("false", "true", "off", "on", "no", "yes", "n", "y", "closed", "open", "falsch", "wahr")
+_GROUPING = {".": "[, '’\u00a0\u202f]", ",": "[. '’\u00a0\u202f]"}  # noqa: RUF001
 _SYNTAX = {
-    mark: rf"^[-+−]?(([0-9]+|[1-9][0-9]{{0,2}}({group}[0-9]{{3}})+)([{mark}][0-9]*)?|[{mark}][0-9]+)"
-    r"([eE][-+]?[0-9]+)?$"
+    mark: rf"[-+−]?(?:(?:[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+|[0-9]+)(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    r"(?:[eE][-+]?[0-9]+)?"
     for mark, group in _GROUPING.items()
 }
+_UNIT = "(?:[ \u00a0\u202f]?[^0-9 \u00a0\u202f.,:/+-][^ ]{0,11}(?: [CF])?)?"
+_WITH_UNIT = {mark: f"^(?P<sign>[$€£]? ?)(?P<number>{_SYNTAX[mark]})(?P<unit>{_UNIT})$" for mark in ".,"}
 _NUMBER = re.compile("|".join(_SYNTAX.values()))
+_POINT, _COMMA = map(re.compile, _WITH_UNIT.values())
+
+
+class Numbers(NamedTuple):
+    values: np.ndarray
+    wrong: np.ndarray  # Which cells hold something else. They are NaN in `values`.
+    is_words: bool = False  # Whether the column is text, and not numbers with the odd mistake.
+    unit: str = ""
+
+    def check(self, series: Series, account: Account, advice: str = "") -> tuple[float, float]:
+        """The lowest and the highest value. The first cell that is no finite number is refused."""
+        low, high, most = np.fmin.reduce(self.values), np.fmax.reduce(self.values), np.finfo("f").max
+        if not (self.wrong.any() or high > most or low < -most):
+            return low, high
+        cell = str(series.cells[row := int((self.wrong | (np.abs(self.values) > most)).argmax())].as_py())
+        raise DataFileError(
+            f"{series.place(row)}: {quote(cell)} in column {quote(series.name)} is not a finite number like "
+            f"the others. Correct it, or pass {account.option('missing', cell)}{advice}."
+        )
 
 
 def is_number(cell: str) -> bool:
-    return _NUMBER.match(cell) is not None
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def is_reading(cell: str) -> bool:
+    """Whether `cell` is a number, with or without a unit, or a switch."""
+    return bool(_POINT.match(cell) or _COMMA.match(cell)) or cell.lower() in _SWITCHES
 
 
 def is_blank(cell: str) -> bool:
     """Whether `cell` is one of the usual ways to write a missing value."""
-    return cell.lower() in _BLANKS
+    return cell.lower() in BLANKS
 
 
-def is_text(cells: pa.Array) -> bool:
-    return pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)
+def decimal_mark(cells: Iterable[str]) -> str:
+    """The decimal mark that a column shows. It is "?" for `1,234`, and "" for `1.234` or `12`."""
+    lead, unsure = 0, False
+    for cell in cells:
+        point, comma = (len(found["number"]) if (found := p.match(cell)) else 0 for p in (_POINT, _COMMA))
+        lead += (point > comma) - (comma > point)
+        unsure |= "," in cell[:comma]
+    return "." if lead > 0 else "," if lead else "?" * unsure
 
 
-def decimal_mark(cells: pa.Array) -> str | None:
-    """The decimal mark that a column shows. It is "?" for `1,234`, and None for `1.234` or `12`."""
-    if not is_text(cells):
-        return None
-    point, comma = (pc.match_substring_regex(cells, _SYNTAX[mark]) for mark in ".,")
-    if 2 * pc.or_(point, comma).true_count < pc.not_equal(cells, "").true_count:
-        return None
-    only_point, only_comma = pc.and_not(point, comma).true_count, pc.and_not(comma, point).true_count
-    if only_point or only_comma:
-        return "." if only_point >= only_comma else ","
-    return "?" if pc.and_(comma, pc.match_substring(cells, ",")).true_count else None
+def with_points(cells: pa.DictionaryArray, mark: str) -> pa.DictionaryArray:
+    """`cells` with each number written as Python would, and its unit after it."""
+    sign, number, unit = pc.extract_regex(cells.dictionary, _WITH_UNIT[mark]).flatten()
+    number = pc.replace_substring_regex(number, _GROUPING[mark], "")
+    number = pc.replace_substring(pc.replace_substring(number, ",", "."), "−", "-")
+    return reworded(cells, pc.coalesce(pc.binary_join_element_wise(sign, number, unit, ""), cells.dictionary))
 
 
-def parse_numbers(cells: pa.Array, mark: str = ".") -> tuple[np.ndarray, np.ndarray]:
-    """A column as float64, NaN where there is no number, and the positions of cells that hold text."""
-    none = np.arange(0)
-    if pa.types.is_temporal(cells.type):
-        return np.full(len(cells), np.nan), np.arange(len(cells))
-    if not is_text(cells):
-        return _floats(cells), none
-    try:
-        # Most columns are plain, and this is ten times faster than what follows.
-        return _floats(cells if mark == "." else _with_point(cells)), none
-    except pa.ArrowInvalid:
-        pass
-    lower = pc.utf8_lower(cells)
-    valid = pc.match_substring_regex(cells, _SYNTAX[mark])
-    plain = pc.replace_substring_regex(pc.if_else(valid, cells, None), _GROUPING[mark], "")
-    values = _floats(pc.replace_substring(pc.replace_substring(plain, ",", "."), "−", "-"))
-    words = pc.index_in(lower, pa.array(["false", "true"], cells.type))
-    values = np.where(np.isnan(values), _floats(words), values)
-    blank = pc.or_(pc.is_in(lower, pa.array(_BLANKS, cells.type)), cells.is_null())
-    return values, np.flatnonzero(np.isnan(values) & ~np.asarray(blank))
+def parse_numbers(cells: Cells, missing: Sequence[str] = ()) -> Numbers:
+    """A column with decimal points as float64, with NaN for a blank or one of the codes in `missing`."""
+    if is_text(cells):
+        numbers = _from_text(cells, [*BLANKS, *map(str.lower, missing)])
+    else:
+        values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        numbers = Numbers(values, np.zeros(len(values), bool))
+    for code in pd.to_numeric(missing, "coerce") if missing else ():
+        numbers = numbers._replace(values=np.where(numbers.values == code, np.nan, numbers.values))
+    return numbers
 
 
-def _with_point(cells: pa.Array) -> pa.Array:
-    """Decimal commas as points. A point between thousands becomes what no cast accepts."""
-    return pc.replace_substring(pc.replace_substring(cells, ".", "_"), ",", ".")
-
-
-def _floats(cells: pa.Array) -> np.ndarray:
-    return pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+def _from_text(cells: pa.DictionaryArray, blanks: list[str]) -> Numbers:
+    """A switch is 0 or 1. One unit, if most cells have it, is dropped."""
+    lower = pc.utf8_lower(cells.dictionary)
+    counts = np.bincount(np.asarray(cells.indices.drop_null()), minlength=len(lower))
+    counts[np.asarray(pc.is_in(lower, pa.array(blanks)))] = 0
+    plain = r"^(?P<sign>[$€£]? ?)(?P<number>[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)"
+    sign, number, unit = pc.extract_regex(cells.dictionary, f"{plain}(?P<unit>{_UNIT})$").flatten()
+    values = np.array(number.cast(pa.float64()), float)
+    units = pc.utf8_trim_whitespace(pc.binary_join_element_wise(sign, unit, "")).dictionary_encode()
+    kinds = np.asarray(units.indices.fill_null(len(units.dictionary)))
+    shares = np.bincount(kinds, counts)[: len(units.dictionary)] / (counts.sum() or 1)
+    # "1A" and "2B" are names, but "5 mV" among "1.2 V" is a measurement that cannot be read.
+    is_plain = fits = by_word(units, pc.equal(units.dictionary, ""), False)
+    if shares.max(initial=0) >= (0.5 if pc.match_substring_regex(unit, r"^\PL").true_count else 0.9):
+        fits = (kinds == shares.argmax()) | (is_plain & (values == 0))
+    unit = "" if fits is is_plain else units.dictionary[shares.argmax()].as_py()
+    switches = np.array(pc.index_in(lower, pa.array(_SWITCHES)), float) % 2
+    values = np.where(fits, values, switches)
+    wrong = np.isnan(values) & (counts > 0)
+    is_rare = counts[fits].sum() < min(0.5 * counts.sum(), 0.1 * len(cells))
+    is_words = is_rare and counts[wrong].sum() > 0.05 * counts.sum()
+    return Numbers(by_word(cells, values, np.nan), by_word(cells, wrong, False), bool(is_words), unit)

@@ -1,179 +1,141 @@
-"""Puts one table's rows in order of recording and time, and finds the gaps."""
+"""Puts one table's rows in order of recording, tag and time, and finds the gaps."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
-from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.columns import Columns
-from keras_incnn.data.readers.counters import is_evenly_spaced, is_index, runs_like_a_clock
+from keras_incnn.data.readers.cells import first_of_each, is_text
+from keras_incnn.data.readers.columns import Log
+from keras_incnn.data.readers.counters import is_clock, why_no_variable
 from keras_incnn.data.readers.labels import NO_LABEL
-from keras_incnn.data.readers.names import may_name_time
+from keras_incnn.data.readers.names import named_like
+from keras_incnn.data.readers.numbers import parse_numbers
+from keras_incnn.data.readers.roles import Roles
 
 GAP_STEPS = 3.5
 _FEW_TIES = 0.05
 _STEADY = 0.8
 
 
-@dataclass
-class Ordered:
-    """One table's rows in order. `begins` marks where a recording starts, `gaps` where time jumps.
-
-    `counters` are the columns that count rows or time. Those in `disordered` do so in another order.
-    """
-
-    columns: Columns
-    begins: np.ndarray
-    gaps: np.ndarray
-    counters: set[str]
-    disordered: dict[str, int]
-
-
-def put_in_order(table: Table, columns: Columns, account: Account) -> Ordered:
-    """Sort `columns` in place."""
-    counters = {name for name, values in columns.variables.items() if is_index(values)}
-    if columns.recordings is not None:
-        _drop_without(table, columns, columns.recordings == NO_LABEL, "recording", account)
-    if columns.recordings is not None and (np.diff(columns.recordings) < 0).any():
-        _select(columns, np.argsort(columns.recordings, kind="stable"))
-    if columns.times is not None and any(map(may_name_time, columns.variables)) and _stands_still(columns):
-        account.note(f"Column {quote(columns.time_name)} never changes in a recording, so it shows no gaps")
-        columns.times, columns.is_dated = None, False
-    if columns.times is not None:
-        _drop_without(table, columns, np.isnan(columns.times), "time", account)
-        was_sorted = _sort(table, columns, counters, account)
-        _settle_ties(table, columns, was_sorted, counters, account)
-    begins = _begins(columns)
-    counters |= {name for name, values in columns.variables.items() if runs_like_a_clock(values, begins)}
-    disordered = {}
-    end = np.r_[np.flatnonzero(begins), len(begins)][1]
-    for name, values in columns.variables.items():
-        if is_evenly_spaced(values[:end]):
-            counters.add(name)
-            if columns.times is None and (back := np.diff(values[:end]) < 0).any():
-                disordered[name] = columns.lines[back.argmax() + 1]
-    clocks = [name for name in columns.variables if name in counters and may_name_time(name)]
-    if columns.times is None and clocks:
-        columns.times = columns.variables[clocks[0]]
-        account.note(f"Time: column {quote(clocks[0])}")
-    gaps = np.zeros(len(begins), bool) if columns.times is None else _gaps(table, columns, account)
-    return Ordered(columns, begins, gaps, counters, disordered)
+def put_in_order(log: Log, roles: Roles, account: Account) -> None:
+    for role in {"recordings", "tags"} & log.rows.keys():
+        _drop_without(log, log.rows[role] == NO_LABEL, role[:-1], account)
+    if (np.diff(series := _series(log)) < 0).any():
+        log.select(np.argsort(series.astype(np.min_scalar_type(series.max())), kind="stable"))
+    # A time that is only the day of each recording must not hide the clock beside it.
+    if "tags" not in log.rows and ("times" not in log.rows or not (np.abs(_steps(log)[:10_000]) > 0).any()):
+        _find_clock(log, roles, account)
+    if "times" in log.rows:
+        _drop_without(log, np.isnan(log.rows["times"]), "time", account)
+        if (_steps(log) <= 0).any():
+            _settle_ties(log, _sort(log, account), account)
 
 
-def _select(columns: Columns, index: np.ndarray) -> None:
-    for name, values in columns.variables.items():
-        columns.variables[name] = values[index]
-    for field in ("lines", "labels", "recordings", "times", "zones"):
-        if (values := getattr(columns, field)) is not None:
-            setattr(columns, field, values[index])
+def find_gaps(
+    times: np.ndarray, begins: np.ndarray, place: Callable[[int], str], account: Account
+) -> np.ndarray:
+    """The rows before which time jumps, by a recording's own median step."""
+    steps = np.diff(times, prepend=np.nan)
+    steps[begins] = np.nan
+    back, long = steps < 0, np.zeros(len(steps), bool)
+    steps[steps <= 0] = np.nan
+    if np.fmax.reduce(steps) > GAP_STEPS * np.fmin.reduce(steps):
+        long = steps > GAP_STEPS * pd.Series(steps).groupby(np.cumsum(begins)).transform("median").to_numpy()
+    account.count_rows(
+        f"Gaps in time (over {GAP_STEPS} times the median step), which no window crosses", long, place
+    )
+    account.count_rows("Places where the clock starts again, which no window crosses", back, place)
+    return long | back
 
 
-def _drop_without(table: Table, columns: Columns, lacking: np.ndarray, role: str, account: Account) -> None:
-    if 2 * lacking.sum() > len(lacking):
-        raise DataFileError(
-            f"{table.place(columns.lines[lacking.argmax()])} has no {role}, and nor have most rows. "
-            f"Fill the {role} column in every row, or --ignore it."
-        )
-    _drop(table, columns, lacking, f"Rows without a {role}, left out", account)
+def _series(log: Log) -> np.ndarray:
+    """A number for the rows of each recording and tag."""
+    series, tags = log.rows["recordings"], log.rows.get("tags")
+    return series if tags is None else series.astype(np.int64) * (tags.max() + 1) + tags
 
 
-def _drop(table: Table, columns: Columns, unwanted: np.ndarray, what: str, account: Account) -> None:
-    if unwanted.any():
-        account.count(what, unwanted.sum(), table.place(columns.lines[unwanted.argmax()]))
-        _select(columns, ~unwanted)
-
-
-def _begins(columns: Columns) -> np.ndarray:
-    if columns.recordings is None:
-        return np.r_[True, np.zeros(len(columns.lines) - 1, bool)]
-    return np.r_[True, np.diff(columns.recordings) != 0]
-
-
-def _steps(columns: Columns) -> np.ndarray:
-    """Each row's time since the row before, NaN for a recording's first."""
-    assert columns.times is not None
-    steps = np.empty_like(columns.times)
-    np.subtract(columns.times[1:], columns.times[:-1], out=steps[1:])
-    steps[_begins(columns)] = np.nan
+def _steps(log: Log) -> np.ndarray:
+    """Each row's time since the row before, NaN for a series' first."""
+    steps = np.diff(log.rows["times"], prepend=np.nan)
+    steps[first_of_each(_series(log))] = np.nan
     return steps
 
 
-def _stands_still(columns: Columns) -> bool:
-    """Whether the time is only the day of each recording, which must not hide the clock beside it."""
-    return not (np.abs(_steps(columns)) > 0).any()
+def _find_clock(log: Log, roles: Roles, account: Account) -> None:
+    for name, cells in log.columns.items():
+        is_large = not is_text(cells) and (cells[0].as_py() or 0) > 9e8
+        if name not in roles.sources() and ("clock" in named_like(name) or is_large):
+            numbers = parse_numbers(cells)
+            if not numbers.wrong.any() and is_clock(name, numbers.values, first_of_each(_series(log))):
+                account.note(f"Time: column {quote(name)}")
+                del log.columns[name]
+                return log.take_as_time(name, numbers.values)
 
 
-def _same(columns: Columns, a: np.ndarray, b: np.ndarray, counters: set[str]) -> np.ndarray:
+def _drop_without(log: Log, lacking: np.ndarray, role: str, account: Account) -> None:
+    if 2 * np.count_nonzero(lacking) > len(lacking):
+        raise DataFileError(
+            f"{log.place(int(lacking.argmax()))} has no {role}, and nor have most rows. "
+            f"Fill the {role} column in every row, or leave it out with {account.option('ignore')}."
+        )
+    _drop(log, lacking, f"Rows without a {role}, left out", account)
+
+
+def _drop(log: Log, unwanted: np.ndarray, what: str, account: Account) -> None:
+    if unwanted.any():
+        account.count_rows(what, unwanted, log.place)
+        log.select(np.flatnonzero(~unwanted))
+
+
+def _same(log: Log, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether rows `a` and `b` hold the same measurements."""
-    same = np.ones(len(a), bool)
-    for name in columns.variables.keys() - counters:
-        values = columns.variables[name]
-        same &= np.isclose(values[a], values[b], rtol=0, atol=0, equal_nan=True)
+    same, begins = np.ones(len(a), bool), first_of_each(_series(log))
+    for name, cells in log.columns.items() if len(a) else ():
+        values = parse_numbers(cells).values
+        equal = (values[a] == values[b]) | (np.isnan(values[a]) & np.isnan(values[b]))
+        if "tags" in log.rows or equal.all() or not why_no_variable(name, values, begins, None):
+            same &= equal
     return same
 
 
-def _sort(table: Table, columns: Columns, counters: set[str], account: Account) -> bool:
+def _sort(log: Log, account: Account) -> bool:
     """Sort by time, unless that would shuffle steady stretches into each other. Says whether rows moved.
 
     Such stretches are those of a clock that was set back: at midnight, in autumn, or for a new run.
     """
-    steps = _steps(columns)
-    if columns.times is None or not (back := steps < 0).any():
+    steps, times = _steps(log), log.rows["times"]
+    if not (back := steps < 0).any():
         return False
-    order = np.lexsort((columns.times, np.cumsum(_begins(columns))))
+    order = np.lexsort((times, _series(log)))
     half = np.median(steps[steps > 0]) / 2 if (steps > 0).any() else 0
-    if columns.tie_breaker is None and (np.abs(steps - 2 * half) < half).mean() > _STEADY:
-        squeezed = (np.abs(np.diff(columns.times[order])) <= half) & (np.abs(np.diff(order)) > 1)
-        if (~_same(columns, order[:-1][squeezed], order[1:][squeezed], counters)).sum() > 3 * back.sum():
+    if (np.abs(steps - 2 * half) < half).mean() > _STEADY:
+        squeezed = (np.abs(np.diff(times[order])) <= half) & (np.abs(np.diff(order)) > 1)
+        if (~_same(log, order[:-1][squeezed], order[1:][squeezed])).sum() > 3 * back.sum():
+            if "tags" in log.rows:
+                advice = f"Write the times with their zone, or pass {account.option('recording')}."
+                raise DataFileError(f"{log.place(int(back.argmax()))}: the clock is set back. {advice}")
             return False
-    account.count("Files whose rows were sorted by time", 1, table.place(columns.lines[back.argmax()]))
-    _select(columns, order)
+    account.count("Files whose rows were sorted by time", 1, log.place(int(back.argmax())))
+    log.select(order)
     return True
 
 
-def _settle_ties(
-    table: Table, columns: Columns, was_sorted: bool, counters: set[str], account: Account
-) -> None:
+def _settle_ties(log: Log, was_sorted: bool, account: Account) -> None:
     """Rows with one time are a repeat, a coarse clock, or recordings that nobody told apart."""
-    tied = np.flatnonzero(_steps(columns) == 0)
-    if not len(tied):
-        return
-    same = _same(columns, tied, tied - 1, counters)
-    if (~same).sum() > _FEW_TIES * len(columns.lines):
-        if columns.tie_breaker is not None or was_sorted:
-            row = tied[~same][0]
-            column = "COLUMN" if columns.tie_breaker is None else quote(columns.tie_breaker)
+    tied = _steps(log) == 0
+    repeated = tied.copy()
+    repeated[tied] = _same(log, np.flatnonzero(tied), np.flatnonzero(tied) - 1)
+    if (tied & ~repeated).sum() > _FEW_TIES * len(tied):
+        if was_sorted:
             raise DataFileError(
-                f"{table.place(columns.lines[row])} has the same time as {table.unit} "
-                f"{columns.lines[row - 1]}, and so have many others. "
-                f"If they belong to different recordings, pass --recording {column}. "
-                f"To keep the file's order, pass --ignore {quote(columns.time_name)} and no --time."
+                f"{log.place(int((tied & ~repeated).argmax()))} has the time of another row, as have many. "
+                f"Tell recordings apart with {account.option('recording')}, or sensors with "
+                f"{account.option('tag')}. To keep the order, {account.option('ignore', log.time_name)}."
             )
-        same[:] = False
-    if not same.all():
-        what = "Rows with the time of the row before, kept in the file's order"
-        account.count(what, (~same).sum(), table.place(columns.lines[tied[~same][0]]))
-    repeated = np.zeros(len(columns.lines), bool)
-    repeated[tied[same]] = True
-    _drop(table, columns, repeated, "Repeated rows, left out", account)
-
-
-def _gaps(table: Table, columns: Columns, account: Account) -> np.ndarray:
-    steps = _steps(columns)
-    back = steps < 0
-    steps[steps <= 0] = np.nan
-    if columns.recordings is None:
-        usual = np.median(steps[steps > 0], overwrite_input=True) if (steps > 0).any() else np.inf
-    else:
-        usual = pd.Series(steps).groupby(columns.recordings).transform("median").to_numpy()
-    long = steps > GAP_STEPS * usual
-    for what, rows in (
-        (f"Gaps in time (over {GAP_STEPS} times the median step)", long),
-        ("Places where the clock starts again", back),
-    ):
-        account.count(
-            f"{what}, which no window crosses", rows.sum(), table.place(columns.lines[rows.argmax()])
-        )
-    return long | back
+        repeated[:] = False
+    account.count_rows(
+        "Rows with the time of the row before, kept in the file's order", tied & ~repeated, log.place
+    )
+    _drop(log, repeated, "Repeated rows, left out", account)

@@ -1,22 +1,16 @@
-"""Gives each column of a table its role: label, recording, time, variable, or none."""
+"""Gives each column of a table its role: label or target, recording, time, tag, or none as yet."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import pyarrow as pa
-import pyarrow.compute as pc
+from keras_incnn.data.readers.account import Account, DataFileError, listing, quote
+from keras_incnn.data.readers.cells import Cells, Table
+from keras_incnn.data.readers.names import Names, name_key, named_like
+from keras_incnn.data.readers.numbers import is_number, is_reading
+from keras_incnn.data.readers.times import first_cells, time_kind
 
-from keras_incnn.data.readers.account import MAX_VARIABLES, Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.names import (
-    Names,
-    is_recording_name,
-    is_time_name,
-    may_name_time,
-    why_no_variable,
-)
-from keras_incnn.data.readers.numbers import is_text
-from keras_incnn.data.readers.times import first_time, time_kind
+_NO_VARIABLES = {"an index", "a comment", "named like a label"}
 
 
 @dataclass(frozen=True)
@@ -29,32 +23,73 @@ class Roles:
     ignore: Sequence[str] = ()
     variables: Sequence[str] | None = None
     optional: Sequence[str] = ()
-    for_model: bool = False
-    """Whether `variables` are a model's. Samples without names must then have no others."""
+    for_model: bool = False  # Whether `variables` are a model's, which answers around an absent one.
     target: str | None = None
+    tag: str | None = None
+    every: str | None = None
+    missing: Sequence[str] = ()
+    keeps_rows: bool = False  # Whether every row stays, and in its place.
 
     def columns(self, role: str) -> Sequence[str]:
         given = getattr(self, role)
         return [given] if isinstance(given, str) else given or ()
 
+    def required(self, role: str) -> Sequence[str]:
+        return () if role in self.optional else self.columns(role)
+
     def names(self) -> list[str]:
-        roles = ("label", "time", "recording", "ignore", "variables")
+        roles = ("label", "target", "time", "recording", "tag", "ignore", "variables")
         return [name for role in roles for name in self.columns(role)]
+
+    @property
+    def answer(self) -> str:
+        """The role of what a model predicts."""
+        return "label" if self.target is None else "target"
+
+    def sources(self) -> list[str]:
+        """The names that the columns of `variables` may have. That of `mode=auto` is `mode`."""
+        names = self.columns("variables")
+        return [*dict.fromkeys([*names, *(name.partition("=")[0] for name in names)])]
+
+    def is_name(self, column: str) -> bool:
+        """Whether a column's cells may be names, to be kept as they are written."""
+        modes = [name.partition("=")[0] for name in self.columns("variables") if "=" in name]
+        named = [*self.columns("label"), *self.columns("tag"), *self.recording, *modes]
+        return bool(named_like(column) & {"recording", "tag"}) or name_key(column) in map(name_key, named)
+
+    def choose(
+        self, names: Names, free: list[int], has_names: bool, account: Account, is_strict: bool = False
+    ) -> dict[int, str]:
+        """The `free` columns under the names asked for. Those without names may go by position."""
+        asked, wanted = names.claim(self.sources()), self.columns("variables")
+        if (
+            has_names
+            or not wanted
+            or (len(asked) >= len(wanted) and not (is_strict and len(free) > len(asked)))
+        ):
+            return {i: asked.get(i, names.names[i if wanted else names.find(names.names[i])]) for i in free}
+        if len(free) != len(wanted):
+            raise DataFileError(
+                f"{names.source} has {len(free)} variables without names, but {len(wanted)} are needed: "
+                f"{listing(wanted)}. Name them, or leave some out with {account.option('ignore', 'x1')}."
+            )
+        account.note("There are no names, so variables were matched by position")
+        return dict(zip(free, wanted, strict=True))
 
 
 class Positions(NamedTuple):
-    """The columns of each role."""
+    """The columns of each role. With a tag, the one `free` column holds the values."""
 
-    label: list[int]
+    answer: list[int]
     recording: list[int]
     time: list[int]
-    variables: dict[int, str]
+    tag: list[int]
+    free: dict[int, str]
 
 
-def assign(
-    names: Names, has_header: bool, sample: list[pa.Array], roles: Roles, account: Account
-) -> Positions:
+def assign(table: Table, names: Names, roles: Roles, account: Account) -> Positions:
     """Find the columns that the user named, recognise the others, and account for those left out."""
+    columns, like = table.columns, [named_like(name) for name in names.names]
     ignored = {i for name in roles.ignore for i in names.matches(name)}
 
     def find(role: str) -> list[int]:
@@ -62,71 +97,80 @@ def assign(
         for name in roles.columns(role):
             if role in roles.optional and not set(names.matches(name)) - ignored:
                 account.note(f"There is no {role} column {quote(name)}, as there was in training")
-            else:
+            elif names.matches(name) or role != roles.answer:  # That may be a tag, or in other files alone.
                 found.append(names.find(name))
         return found
 
-    label, time, recording = find("label"), find("time"), find("recording")
+    answer, time, recording, tag = map(find, (roles.answer, "time", "recording", "tag"))
     if "ignore" in roles.optional:
-        ignored -= {*label, *time, *recording}
-    free = [i for i in range(len(sample)) if i not in {*label, *time, *recording, *ignored}]
-    variables: dict[int, str] = {}
-    if roles.variables is not None:
-        if has_header or len(free) != len(roles.variables) or all(map(names.matches, roles.variables)):
-            variables = dict(zip(names.find_all(roles.variables), roles.variables, strict=True))
-        else:
-            variables = dict(zip(free, roles.variables, strict=True))
-            account.note("There are no column names, so variables were matched by position")
-    taken = [*label, *time, *recording, *variables, *ignored]
-    if len(set(taken)) < len(taken):
-        twice = next(i for i in taken if taken.count(i) > 1)
-        raise DataFileError(f"{names.source}: column {quote(names.names[twice])} was given two roles.")
-
-    free = [i for i in free if i not in variables]
-    recording = recording or [i for i in free if is_recording_name(names.names[i]) and _filled(sample[i])]
+        ignored -= {*answer, *time, *recording, *tag}
+    asked = names.claim(roles.sources())
+    asked = asked if table.has_header or len(asked) >= len(roles.columns("variables")) else {}
+    taken = [*answer, *time, *recording, *tag, *ignored, *asked]
+    if twice := [i for i in set(taken) if taken.count(i) > 1]:
+        raise DataFileError(f"{names.source}: column {quote(names.names[twice[0]])} was given two roles.")
+    free = [i for i in range(len(columns)) if i not in taken and (names.names[i] or _filled(columns[i]))]
+    recording = recording or [i for i in free if "recording" in like[i] and _filled(columns[i])]
     free = [i for i in free if i not in recording]
-    kinds = {i: time_kind(sample[i]) for i in [*time, *free]}
-    by_name = [i for i in free if kinds[i] and is_time_name(names.names[i])]
-    by_values = [i for i in free if kinds[i] in ("date", "clock") and _filled(sample[i]) > 0.5]
-    # Reading one of these fails, and says where. To go on without it would let windows cross its gaps.
-    unreadable = [i for i in free if is_time_name(names.names[i]) and _filled(sample[i])]
-    time = _time_columns(time, by_name or by_values or unreadable, kinds, sample)
-    for role, found in (("Labels", label), ("Recordings", recording), ("Time", time)):
+
+    kinds = {i: time_kind(columns[i]) for i in [*time, *free]}
+    by_values = [i for i in free if kinds[i] in ("date", "clock") and _filled(columns[i]) > 0.5]
+    # One that is named so and cannot be read must fail: without it, windows would cross its gaps.
+    named = [i for i in free if "time" in like[i] and _filled(columns[i])]
+    time = _time_columns(time, [i for i in named if kinds[i]] or by_values or named, kinds, columns)
+    reasons = dict.fromkeys(ignored, "as asked") | dict.fromkeys([*named, *by_values], "a second time")
+    is_dated_in_parts = sum("a part of a date" in each for each in like) > 1
+    unfit = _NO_VARIABLES | ({"a part of a date"} if is_dated_in_parts else set())
+    reasons |= {i: min(like[i] & unfit) for i in free if like[i] & unfit and i not in reasons}
+    free = [i for i in free if i not in reasons]
+    if (tag or not asked) and (narrow := _tag_and_value(table, tag, free, bool(time), account)):
+        tag, chosen = [narrow[0]], {narrow[1]: "value"}
+        time = time or [i for i in free if "clock" in like[i] and i not in narrow][:1]
+        reasons |= {i: "neither the tag nor the value" for i in free if i not in narrow}
+    else:
+        chosen = roles.choose(names, sorted([*free, *asked]), table.has_header, account)
+    titles = f"{roles.answer.title()}s", "Recordings", "Time", "Tags"
+    for title, found in zip(titles, (answer, recording, time, tag), strict=True):
         if found:
-            account.note(f"{role}: column {' with '.join(quote(names.names[i]) for i in found)}")
-
-    reasons = dict.fromkeys(ignored, "as asked")
-    for i in free:
-        name = names.names[i]
-        if i in time or not (name or _filled(sample[i])):
-            continue
-        if i in by_values or is_time_name(name):
-            reasons[i] = "a second time" if _filled(sample[i]) else "empty"
-        elif roles.variables is not None and not time and kinds[i] == "number" and may_name_time(name):
-            variables[i] = name  # Only its values can tell whether it is the time.
-            account.note(f"Column {quote(name)} is no variable: not among those asked for")
-        elif roles.variables is not None:
-            reasons[i] = "not among the variables asked for"
-        elif reason := why_no_variable(name, names.names):
-            reasons[i] = reason
-        else:
-            variables[names.find(name)] = name
-    for i, reason in sorted(reasons.items()):
-        account.note(f"Column {names.shown(i)} left out: {reason}")
-    check_limit(names.source, len(variables), MAX_VARIABLES, "variables", "A row must be one step in time.")
-    return Positions(label, recording, time, variables)
+            account.note(f"{title}: column {' with '.join(quote(names.names[i]) for i in found)}")
+    for i in sorted(reasons.keys() - set(time)):
+        account.note(f"Column {quote(names.names[i]) if names.names[i] else i + 1} left out: {reasons[i]}")
+    return Positions(answer, recording, time, tag, chosen)
 
 
-def _filled(cells: pa.Array) -> float:
-    """The share of cells that are not empty."""
-    return (pc.not_equal(cells, "") if is_text(cells) else cells.is_valid()).true_count / len(cells)
+def holds_readings(cells: Cells) -> bool:
+    """Going by its first cells."""
+    return any(map(is_reading, first_cells(cells)))
 
 
-def _time_columns(
-    given: list[int], others: list[int], kinds: dict[int, str | None], sample: list[pa.Array]
-) -> list[int]:
+def _filled(cells: Cells) -> float:
+    return 1 - cells.null_count / len(cells)
+
+
+def _time_columns(given: list[int], others: list[int], kinds: dict, columns: list[Cells]) -> list[int]:
     """The column of times, or a date and a time of day that add up to it."""
     two = {kinds[i]: i for i in [*given, *others][:2]}
-    if two.keys() == {"date", "clock"} and ":" not in first_time(sample[two["date"]]).replace("00:00:00", ""):
+    date = first_cells(columns[two["date"]])[0] if two.keys() == {"date", "clock"} else ":"
+    if ":" not in date.replace("00:00:00", ""):
         return list(two.values())
-    return given or sorted(others, key=lambda i: -len(sample[i].unique()))[:1]
+    return given or sorted(others, key=lambda i: -len(columns[i][:2000].unique()))[:1]
+
+
+def _tag_and_value(
+    table: Table, given: list[int], free: list[int], has_time: bool, account: Account
+) -> tuple:
+    """The two columns of a narrow table: one named like a tag, beside no readings but those of one column."""
+    columns, like = table.columns, {i: named_like(table.names[i]) for i in free}
+    if not (tags := given or [i for i in free if "tag" in like[i] and _filled(columns[i]) > 0.9]):
+        return ()
+    tag = max(tags, key=lambda i: (not holds_readings(columns[i]), len(columns[i].unique())))
+    values = [i for i in free if i != tag and not like[i] & {"quality", "an identifier", has_time or "clock"}]
+    named = [i for i in values if "value" in like[i]]
+    values = [i for i in values if i in named or holds_readings(columns[i])]
+    if given and len(named or values) != 1:
+        advice = f"Name it 'value', or leave out the others with {account.option('ignore')}."
+        raise DataFileError(f"{table.source} needs one column of values beside its tags. {advice}")
+    words = first_cells(columns[tag])
+    are_names = not any(map(is_number, words)) and len(columns[tag].unique()) > (not named)
+    is_plain = len(values) == 1 and (are_names or (named and all(map(str.isdigit, words))))
+    return (tag, (named or values)[0]) if given or is_plain else ()

@@ -1,33 +1,37 @@
 """The one way in: chooses the reader for a source."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
+from functools import partial
+from io import BufferedIOBase
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from keras_incnn.data.readers.account import Account, DataFileError
-from keras_incnn.data.readers.batches import Batch
-from keras_incnn.data.readers.logs import read_folder, read_long_table
-from keras_incnn.data.readers.numbers import parse_numbers
+from keras_incnn.data.readers.account import Account, DataFileError, NoTableError, check_limit
+from keras_incnn.data.readers.cells import Table
+from keras_incnn.data.readers.logs import Joined
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.samples import load_archive, load_npz, load_ucr, samples_to_recordings
-from keras_incnn.data.readers.tables import PARQUET_SUFFIXES, frame_table, open_table
+from keras_incnn.data.readers.samples import load_archive, load_npz, load_ucr, read_samples
+from keras_incnn.data.readers.tables import TABLE_SUFFIXES, frame_table, open_table, suffix_of, tidied
+from keras_incnn.data.readers.text import Layout, blocks
 
-_OTHER_FORMATS = {
+type Source = str | os.PathLike[str] | pd.DataFrame
+
+_OTHER_FORMATS = dict.fromkeys((".zip", ".tar", ".tgz", ".xz", ".7z"), "Unpack it first.") | {
     ".npy": "Save the arrays with np.savez(path, X=X, y=y).",
     ".json": "Save it as CSV.",
-    ".zip": "Unpack it first.",
-    ".gz": "Unpack it first.",
     ".keras": "It is a model, not data.",
 }
+_REMEMBERED_LINES = 20
 
 
 def read(
-    source: str | os.PathLike[str] | pd.DataFrame,
+    source: Source,
     *,
     label: str | None = None,
     target: str | None = None,
@@ -35,56 +39,107 @@ def read(
     recording: str | Sequence[str] = (),
     ignore: Sequence[str] = (),
     variables: Sequence[str] | None = None,
+    tag: str | None = None,
+    every: Any = None,
+    missing: Any = (),
 ) -> Recordings:
-    """Read a folder of recordings, a long table, a `DataFrame`, or a `.npz`, `.tsv`, `.ts` or `.arff` file.
+    """Read a folder of recordings, a table, a `DataFrame`, or a `.npz`, `.tsv`, `.ts` or `.arff` file.
 
-    `label`, `time` and `recording` name a table's columns. Every other column of numbers is a variable,
-    but for those in `ignore` and those that count rows or time. `variables` picks them by name instead:
-    pass a classifier's `variable_names_` to read data for it. Print the result to see what was left out.
+    `label` (or `target`, for a number), `time` and `recording` name a table's columns. Every other column of
+    numbers or switches is a variable, but for clocks, identifiers and those in `ignore`. `variables` picks
+    them by name instead: pass a model's `variable_names_` to read data for it. `tag` names each row's sensor
+    in a table with a reading a row, and `every`, such as "10s", sets the grid. `missing` lists codes for no
+    value, such as -999. Print the result to see what was left out.
 
     >>> frame = pd.DataFrame({"time": [2, 0, 1, 3], "flow": [7, 9, 4, 5], "state": "idle"})
     >>> windows = read(frame, label="state").windows(2, step=2)
     >>> windows.variable_names, windows.X[:, :, 0].tolist()
     (('flow',), [[9.0, 4.0], [7.0, 5.0]])
     """
-    label, time = (None if name is None else str(name) for name in (label, time))
-    chosen = None if variables is None else _names(variables)
-    return read_with(source, Roles(label, time, _names(recording), _names(ignore), chosen, target=target))
+    single = {"label": label, "target": target, "time": time, "tag": tag, "every": every}
+    several = {"recording": recording, "ignore": ignore, "variables": variables, "missing": missing}
+    given: dict[str, Any] = {role: str(name) for role, name in single.items() if name is not None}
+    for role, names in ((role, names) for role, names in several.items() if names is not None):
+        given[role] = tuple(dict.fromkeys(map(str, names if pd.api.types.is_list_like(names) else [names])))
+    return read_with(source, Roles(**given, optional=("variables",)), command_line=False)
 
 
-def read_with(source: str | os.PathLike[str] | pd.DataFrame, roles: Roles) -> Recordings:
-    """`read`, with its arguments gathered."""
-    if roles.target is not None:
-        optional = tuple("label" if role == "target" else role for role in roles.optional)
-        roles = replace(roles, label=roles.target, optional=optional)
-    account = Account()
+def read_with(source: Source, roles: Roles, command_line: bool = True) -> Recordings:
+    """`read`, with its arguments gathered. Advice is worded for the `command_line`, or for Python."""
+    account = Account(command_line)
+    if roles.label is not None and roles.target is not None:
+        raise DataFileError(f"Pass {account.option('label')} or {account.option('target')}, not both.")
     if isinstance(source, pd.DataFrame):
-        return read_long_table(frame_table(source, account), "DataFrame", roles, account, is_text=False)
-    path = Path(source)
-    suffix = path.suffix.lower()
+        return Joined("The DataFrame", [tidied(frame_table(source), account)], roles, account).recordings()
+    path, suffix = Path(source), suffix_of(Path(source))
     if path.is_dir():
-        return read_folder(path, roles, account)
+        return Joined(str(path), _tables_in(path, roles, account), roles, account).recordings()
     if not path.is_file():
         raise FileNotFoundError(f"There is no file or folder {str(path)!r}.")
     if suffix in _OTHER_FORMATS:
         raise DataFileError(f"{path}: {suffix} files are not read. {_OTHER_FORMATS[suffix]}")
     if suffix in (".npz", ".ts", ".arff"):
-        samples = (load_npz if suffix == ".npz" else load_archive)(path, account)
-        return samples_to_recordings(str(path), samples, roles, account)
-    with open_table(path, roles.names(), account) as table:
-        head = next(table.batches)
-        table = table._replace(batches=chain([head], table.batches))
-        if suffix == ".tsv" and table.names is None and _is_ucr(head, roles):
-            return samples_to_recordings(str(path), load_ucr(table, account), roles, account)
-        return read_long_table(table, path.name, roles, account, is_text=suffix not in PARQUET_SUFFIXES)
+        return read_samples(
+            path, (load_npz if suffix == ".npz" else load_archive)(path, account), roles, account
+        )
+    table = open_table(path, roles, account)
+    if suffix == ".tsv" and (samples := load_ucr(table, roles, account)):
+        return read_samples(path, samples, roles, account)
+    if not roles.recording:
+        account.note(f"Unless a column names recordings ({account.option('recording')}), the table is one")
+    return Joined(str(path), [table._replace(name=path.name)], roles, account).recordings()
 
 
-def _names(names: str | Sequence[str]) -> tuple[str, ...]:
-    return (str(names),) if isinstance(names, str | int) else tuple(dict.fromkeys(map(str, names or ())))
+def read_stream(file: BufferedIOBase, roles: Roles, source: str = "Standard input") -> Iterator[Recordings]:
+    """The rows of a text as they arrive, every one and in their order: a `Recordings` for each delivery."""
+    account, roles, head, layout = Account(True), replace(roles, keeps_rows=True), b"", None
+    for block in blocks(source, iter(partial(file.read1, 1 << 20), b""), account):
+        if layout is None:
+            head += block
+            try:
+                layout = Layout(source, head, roles, account)
+                Joined(source, [tidied(layout.table([layout.body]), account)], roles, account).recordings()
+            except DataFileError as error:  # The lines so far may be only a title.
+                layout, failure = None, error
+                if head.count(b"\n") > _REMEMBERED_LINES:
+                    raise
+                continue
+            block, line = layout.body, layout.header.first_line
+        table, line = layout.table([block], line), line + len(block.splitlines())
+        if any(cells.null_count < len(cells) for cells in table.columns):
+            yield Joined(source, [tidied(table, account)], roles, account).recordings()
+    if layout is None:
+        raise failure if head else NoTableError(f"{source} holds no rows.")
 
 
-def _is_ucr(head: Batch, roles: Roles) -> bool:
-    """Whether a table without a header can be one variable's series, each after its label."""
-    if (roles.label is not None and "label" not in roles.optional) or len(roles.variables or "x") > 1:
-        return False
-    return len(head.columns) > 2 and not (parse_numbers(head.columns[0])[0] % 1 > 0).any()
+def _tables_in(folder: Path, roles: Roles, account: Account) -> Iterator[Table]:
+    """A file a recording. Its class is its subfolder, unless it has a label column."""
+
+    def refuse(error: OSError) -> None:
+        raise error  # `walk` would pass over a folder that it cannot read, and so lose a class in silence.
+
+    files, found = [], False
+    for root, folders, names in folder.walk(on_error=refuse, follow_symlinks=True):
+        # Hidden entries, and those that macOS and Excel leave behind, are not the user's data.
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        files += [root / name for name in names if not name.startswith((".", "~$"))]
+    files.sort(key=lambda path: [p.zfill(20) if p.isdigit() else p for p in re.split(r"(\d+)", str(path))])
+    tables = dict.fromkeys(path for path in files if suffix_of(path) in TABLE_SUFFIXES and path.is_file())
+    check_limit(str(folder), sum(path.stat().st_size for path in tables), "bytes")
+    by_subfolder = not roles.columns(roles.answer) and any(path.parent != folder for path in tables)
+    for path in files:
+        *above, _ = (name := path.relative_to(folder)).parts
+        if path not in tables or (by_subfolder and not above):
+            why = "outside the class folders" if path in tables else "that are not tables"
+            account.count(f"Files {why}, left out", 1, str(path))
+            continue
+        deep = by_subfolder and len(above) > 1
+        account.count("Files in deeper folders, whose class is the folder at the top", deep, str(path))
+        try:
+            table, found = open_table(path, roles, account), True
+            yield table._replace(name=name.as_posix(), folder=above[0] if above else None)
+        except NoTableError:
+            account.count("Files without rows of numbers, left out", 1, str(path))
+    if not found:
+        advice = "Name a .npz, .ts or .arff file itself."
+        raise DataFileError(f"{folder} holds no tables ({' '.join(TABLE_SUFFIXES)}). {advice}")

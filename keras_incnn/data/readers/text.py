@@ -1,130 +1,206 @@
-"""Tables in text files: CSV, TSV, and columns set apart by spaces."""
+"""Tables in text. chardet names the encoding, and Arrow splits the cells and reads the plain ones."""
 
-import csv
-import io
+import codecs
 import re
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from itertools import islice
-from pathlib import Path
-from typing import TextIO
+from collections.abc import Iterable, Iterator
+from typing import Any
 
+import chardet
 import numpy as np
 import pyarrow as pa
-import pyarrow.csv
-from clevercsv import Detector
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from keras_incnn.data.readers.account import (
-    MAX_LINE,
-    MAX_VALUES,
-    Account,
-    DataFileError,
-    check_limit,
-)
-from keras_incnn.data.readers.batches import HEAD_LINES, Batch, Table, rows_to_batch
-from keras_incnn.data.readers.header import Header, Row, find_header
-from keras_incnn.data.readers.numbers import is_number
+from keras_incnn.data.readers.account import Account, DataFileError, check_limit
+from keras_incnn.data.readers.cells import Table, stacked
+from keras_incnn.data.readers.header import HEAD_LINES, Row, find_header, is_comment
+from keras_incnn.data.readers.numbers import BLANKS, decimal_mark, is_number, is_reading
+from keras_incnn.data.readers.roles import Roles
 
-_BLOCK_CHARACTERS = 1 << 21
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
+_BLANKS = sorted({"NaN", *(spell(blank) for blank in BLANKS for spell in (str, str.upper, str.title))})
+_WORDS = pa.dictionary(pa.int32(), pa.string())
+_OFFSET = re.compile(r":\d\d[.\d]* ?[+-]\d")
 
 
-@contextmanager
-def open_text(path: Path, expected: Collection[str], account: Account) -> Iterator[Table]:
-    """The table in a text file, whatever its separator."""
-    source = str(path)
-    with path.open(encoding="utf-8-sig") as file:
-        lines = list(islice(io.StringIO(_block(source, file, 1 << 20)), HEAD_LINES))
-        separator = _separator(lines)
-        head = list(_rows(source, _squeezed("".join(lines), separator), separator, 1, strict=False))
-        header = find_header(source, head, expected, account)
-        if len(lines) > header.first_line + 1:
-            cells = path.stat().st_size * header.width // max(map(len, lines))
-            check_limit(source, cells, MAX_VALUES, "cells, judging by its size")
-        file.seek(0)
-        for _ in range(header.first_line - 1):
-            file.readline()
-        yield Table(
-            source, header.names, _text_batches(source, file, separator, header, account), "line", separator
+def blocks(source: str, chunks: Iterable[bytes], account: Account) -> Iterator[bytes]:
+    """Bytes as they come, as UTF-8 in whole lines that do not end within quotes."""
+    rest, decoder = b"", None
+    for chunk in chunks:
+        if decoder is None and not chunk.isascii():
+            start = int((np.frombuffer(chunk, np.uint8) > 127).argmax())
+            encoding = chardet.detect(chunk[start:], include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+            decoder = codecs.getincrementaldecoder(encoding)()
+            account.count(f"Files read as {encoding}", not encoding.lower().startswith("utf"), source)
+        text = rest + (decoder.decode(chunk).encode() if decoder else chunk)
+        end = text.rfind(b"\n") + 1 or text.rfind(b"\r", 0, -1) + 1
+        if b'"' in text and text.count(b'"', 0, end) % 2:
+            # Only a quote that starts a cell is open: not that of a 5" pipe.
+            last = text.rfind(b'"', 0, end)
+            if end - last < 100_000 and text[last - 1 : last] in b",;|\t\n ":
+                end = text.rfind(b"\n", 0, last) + 1
+        check_limit(source, len(text) - end, "characters in a line", "Is it a table?")
+        rest = text[end:]
+        if end:
+            yield text[:end]
+    if rest:
+        yield rest + b"\n"
+
+
+class Layout:
+    """How a text is laid out, going by its first block. `body` is that block from its first row on."""
+
+    def __init__(
+        self, source: str, block: bytes, roles: Roles, account: Account, separator: str = ""
+    ) -> None:
+        self.source, self.account = source, account
+        lines = block[: 1 << 21].splitlines(keepends=True)[:HEAD_LINES]
+        self.longest = max(map(len, lines), default=1)
+        self.separator, self._ending = (separator, "") if separator else _separator(lines)
+        self.header = header = find_header(
+            source, [*self._rows(self._plain(b"".join(lines)))], roles.names(), account
+        )
+        self.width = len(header.names)
+        self.body = block[sum(map(len, lines[: header.first_line - 1])) :]
+        # Files that were joined end to end repeat what stands above the rows.
+        self._above = {self._plain(line).rstrip(b"\r\n") for line in lines[: header.first_line - 1]} - {b""}
+        columns = [*zip(*header.sample, strict=True)]
+        marks = {decimal_mark(cells) for cells in columns if is_reading(cells[0]) or not cells[0]}
+        shown = marks & {".", ","} or ({","} if self.separator == ";" and "?" in marks else set())
+        self.marks, self._mark = frozenset(shown | ({";"} & {self.separator})), "," if shown == {","} else "."
+        # Arrow would turn the label 01 into 1, and forget a time's zone.
+        self._as_written = {i for i, name in enumerate(header.names) if roles.is_name(name)}
+        self._as_written |= {0} if self.separator == "\t" and not header.has_names else set()  # as in UCR
+        self._as_written |= {i for i, cells in enumerate(columns) if _OFFSET.search(cells[0])}
+
+    def table(self, blocks: Iterable[bytes], start: int = 0) -> Table:
+        """The rows in `blocks`, which begin with `body` or at the line `start`."""
+        parts, lines = [], [np.array([start or self.header.first_line], np.int32)]
+        for block in filter(None, blocks):
+            block = self._plain(block)
+            parts.append(self._parse(block, lines[-1][-1]))
+            lines.append(self._following(parts[-1], lines[-1][-1], b'"' in block))
+        columns = [stacked([part[i] for part in parts], self._mark) for i in range(self.width)]
+        known = self.source, self.header.names, columns, np.concatenate(lines)[:-1]
+        return Table(*known, marks=self.marks, has_header=self.header.has_names, units=self.header.units)
+
+    def _plain(self, block: bytes) -> bytes:
+        """`block` without what Arrow would take for a part of a cell."""
+        if self._ending:
+            block = re.sub(self._ending.encode() + rb" *(?=[\r\n])", b"", block)
+        if self.separator == " ":
+            return b"".join(b" ".join(line.split()) + b"\n" for line in block.splitlines())
+        if b'"' in block and self.separator.encode() + b" " in block:
+            return re.sub(rb'(?<=[%b]) +"' % self.separator.encode(), b'"', block)
+        return block
+
+    def _split(self, block: bytes, width: int, parse: dict[str, Any], **convert: Any) -> pa.Table:
+        parse |= {"delimiter": self.separator, "newlines_in_values": b'"' in block}
+        return csv.read_csv(
+            pa.py_buffer(block or b"\n"),
+            csv.ReadOptions(column_names=[*map(str, range(width))], block_size=(1 << 20) + 4 * self.longest),
+            csv.ParseOptions(ignore_empty_lines=False, **parse),
+            csv.ConvertOptions(**convert),
         )
 
+    def _rows(self, block: bytes) -> Iterator[Row]:
+        """Lines of any width as text."""
+        separator = self.separator.encode()
+        width = 1 + max((line.count(separator) for line in block.splitlines()), default=0) * (
+            1 + (b'"' in block)
+        )
+        table = self._split(block, width, {"pad_short_rows": True}, default_column_type=pa.string())
+        line = 1
+        for cells in zip(*table.to_pydict().values(), strict=True):
+            found = [cell for cell in cells if cell is not None]
+            yield line, [cell.strip(" \t\r\n\0\x1a\xa0") for cell in found]
+            line += 1 + "".join(found).count("\n")
 
-def _block(source: str, file: TextIO, size: int) -> str:
-    """About `size` characters of whole lines, which do not end within quotes."""
-    lines = [file.read(size) + file.readline(MAX_LINE)]
-    check_limit(
-        source, len(lines[0]) - lines[0].rfind("\n"), MAX_LINE, "characters in a line", "Is it a table?"
-    )
-    quotes = lines[0].count('"') if '"' in lines[0] else 0
-    # The bound is for a lone quote, as in 5" pipe.
-    while quotes % 2 and len(lines) < 100:
-        lines.append(file.readline(MAX_LINE))
-        quotes += lines[-1].count('"')
-    return "".join(lines)
+    def _parse(self, block: bytes, start: int) -> pa.Table:
+        odd: list[bytes] = []
+
+        def set_aside(row: csv.InvalidRow) -> str:
+            odd.append(row.text.encode())
+            return "skip"
+
+        convert: Any = {
+            "null_values": _BLANKS,
+            "true_values": [],
+            "false_values": [],
+            "decimal_point": self._mark,
+        }
+        convert["column_types"] = {str(i): _WORDS for i in self._as_written}
+        table = self._split(block, self.width, {"invalid_row_handler": set_aside}, **convert)
+        has_words = any(table[i].type == pa.string() for i in self.header.numeric)
+        if odd or (has_words and any(line in block for line in self._above)):
+            return self._split(self._mended(block, start, odd), self.width, {}, **convert)
+        return table
+
+    def _mended(self, block: bytes, start: int, odd: list[bytes]) -> bytes:
+        """`block` with comments emptied and rows filled out. One that would shift its numbers is refused."""
+        width, separator, lines = self.width, self.separator.encode(), block.splitlines()
+        mended: dict[bytes, bytes] = dict.fromkeys(self._above, b"")
+        ends_filled = all(cells[-1] for cells in self.header.sample)
+        odd = [line for line in dict.fromkeys(odd) if line not in mended]
+        whole = [line for line in odd if len(line.splitlines()) < 2 and line.count(b'"') % 2 == 0]
+        cells_of = dict(zip(whole, (cells for _, cells in self._rows(b"\n".join(whole))), strict=False))
+        for line in odd:
+            cells = cells_of.get(line, [line.decode()])
+            if not any(cells) or (is_comment(cells) and b"\n" not in line):
+                mended[line] = b""
+            elif line in cells_of and self.header.numeric[-1] < len(cells) < width:
+                mended[line] = line + separator * (width - len(cells))
+            elif len(cells) > width and ends_filled and not any(cells[width:]):
+                mended[line] = line.rsplit(separator, len(cells) - width)[0]
+        for number, line in enumerate(lines, start):
+            if mended.get(line) == b"" and line.strip():
+                self.account.count(
+                    "Comments and headers among the rows, skipped", 1, f"{self.source}, line {number}"
+                )
+        if wrong := {line.splitlines()[0]: line for line in odd if line not in mended}:
+            number, line = next((i, wrong[line]) for i, line in enumerate(lines, start) if line in wrong)
+            found = f"{len(cells_of[line])} cells" if line in cells_of else "a quote out of place"
+            raise DataFileError(
+                f"{self.source}, line {number} has {found}, but the table has {width} columns."
+            )
+        return b"\n".join([*(mended.get(line, line) for line in lines), b""])
+
+    def _following(self, table: pa.Table, start: int, has_quotes: bool) -> np.ndarray:
+        """The line that follows each row. A cell that holds whole rows has a quote that was never closed."""
+        lines = np.arange(start + 1, start + 1 + len(table), dtype=np.int32)
+        mark = re.escape(self.separator)
+        for cells in (
+            c.cast(pa.string()) for c in table.columns if has_quotes and c.type in (pa.string(), _WORDS)
+        ):
+            if pc.any(pc.match_substring(cells, "\n")).as_py():
+                row = rf"\n([^\n{mark}]*{mark}){{{min(self.width - 1, 20)}}}"
+                if (open_at := pc.index(pc.match_substring_regex(cells, row), True).as_py()) >= 0:
+                    raise DataFileError(f"{self.source}, line {lines[open_at] - 1}: a quote is never closed.")
+                lines += np.cumsum(pc.count_substring(cells, "\n"), dtype=np.int32)
+        return lines
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(lines: list[bytes]) -> tuple[str, str]:
+    """The separator that leaves the most digits in readings, and a mark that only ends the rows."""
     # From the end, where there are no titles; and without the words in comments and quotes.
-    backwards = (line.strip(" \n") for line in lines[::-1] if re.search(r"\d", line) and line[0] != "#")
-    rows = list(islice(backwards, 20))
-    rows = [re.sub(r'"[^"]*"', "x", row)[:2000] for row in rows[: (len(rows) + 1) // 2][::-1]]
-    present = [mark for mark in "\t;|," if 2 * sum(mark in row for row in rows) > len(rows)]
+    rows = [
+        row for line in lines[:-100:-1] if (row := line.decode(errors="ignore").strip(" \r\n"))[:1] not in "#"
+    ]
+    rows = [row for row in rows if re.search(r"\d", row)][:20] or rows[:20]
+    rows = [re.sub(r'"[^"]*"', "x", row[:2000]) for row in rows[: (len(rows) + 1) // 2]]
+    present = [mark for mark in "\t;|," if 2 * sum(mark in row.rstrip(mark) for row in rows) > len(rows)]
     words = [word for row in rows for word in row.split()]
-    if present == [","] and len(words) > len(rows) and all(is_number(word) for word in words if "," in word):
-        return " "  # with decimal commas
-    if len(present) > 1:
-        dialect = Detector().detect("\n".join(rows), delimiters=present)
-        if dialect is not None and dialect.delimiter:
-            return dialect.delimiter
-    if not present and not any(" " in row for row in rows):
-        return ","
-    return [*present, " "][0]
+    has_spaces = len(words) > len(rows) and all(
+        is_number(word) and word[-1] != "," for word in words if "," in word
+    )
 
+    def digits(mark: str) -> int:
+        cells = (cell.strip(" ;") for row in rows for cell in row.split(mark))
+        return sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell))
 
-def _squeezed(text: str, separator: str) -> str:
-    return "\n".join(" ".join(line.split()) for line in text.split("\n")) if separator == " " else text
-
-
-def _rows(source: str, text: str, separator: str, start: int, strict: bool = True) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    line = start
-    try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = start + reader.line_num
-    except csv.Error as error:
-        raise DataFileError(
-            f"{source}, line {line}: a quote is out of place, or this is no table ({error})."
-        ) from error
-
-
-def _spaced_quotes(text: str, separator: str) -> bool:
-    """Whether a quoted cell starts after a space, where Arrow would keep its quotes."""
-    return separator != " " and '"' in text and f'{separator} "' in text
-
-
-def _text_batches(
-    source: str, file: TextIO, separator: str, header: Header, account: Account
-) -> Iterator[Batch]:
-    names = [str(i) for i in range(header.width)]
-    start = header.first_line
-    while text := _squeezed(_block(source, file, _BLOCK_CHARACTERS), separator):
-        count = text.count("\n") + (not text.endswith("\n"))
-        try:
-            table = pyarrow.csv.read_csv(
-                io.BytesIO(text.encode()),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 26),
-                pyarrow.csv.ParseOptions(
-                    delimiter=separator, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            table = None
-        # Arrow is fast, but takes only a block in which each line is one whole row.
-        if table is not None and len(table) == count and not _spaced_quotes(text, separator):
-            yield Batch(
-                np.arange(start, start + count), [column.combine_chunks() for column in table.columns]
-            )
-        else:
-            yield rows_to_batch(source, _rows(source, text, separator, start), header, account)
-        start += count
+    ends = [mark for mark in "\t;|," if 2 * sum(row.endswith(mark) for row in rows) > len(rows)]
+    if has_spaces and present in ([], [","]):
+        separator = " "
+    else:
+        separator = max(present, key=digits) if len(present) > 1 else [*present, *ends, ","][0]
+    return separator, next((re.escape(mark) for mark in ends if mark != separator), "")

@@ -3,7 +3,6 @@
 import re
 import warnings
 from contextlib import suppress
-from itertools import islice
 from statistics import mode
 
 import numpy as np
@@ -13,10 +12,11 @@ import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
-from keras_incnn.data.readers.batches import Table
-from keras_incnn.data.readers.numbers import is_blank, is_number, is_text, parse_numbers
+from keras_incnn.data.readers.cells import Cells, Series, as_text, by_word, is_numeric, is_text
+from keras_incnn.data.readers.names import name_key
+from keras_incnn.data.readers.numbers import BLANKS, is_blank, is_number
 
-_CLOCK = re.compile(r"^(?:(\d+) days?,? )?(\d+):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([AaPp][Mm])?$")
+_CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?P<h>\d+):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?$"
 _PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
 _SHORT_YEAR = re.compile(r"^(\d\d?[./ -](?:\d\d?|[A-Za-z]{3,})[./ -])(\d\d)(?![\d:])")
 # Loggers' spellings of a time of day that pandas does not know: 13:00:00,5 and 13:00:00:500 and _13-00-00.
@@ -27,27 +27,93 @@ _RESPELLINGS = (
 )
 _YEAR_LAST = re.compile(r"^\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b")
 _ZONE = re.compile(r"(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)$")
+_SECONDS = {
+    "s": 1,
+    "sec": 1,
+    "seconds": 1,
+    "ms": 1e-3,
+    "millis": 1e-3,
+    "us": 1e-6,
+    "ns": 1e-9,
+    "min": 60,
+    "h": 3600,
+}
 _MOST_SPELLINGS = 8
 
 
-def time_kind(cells: pa.Array) -> str | None:
+def first_cells(cells: Cells) -> list[str]:
+    """The first few values of a column, as text."""
+    return [str(cell) for cell in cells[:2000].drop_null()[:5].to_pylist() if not is_blank(str(cell))]
+
+
+def time_kind(cells: Cells) -> str | None:
     """Whether a column holds a "date", a "clock" time or a "number", going by most of its first values."""
-    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
-        return "date"
     if pa.types.is_temporal(cells.type):
-        return "clock"
+        return "date" if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type) else "clock"
+    return "number" if pa.types.is_floating(cells.type) else mode([*map(_kind, first_cells(cells))] or [None])
+
+
+def seconds_in_unit(name: str, first: float) -> float | None:
+    """The unit of a time that is a number, if its name says it or it counts from 1970."""
+    since_1970 = (unit for unit in (1, 1e-3, 1e-6, 1e-9) if 9e8 < first * unit < 2.6e9)
+    return next(since_1970, _SECONDS.get(name_key(name).rpartition(" ")[2]))
+
+
+def read_times(series: Series, account: Account) -> np.ndarray:
+    """A column of dates or clock times. `01/02/2024` is read both ways."""
+    name, cells, place = series[:3]
+    if pa.types.is_time(cells.type) or is_numeric(cells.type):
+        cells = as_text(cells)
     if not is_text(cells):
-        return "number"
-    return mode([_kind(cell) for cell in _first_cells(cells)] or [None])
+        return _seconds(cells)
+    words, kind, example = cells.dictionary, time_kind(cells), [*first_cells(cells), ""][0]
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            words[:1].cast(pa.timestamp("us", zone))  # Arrow is slow to fail on a whole column.
+            return by_word(cells, _seconds(words.cast(pa.timestamp("us", zone))), np.nan)
+    for pattern, replacement in _RESPELLINGS:
+        words = pc.replace_substring_regex(words, pattern, replacement)
+    orders = (False, True) if _YEAR_LAST.match(example) else (False,)
+    readings = [
+        by_word(cells, _clock(words) if kind == "clock" else _dates(words, o), np.nan) for o in orders
+    ]
+    filled = ~by_word(cells, pc.is_in(pc.utf8_lower(words), pa.array(BLANKS)), True)
+    unread = [np.isnan(times) & filled for times in readings]
+    readings = [times for times, wrong in zip(readings, unread, strict=True) if not wrong.any()]
+    if not readings:
+        row = int(min(unread, key=np.count_nonzero).argmax())
+        raise DataFileError(
+            f"{place(row)}: {quote(cells[row].as_py())} in column {quote(name)} is not a time "
+            f"{'like the others' if kind else 'that can be read'}. Write dates as 2024-01-31 13:00:00, "
+            f"or keep the file's order with {account.option('ignore', name)}."
+        )
+    month_first, day_first = readings[0], readings[-1]
+    if np.array_equal(month_first, day_first, equal_nan=True):
+        return month_first
+    if (np.argsort(month_first, kind="stable") != np.argsort(day_first, kind="stable")).any():
+        raise DataFileError(
+            f"{place(0)}: {quote(example)} in column {quote(name)} may have its day or its month first, "
+            "and the order of the rows depends on it. Write dates as 2024-01-31."
+        )
+    # Where the steps do not tell, as within one day, points are the mark of day-first countries.
+    gain = _unevenness(month_first) - _unevenness(day_first)
+    is_day_first = gain > 0 if abs(gain) > 0.01 else "." in example[:3]
+    what = f"Files whose dates fit both ways, read {'day' if is_day_first else 'month'} first"
+    account.count(what, 1, f"{place(0)}, {quote(example)}")
+    return day_first if is_day_first else month_first
 
 
-def first_time(cells: pa.Array) -> str:
-    """The first value of a column, as text."""
-    return next(iter(_first_cells(cells)), "")
-
-
-def _first_cells(cells: pa.Array) -> list[str]:
-    return list(islice((cell for cell in map(str, cells) if not is_blank(cell)), 5))
+def read_zones(cells: Cells) -> np.ndarray | None:
+    """How many minutes each time is ahead of UTC, if it says. That changes at the start of summer time."""
+    if getattr(cells.type, "tz", None):
+        ahead = _seconds(pc.local_timestamp(cells)) - _seconds(cells) if cells.type.tz != "UTC" else 0
+        return np.broadcast_to(np.nan_to_num(np.rint(ahead / 60)), len(cells)).astype(np.int16)
+    if not is_text(cells) or not _ZONE.search("".join(first_cells(cells)[:1]).partition(":")[2]):
+        return None
+    ends = as_text(pc.utf8_slice_codeunits(cells.dictionary, -len("+01:00")))
+    found = [(_ZONE.findall(end) or [("", "", "")])[0] for end in ends.dictionary.to_pylist()]
+    minutes = [int(f"{sign}1") * (60 * int(hours or 0) + int(rest or 0)) for sign, hours, rest in found]
+    return by_word(cells, by_word(ends, np.array(minutes, np.int16), 0), 0)
 
 
 def _kind(cell: str) -> str | None:
@@ -55,86 +121,9 @@ def _kind(cell: str) -> str | None:
         return "date" if _PACKED.fullmatch(cell) else "number"
     for pattern, replacement in _RESPELLINGS:
         cell = re.sub(pattern, replacement, cell)
-    if _CLOCK.fullmatch(cell):
+    if re.match(_CLOCK, cell):
         return "clock"
     return "date" if len(re.findall(r"\d", cell)) >= 4 and _format(cell, False) else None
-
-
-class TimeColumn:
-    """Reads one column of times, batch by batch. `01/02/2024` is read both ways until one fails."""
-
-    def __init__(self, table: Table, name: str, cells: pa.Array, mark: str) -> None:
-        self.table, self.name, self.mark = table, name, mark
-        self.kind = time_kind(cells)
-        self.example = first_time(cells)
-        both = self.kind == "date" and is_text(cells) and _YEAR_LAST.match(self.example)
-        self.readings: dict[bool, list[np.ndarray]] = {False: [], True: []} if both else {False: []}
-        has_zone = self.kind == "date" and _ZONE.search(self.example.strip().partition(":")[2])
-        self.zones: list[np.ndarray] | None = [] if has_zone else None
-
-    def add(self, lines: np.ndarray, cells: pa.Array) -> None:
-        if self.zones is not None:
-            self.zones.append(_zones(cells))
-        for day_first in list(self.readings):
-            values, unread = self._parse(cells, day_first)
-            self.readings[day_first].append(values)
-            if len(unread) and len(self.readings) > 1:
-                del self.readings[day_first]
-            elif len(unread):
-                kind = "like the others" if self.kind else "that can be read"
-                raise DataFileError(
-                    f"{self.table.place(lines[unread[0]])}: {quote(cells[unread[0]])} in column "
-                    f"{quote(self.name)} is not a time {kind}. "
-                    "Write dates as 2024-01-31 13:00:00, or --ignore the column to keep the file's order."
-                )
-
-    def values(self, lines: np.ndarray, account: Account) -> np.ndarray:
-        """The times, with NaN for the missing ones."""
-        readings = [np.concatenate(parts) for parts in self.readings.values()]
-        self.readings.clear()
-        if len(readings) == 1 or np.array_equal(readings[0], readings[1], equal_nan=True):
-            return readings[0]
-        month_first, day_first = readings
-        cause = f"{quote(self.example)} in column {quote(self.name)} may have its day or its month first"
-        if (np.argsort(month_first, kind="stable") != np.argsort(day_first, kind="stable")).any():
-            raise DataFileError(
-                f"{self.table.place(lines[0])}: {cause}, and the order of the rows depends on it. "
-                "Write dates as 2024-01-31."
-            )
-        # Where the steps do not tell, as within one day, points are the mark of day-first countries.
-        gain = _unevenness(month_first) - _unevenness(day_first)
-        is_day_first = gain > 0 if abs(gain) > 0.01 else "." in self.example[:3]
-        what = f"Files whose dates fit both ways, read {'day' if is_day_first else 'month'} first"
-        account.count(what, 1, f"{self.table.place(lines[0])}, {quote(self.example)}")
-        return day_first if is_day_first else month_first
-
-    def _parse(self, cells: pa.Array, day_first: bool) -> tuple[np.ndarray, np.ndarray]:
-        if self.kind in ("number", None):
-            values, unread = parse_numbers(cells, self.mark)
-            return values, np.union1d(unread, np.flatnonzero(np.isinf(values)))
-        if pa.types.is_time(cells.type):
-            cells = cells.cast(pa.string()).fill_null("")
-        if not is_text(cells):
-            return _seconds(cells.to_pandas(date_as_object=False)), np.arange(0)
-        for zone in (None, "UTC"):
-            with suppress(pa.ArrowInvalid):
-                cells[:1].cast(pa.timestamp("us", zone))  # Arrow is slow to fail on a whole column.
-                return np.asarray(cells.cast(pa.timestamp("us", zone)).cast(pa.int64())) / 1e6, np.arange(0)
-        for pattern, replacement in _RESPELLINGS:
-            cells = pc.replace_substring_regex(cells, pattern, replacement)
-        text = cells.to_pandas()
-        values = _clock(text) if self.kind == "clock" else _dates(text, day_first)
-        unread = np.flatnonzero(np.isnan(values))
-        return values, unread[~text.iloc[unread].map(is_blank).to_numpy(bool)]
-
-
-def _zones(cells: pa.Array) -> np.ndarray:
-    """How many minutes each time is ahead of UTC. It changes within a file at the start of summer time."""
-    text = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-    ends = pc.utf8_slice_codeunits(text, -len("+01:00")).dictionary_encode()
-    found = [(_ZONE.findall(end) or [("", "", "")])[0] for end in ends.dictionary.to_pylist()]
-    minutes = [int(f"{sign}1") * (60 * int(hours or 0) + int(rest or 0)) for sign, hours, rest in found]
-    return np.array(minutes, np.int16)[np.asarray(ends.indices)]
 
 
 def _format(cell: str, day_first: bool) -> str | None:
@@ -146,31 +135,36 @@ def _format(cell: str, day_first: bool) -> str | None:
     return found.replace("%Y", "%y") if found and short else found
 
 
-def _dates(text: pd.Series, day_first: bool) -> np.ndarray:
+def _dates(words: pa.Array, day_first: bool) -> np.ndarray:
     """One spelling at a time, because loggers drop a fraction of .000 and spreadsheets drop 00:00."""
-    values = np.full(len(text), np.nan)
-    left = text[text.str.contains(r"\d")]
+    values, left = np.full(len(words), np.nan), words.to_pandas()
+    left = left[left.str.contains(r"\d")]
     for _ in range(_MOST_SPELLINGS):
         if left.empty or not (spelling := _format(left.iloc[0], day_first)):
             break
         if _YEAR_LAST.match(left.iloc[0]):
             spelling = re.sub(r"^%[dm](.)%[dm]", r"%d\1%m" if day_first else r"%m\1%d", spelling)
-        values[left.index] = _seconds(pd.to_datetime(left, format=spelling, errors="coerce", utc=True))
+        values[left.index] = _seconds(
+            pa.array(pd.to_datetime(left, format=spelling, errors="coerce", utc=True))
+        )
         left = left[np.isnan(values[left.index])]
     return values
 
 
-def _clock(text: pd.Series) -> np.ndarray:
-    parts = text.str.extract(_CLOCK.pattern)
-    days, hours, minutes, seconds = (parts[i].astype(float) for i in range(4))
-    hours = hours.where(parts[4].isna(), hours % 12 + 12 * parts[4].str.lower().isin(["pm"]))
-    return (86400 * days.fillna(0) + 3600 * hours + 60 * minutes + seconds.fillna(0)).to_numpy()
+def _clock(words: pa.Array) -> np.ndarray:
+    *parts, half = pc.extract_regex(words, _CLOCK).flatten()
+    days, hours, minutes, seconds = (
+        np.array(pc.utf8_lpad(p, 1, "0").cast(pa.float64()), float) for p in parts
+    )
+    after_noon = np.array(pc.index_in(pc.utf8_lower(half), pa.array(["am", "pm"])), float)
+    hours = np.where(np.isnan(after_noon), hours, hours % 12 + 12 * after_noon)
+    return 86400 * days + 3600 * hours + 60 * minutes + seconds
 
 
-def _seconds(times: pd.Series) -> np.ndarray:
-    if times.dtype.kind == "M":
-        times = times - pd.Timestamp(0, unit="s", tz="UTC" if times.dt.tz else None)
-    return times.dt.total_seconds().to_numpy(float)
+def _seconds(times: Cells) -> np.ndarray:
+    times = times.cast(pa.timestamp("s")) if pa.types.is_date(times.type) else times
+    ticks = times.cast(pa.int64()).to_numpy(zero_copy_only=False)
+    return ticks / round(1 / _SECONDS[times.type.unit])
 
 
 def _unevenness(times: np.ndarray) -> float:
