@@ -82,11 +82,20 @@ def test_the_page_warns_of_another_rate_and_has_the_times_that_predict_has(run, 
     assert page.count("not to be trusted") == 1 and '<p class="warning">The rows are 10 apart' in page
 
 
-def test_a_missing_column_is_named(run, model, plant):
-    plant.drop(columns="Drück").to_csv("new.csv")
-    outcome = run(f"predict {model} new.csv --out labels.csv")
-    assert outcome.status == 1 and "new.csv has no column 'Drück'" in outcome.err
-    assert not Path("labels.csv").exists()
+def test_an_absent_sensor_is_answered_around_and_named(run, model, plant):
+    plant.drop(columns="flow").to_csv("new.csv")
+    result = run(f"predict {model} new.csv --json").json
+    assert "Variables that are absent or empty, so missing in every row: 'flow'" in result["read"]
+    assert result["accuracy"] > 0.8
+
+
+def test_a_model_reads_a_narrow_file_as_it_does_the_wide_one(run, model, plant):
+    plant.to_csv("wide.csv")
+    plant.melt(["stamp", "state", "comment"], var_name="tag").to_csv("narrow.csv")
+    wide, narrow = (
+        run(f"predict {model} {name}.csv --json").json["predictions"] for name in ("wide", "narrow")
+    )
+    assert [row["probabilities"] for row in narrow] == [row["probabilities"] for row in wide]
 
 
 def test_explain_uses_the_stored_vae(run, model, plant):
