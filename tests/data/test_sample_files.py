@@ -84,6 +84,11 @@ def test_archive_files_keep_their_signs_axes_and_letter_case(tmp_path, name, con
     assert samples.y.tolist() == ["Up", "DOWN"]
 
 
+def test_numbered_classes_of_an_archive_stay_text(tmp_path):
+    (tmp_path / "a.ts").write_text("@classLabel true 1 2\n@data\n1,2:1\n3,4:2\n")
+    assert read(tmp_path / "a.ts").classes.tolist() == ["1", "2"]
+
+
 def test_a_missing_value_in_an_archive_stays_missing(tmp_path):
     (tmp_path / "a.ts").write_text(TS.format("@missing true") + "1,?,?:-4,-5,?:Up\n")
     expected = [[1, -4], [np.nan, -5], [np.nan, np.nan]]

@@ -136,9 +136,9 @@ def read_samples(path: Path, samples: Samples, roles: Roles, account: Account) -
     found = (series(name, pa.array(rows[:, i].astype(float))) for i, name in chosen.items())
     values, fields = Variables(found, names, len(rows), roles, account).values, {}
     if y is not None:
-        cells = y if (is_written := isinstance(y, pa.Array)) else pa.array(y)
-        cells = cells if is_numeric(cells.type) else as_text(cells)
-        fields = read_answers(str(path), series("y", cells.take(sample)), roles, is_written, account)
+        cells = y if isinstance(y, pa.Array) else pa.array(y)
+        y = series("y", (cells if is_numeric(cells.type) else as_text(cells)).take(sample))
+        fields = read_answers(str(path), y, roles, suffix_of(path) == ".tsv", account)
     starts, groups = np.flatnonzero(step == 0), np.arange(len(X)) if groups is None else groups
     known = np.stack([*values.values()], 1), tuple(values), groups, np.r_[starts, len(rows)], starts
     return Recordings(str(path), *known, account, are_samples=True, **fields)
