@@ -31,9 +31,6 @@ class MeasurementError(ValueError):
 class Target(ABC):
     """A kind of target, as learnt from `y` by `of`. Fitting and explaining are written against this."""
 
-    keras_loss: ClassVar[str]
-    """The name of the Keras loss between `y` and `outputs`."""
-
     measures: ClassVar[dict[str, str]]
     """What each method of `importances` measures, in words."""
 
@@ -112,17 +109,12 @@ class Target(ABC):
 
     @abstractmethod
     def contrasted(self, scores: Any) -> Any:
-        """`scores @ contrast` in linear time, for an array or a tensor."""
-
-    @property
-    def contrast(self) -> np.ndarray:
-        """Explanations split `scores @ contrast + origin`: class-centred logits, or the user's units."""
-        return self.contrasted(np.eye(self.outputs, dtype=np.float32))
+        """Explanations split this plus `origin`: class-centred logits, or the user's units. Tensors too."""
 
     @property
     @abstractmethod
     def origin(self) -> float:
-        """See `contrast`."""
+        """See `contrasted`."""
 
     @abstractmethod
     def error(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -143,7 +135,6 @@ class Classes(Target):
 
     classes: np.ndarray
 
-    keras_loss = "sparse_categorical_crossentropy"
     measures: ClassVar = {
         "purified": "mean absolute contribution to the logits",
         "shapley": "model-agnostic Shapley value of the predicted probability",
@@ -220,7 +211,7 @@ class Classes(Target):
 
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         counts = np.bincount(y, weight, self.outputs)
-        return np.log(np.maximum(counts / counts.sum(), 1e-12)) @ self.contrast
+        return self.contrasted(np.log(np.maximum(counts / counts.sum(), 1e-12)))
 
     def contrasted(self, scores: Any) -> Any:
         return scores - scores @ np.full((self.outputs, 1), 1 / self.outputs, np.float32)
@@ -247,7 +238,6 @@ class Numbers(Target):
     centre: float
     spread: float
 
-    keras_loss = "mean_squared_error"
     measures: ClassVar = {
         "purified": "mean absolute contribution to the prediction",
         "shapley": "model-agnostic Shapley value of the squared error, over the target's variance",

@@ -25,14 +25,14 @@ def test_classes_agree_with_scikit_learn():
     assert target.decode(target.matrix(y)).tolist() == LABELS.tolist()
     assert target.loss(y, scores).mean() == pytest.approx(log_loss(LABELS, outputs))
     assert target.error(y, outputs).mean() == pytest.approx(brier_score_loss(LABELS, outputs))
-    np.testing.assert_allclose(scores @ target.contrast, scores - scores.mean(1, keepdims=True), atol=1e-6)
+    np.testing.assert_allclose(target.contrasted(scores), scores - scores.mean(1, keepdims=True), atol=1e-6)
 
 
 def test_numbers_come_back_and_are_explained_in_their_own_units():
     target = Numbers.of(NUMBERS)
     scores = target.matrix(target.encode(NUMBERS))
     np.testing.assert_allclose(target.decode(target.link(scores)), NUMBERS, rtol=1e-6)
-    np.testing.assert_allclose((scores @ target.contrast + target.origin)[:, 0], NUMBERS, rtol=1e-6)
+    np.testing.assert_allclose((target.contrasted(scores) + target.origin)[:, 0], NUMBERS, rtol=1e-6)
     assert target.error(NUMBERS, NUMBERS[::-1, None]).mean() == pytest.approx(
         1 - r2_score(NUMBERS, NUMBERS[::-1])
     )

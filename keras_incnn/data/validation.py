@@ -9,6 +9,7 @@ import numpy as np
 from keras_incnn.data.frames import unpack_frames
 
 _CHUNK_VALUES = 1 << 22
+_LONGEST = 1.5  # Times the fitted length. Of a longer sample, too much would go unseen.
 
 
 @runtime_checkable
@@ -36,29 +37,41 @@ def chunks(X: Series, size: int | None = None) -> Iterator[np.ndarray]:
 
 
 def as_series(
-    X: Any, shape: Sequence[int] | None = None, names: Sequence[str] | None = None, *, gaps: bool = False
+    X: Any,
+    shape: Sequence[int] | None = None,
+    names: Sequence[str] | None = None,
+    *,
+    gaps: bool = False,
+    empty: bool = True,
 ) -> Series:
     """Check `X` and return it as `(samples, time, variables)`. An array that fits is not copied.
 
     A 2-D array is one variable. `shape` is the `(time, variables)` that a fitted model expects. The columns
     of frames are matched to `names`, which the errors use too.
 
-    `gaps` says that the model takes missing values. Then NaN passes, and so does any length: samples end
-    together, and the shorter ones start with rows of NaN, up to the longest or the length in `shape`.
-    A sample that is longer than `shape` stays whole.
+    `gaps` says that the model takes missing values. Then NaN passes, and so do the lengths in a list:
+    samples end together, and the shorter ones start with rows of NaN, up to the longest or the length in
+    `shape`. One that is a little longer than that keeps its last rows. Without `empty`, each needs a value.
 
     >>> as_series([[1, 2, 3], [4]], gaps=True)[..., 0].tolist()
     [[1.0, 2.0, 3.0], [nan, nan, 4.0]]
     """
+    listed = False
     if not getattr(X, "is_window_view", False):
-        X = _as_array(unpack_frames(X, names, rename=shape is None).X, gaps)
+        listed = isinstance(X := unpack_frames(X, names, rename=shape is None).X, list | tuple)
+        X = _as_array(X, gaps)
     if 0 in X.shape:
         raise ValueError(f"X is empty: its shape (samples, time, variables) is {X.shape}.")
-    if shape is not None and gaps and X.shape[2] == shape[1]:
-        X = X if X.shape[1] >= shape[0] else pad(X[:], shape[0])
+    if shape is not None and gaps and listed and X.shape[2] == shape[1]:
+        if X.shape[1] > _LONGEST * shape[0]:
+            raise ValueError(
+                f"A sample of X has {X.shape[1]} steps, and the model was fitted to {shape[0]}. Cut it with "
+                "`keras_incnn.data.sliding_windows`, or `scan` it."
+            )
+        X = X if X.shape[1] == shape[0] else pad(X[:, -shape[0] :], shape[0])
     elif shape is not None:
         _check_shape(X.shape, tuple(shape))
-    _check_finite(X, as_names(names, X.shape[2]), gaps)
+    _check_finite(X, as_names(names, X.shape[2]), gaps, empty)
     return X
 
 
@@ -145,7 +158,7 @@ def _check_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
     )
 
 
-def _check_finite(X: Series, names: Sequence[str], gaps: bool) -> None:
+def _check_finite(X: Series, names: Sequence[str], gaps: bool, empty: bool) -> None:
     start = 0
     for chunk in chunks(X):
         if (wrong := np.isinf(chunk) if gaps else ~np.isfinite(chunk)).any():
@@ -157,5 +170,13 @@ def _check_finite(X: Series, names: Sequence[str], gaps: bool) -> None:
             raise ValueError(
                 f"X holds {'NaN' if np.isnan(value) else value} at sample {start + sample}, step {step}, "
                 f"variable {names[variable]!r} (samples and steps count from 0). {advice}."
+            )
+        if (
+            not empty
+            and np.isnan(chunk[:, -1, 0]).any()
+            and (blank := np.isnan(chunk).all(axis=(1, 2))).any()
+        ):
+            raise ValueError(
+                f"Sample {start + blank.argmax()} of X holds only NaN, so it has no answer. Drop it."
             )
         start += len(chunk)

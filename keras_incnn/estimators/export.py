@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from keras_incnn.data.terms import name_terms, term_label
 from keras_incnn.explainers.cam import LayerCAM, whose_maps
-from keras_incnn.explainers.contributions import contribution_graph, is_additive
+from keras_incnn.explainers.contributions import is_additive, reading_of
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.storage import FilePath
 from keras_incnn.training.inference import batch_size_of
@@ -111,7 +111,7 @@ def _explanation(
     """A graph from samples and output positions to their explanation, and the text that goes with it."""
     if not is_additive(estimator):
         return LayerCAM(estimator).in_graph, {"note": whose_maps(estimator)}
-    graph = contribution_graph(estimator)
+    graph = estimator.model_.reading_once(reading_of(estimator, in_graph=True).contributions)
 
     def contributions(series: tf.Tensor, codes: tf.Tensor) -> Outputs:
         parts = graph(series, codes)

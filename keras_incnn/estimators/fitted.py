@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import keras
@@ -27,7 +28,7 @@ from keras_incnn.models.headed import HeadedNetwork
 from keras_incnn.results.effects import Effects
 from keras_incnn.results.importances import Importances
 from keras_incnn.targets import Target
-from keras_incnn.training.inference import BatchRunner
+from keras_incnn.training.inference import BatchRunner, feature_runner
 
 _FITTED = (
     "variable_names_",
@@ -81,12 +82,15 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
 
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each sample, in the form in which `y` was given to `fit`."""
-        outputs = self.outputs(X)
+        outputs = self.outputs(X, empty=False)
         return self.target_.decode(outputs)
 
-    def outputs(self, X: Any) -> np.ndarray:
-        """`(samples, outputs)`: the probabilities, or the number. A head without any gives 1 to its class."""
-        refuse_overflow(outputs := self._outputs(self.check_input(X)))
+    def outputs(self, X: Any, empty: bool = True) -> np.ndarray:
+        """`(samples, outputs)`: the probabilities, or the number. A head without any gives 1 to its class.
+
+        With `empty`, a sample without any value gets the baseline, which explainers may ask for.
+        """
+        refuse_overflow(outputs := self._outputs(self.check_input(X, empty=empty)))
         return outputs.astype(np.float64)
 
     def transform(self, X: Any) -> np.ndarray:
@@ -156,8 +160,11 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         self._check_storable()
         export(path, self, self._whole, self._answers())
 
-    def check_input(self, X: Any, gaps: bool = False) -> Series:
-        """`X` as checked samples of the fitted shape. With `gaps`, NaN passes whatever the model."""
+    def check_input(self, X: Any, gaps: bool = False, empty: bool = True) -> Series:
+        """`X` as checked samples of the fitted shape. With `gaps`, NaN passes whatever the model.
+
+        Without `empty`, each sample must hold a value.
+        """
         check_is_fitted(self)
         if is_dataset(X):
             X = unpack_dataset(X)[0]
@@ -168,7 +175,8 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting {self.n_features_in_} "
                 "features as input. The axis order is (samples, time); for one series, pass a batch of one."
             )
-        return as_series(X, self.input_shape_, self.variable_names_, gaps=gaps or self.model_.takes_gaps)
+        gaps = gaps or self.model_.takes_gaps
+        return as_series(X, self.input_shape_, self.variable_names_, gaps=gaps, empty=empty)
 
     @property
     def network_predicts_(self) -> bool:
@@ -196,7 +204,7 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         return self.runner("outputs", lambda: self._whole)(X)
 
     def _features(self) -> BatchRunner:
-        return self.runner("features", lambda: self.model_.up_to("features"))
+        return feature_runner(self.model_, partial(self.runner, "features"))
 
     def _check_storable(self) -> None:
         check_is_fitted(self)

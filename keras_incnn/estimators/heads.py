@@ -20,7 +20,7 @@ from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.layers.forest import Forest
 from keras_incnn.models.headed import HeadedNetwork
 from keras_incnn.models.network import Network
-from keras_incnn.training.inference import BatchRunner
+from keras_incnn.training.inference import feature_runner
 
 STORABLE = ("network", "logistic", "forest")
 """The names of the heads that have a Keras form."""
@@ -91,7 +91,7 @@ def fit_last_layer(network: Network, data: TrainingData) -> None:
 
 def _fit(head: Any, network: Network, data: TrainingData) -> None:
     """Fit `head` to the features of `data`, or of as many samples as fit in memory."""
-    features_of = BatchRunner(network.up_to("features"), data.X.shape[1:], network)
+    features_of = feature_runner(network)
     limit = _MAX_FEATURE_VALUES // network.last_layer().kernel.shape[0]
     if len(data.y) > limit:
         warnings.warn(

@@ -44,7 +44,7 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
     @available_if(_head_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(samples, classes)` probabilities, in the order of `classes_`."""
-        outputs = self.outputs(X)
+        outputs = self.outputs(X, empty=False)
         return outputs / outputs.sum(axis=1, keepdims=True)  # In float64, as scikit-learn's metrics demand.
 
     def predict(self, X: Any) -> np.ndarray:
@@ -52,7 +52,7 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         check_is_fitted(self)
         if self.head_name_ in STORABLE:
             return super().predict(X)
-        return self.classes_[self._through_head(self.head_.predict, self.check_input(X))]
+        return self.classes_[self._through_head(self.head_.predict, self.check_input(X, empty=False))]
 
     def set_alarms(self, threshold: float | None = None, normal: Any = COMMONEST) -> Self:
         """Keep these arguments of `scan` as its defaults, and those of `monitor`. `save` stores them."""

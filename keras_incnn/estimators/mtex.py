@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from scipy.stats import entropy
 
+from keras_incnn.estimators.fine_tuning import held_out_scores
 from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.models.mtex import MTEXCNN
@@ -18,6 +19,7 @@ _LEARNING_RATE = 5e-3
 _PATIENT_STEPS = 200
 _SETTLING_STEPS = 600
 _LEAST_GAIN = 0.01
+_FACTORS = (1.0, 0.5, 0.25, 0.125)
 
 
 class MTEXClassifier(SeriesClassifier):
@@ -79,6 +81,7 @@ class MTEXClassifier(SeriesClassifier):
         ).history
         losses = np.array(history.get("val_loss", history["loss"]))
         epochs = min(_settling_epochs(losses, data, batches), self.max_epochs)
+        trust = _trust(held_out_scores(model, data), data)
         with self._stage("Training on all samples"):
             train(
                 model,
@@ -90,7 +93,20 @@ class MTEXClassifier(SeriesClassifier):
                 sample_weight=data.sample_weight,
                 seed=data.seed,
             )
+        model.last_layer().set_weights([trust * weight for weight in model.last_layer().get_weights()])
         return Fit(model)
+
+
+def _trust(scores: np.ndarray, data: TrainingData) -> float:
+    """What to multiply the logits by: less than 1 if the held-out `scores` are worse than guessing.
+
+    Stopping follows a loss with penalties in it, which go on falling while noise is learnt by heart.
+    """
+    held = ~np.isnan(scores[:, 0])
+    if not held.any():
+        return 1.0
+    losses = [data.target.loss(data.y[held], factor * scores[held]).mean() for factor in _FACTORS]
+    return 1.0 if losses[0] < entropy(np.bincount(data.y)) else _FACTORS[np.argmin(losses)]
 
 
 def _settling_epochs(losses: np.ndarray, data: TrainingData, batches: int) -> int:

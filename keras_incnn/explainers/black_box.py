@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.validation import Series, as_series, chunks
 from keras_incnn.explainers.tracing import has_graph, hides_logits, probe, scores, trace
+from keras_incnn.models.incnn import InCNN
 from keras_incnn.targets import Classes
 from keras_incnn.training.inference import BatchRunner
 
@@ -59,7 +60,9 @@ class BlackBox:
     @property
     def network(self) -> Any:
         """The Keras model that maps are read from."""
-        if self._ours and self.gives_numbers:
+        if (self._ours and self.gives_numbers) or (
+            isinstance(self.model, InCNN) and self.model.output_shape[1] == 1
+        ):
             raise TypeError("This explains classes, and a regressor has none. Use Contributions.")
         return self.model.model_ if self._ours else _checked_graph(self.model)
 
@@ -95,8 +98,10 @@ class BlackBox:
     def check_input(self, X: Any) -> Series:
         if self._ours:
             return self.model.check_input(X)
-        X = as_series(np.asarray(X)[..., 0] if getattr(X, "shape", ())[3:] == (1,) else X)
-        return as_series(X, [size or found for size, found in zip(self.shape, X.shape[1:], strict=True)])
+        gaps = getattr(self.model, "takes_gaps", False)
+        X = as_series(np.asarray(X)[..., 0] if getattr(X, "shape", ())[3:] == (1,) else X, gaps=gaps)
+        shape = [size or found for size, found in zip(self.shape, X.shape[1:], strict=True)]
+        return as_series(X, shape, gaps=gaps)
 
     def codes(self, target: Any, samples: int) -> np.ndarray:
         """The class position for each of `samples`, from one label or from a label each."""
@@ -110,9 +115,12 @@ class BlackBox:
 
     def typical_values(self, X: Series) -> np.ndarray:
         """Each variable's mean: over our classifiers' training samples, or else over `X`."""
-        if self._ours:
+        # Under conditions, the network's centres are not in the raw units.
+        if self._ours and not getattr(self.network, "conditions", None):
             return keras.ops.convert_to_numpy(self.network.scaling().centre)
-        return np.sum([chunk.mean(axis=1, dtype=float).sum(axis=0) / len(X) for chunk in chunks(X)], axis=0)
+        parts = [(np.nansum(chunk, (0, 1), float), np.isfinite(chunk).sum((0, 1))) for chunk in chunks(X)]
+        sums, counts = np.sum(parts, axis=0)
+        return sums / counts.clip(min=1)
 
     @property
     def _own_classes(self) -> Any:

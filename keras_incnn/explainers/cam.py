@@ -11,7 +11,9 @@ from keras_incnn.data.validation import Series, as_names
 from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.cam_adapter import CamAdapter
 from keras_incnn.explainers.protocol import Estimator
+from keras_incnn.explainers.term_maps import TermMaps
 from keras_incnn.explainers.views import choose_views, model_terms
+from keras_incnn.models.designs.bank import Bank
 from keras_incnn.results.maps import ActivationMaps
 
 
@@ -65,16 +67,11 @@ class _ActivationMapper:
     def cells(self, X: Any, target: Any = None) -> dict[str, np.ndarray]:
         """The raw values of each layer's cells, by layer name: the maps before placing and scaling.
 
-        A `FilterBank` has a cell for each dilation and step: its dilations follow one another on axis 1.
+        The default InCNN has a cell for each step and term.
         """
         X = self._box.check_input(X)
         of_head = None if self._box.network_predicts else self._box.probabilities(X)
-        adapter = self._adapter((X.shape[1], X.shape[2]))
-        batches = [cells for _, cells in adapter.cells(X, self._codes(X, target, of_head))]
-        return {
-            view.source.layer: np.concatenate([b[name] for b in batches])
-            for name, view in adapter.views.items()
-        }
+        return self._adapter((X.shape[1], X.shape[2])).layer_cells(X, self._codes(X, target, of_head))
 
     def in_graph(self, x: Any, target: Any = None) -> dict[str, Any]:
         """The maps of the tensor `x` as tensors, for use inside a `tf.function`.
@@ -89,9 +86,13 @@ class _ActivationMapper:
             return self._box.codes(target, len(X)).astype(int)
         return np.full(len(X), -1) if of_head is None else of_head.argmax(axis=1)
 
-    def _adapter(self, shape: Any) -> CamAdapter:
+    def _adapter(self, shape: Any) -> CamAdapter | TermMaps:
         # A classifier that is fitted again has a new network, and a model may take any length.
         network = self._box.network
+        if isinstance(getattr(network, "design", None), Bank):
+            if any(self._layers):
+                raise ValueError("The default InCNN has no layer to choose: leave out the layers' names.")
+            return TermMaps(network, getattr(self._box.model, "explanations_", {}))
         if self._built is None or self._built[:2] != (network, shape):
             views = choose_views(network, shape, *self._layers)
             self._built = network, shape, CamAdapter(self._box, shape, views, self._by_cell)

@@ -51,6 +51,13 @@ class CamAdapter:
             }
             yield probabilities, {name: cells[view.source.call] for name, view in self.views.items()}
 
+    def layer_cells(self, X: Series, target: np.ndarray) -> dict[str, np.ndarray]:
+        """All the `cells`, by the name of their layer."""
+        batches = [cells for _, cells in self.cells(X, target)]
+        return {
+            view.source.layer: np.concatenate([b[name] for b in batches]) for name, view in self.views.items()
+        }
+
     def maps(self, X: Series, target: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The probabilities, and each view at the input's resolution with its peak at 1."""
         maps = {name: np.empty((len(X), *view.shape), np.float32) for name, view in self.views.items()}

@@ -1,19 +1,16 @@
 """Each prediction, split exactly by term and time."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from keras import ops
 
 from keras_incnn.data.terms import name_terms
 from keras_incnn.explainers.effects.telling import stored_effects
 from keras_incnn.explainers.protocol import Estimator
+from keras_incnn.explainers.reading import PREDICTED, Reading
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.contributions import ContributionMaps
-
-_PREDICTED = -1
-_ROUNDING = 1e-5
 
 
 class Contributions:
@@ -38,14 +35,16 @@ class Contributions:
     def explain(self, X: Any, target: Any = None) -> ContributionMaps:
         """Explain each sample for its predicted class, or for `target`: one label, or one a sample."""
         estimator = self.classifier
-        X = estimator.check_input(X)
+        X = estimator.check_input(X, empty=False)
         index = (
-            np.full(len(X), _PREDICTED) if target is None else estimator.target_.index_of_each(target, len(X))
+            np.full(len(X), PREDICTED) if target is None else estimator.target_.index_of_each(target, len(X))
         )
-        runner = estimator.runner("contributions", lambda: contribution_graph(estimator))
+        reading = reading_of(estimator)
+        runner = reading.runner(reading.contributions, partial(estimator.runner, "contributions"))
         parts = runner(X, index.astype("int32"))
         refuse_overflow(parts["term_map"])
-        labels, probability = estimator.target_.name_outputs(parts.pop("index"), parts.pop("output"))
+        index, outputs = parts.pop("index"), estimator.target_.link(parts.pop("scores"))
+        labels, probability = estimator.target_.name_outputs(index, outputs[np.arange(len(X)), index])
         terms = tuple(name_terms(estimator.model_.terms, estimator.variable_names_))
         return ContributionMaps(
             terms=terms,
@@ -60,52 +59,16 @@ class Contributions:
 
 def term_scores(estimator: Estimator, X: Any) -> np.ndarray:
     """`(samples, outputs, terms)`: `Contributions` summed over time, for every output at once."""
-    require_additive(estimator, "Scoring by term")
-    model, stored = estimator.model_, estimator.explanations_
-    terms = model.design.purified(stored)
-
-    def scores(x: Any) -> Any:
-        parts = terms.scores(x, explained_kernel(estimator))
-        total = ops.sum(parts, axis=2) + estimator.target_.contrasted(model.last_layer().bias[None])
-        return (parts - stored["mean_maps"].sum(axis=1)) * model.trust(total, x)[:, :, None]
-
-    runner = estimator.runner("term scores", lambda: model.reading_once(scores))
-    return runner(estimator.check_input(X))
+    reading = reading_of(estimator)
+    return reading.runner(reading.term_scores, partial(estimator.runner, "term scores"))(
+        estimator.check_input(X)
+    )
 
 
-def contribution_graph(estimator: Estimator) -> Callable[..., dict[str, Any]]:
-    """A function of raw samples, and optionally of the output to explain for each, in `keras.ops`.
-
-    It returns the arrays of `ContributionMaps`, and the `index` and the value of the explained `output`.
-    """
-    require_additive(estimator, "Contributions")
-    model, target, mean_maps = estimator.model_, estimator.target_, estimator.explanations_["mean_maps"]
-    terms, last = model.design.purified(estimator.explanations_), model.last_layer()
-    mean_scores = mean_maps.sum(axis=(1, 2), dtype=float).astype("float32")
-
-    def explain(x: Any, index: Any = _PREDICTED) -> dict[str, Any]:
-        scores = last(model.design.features(x))
-        # Doubt shrinks the baseline and every part alike, so they still sum to the logit.
-        scores = scores * (trust := model.trust(scores, x))
-        index = ops.where(index == _PREDICTED, ops.argmax(scores, axis=1), index)
-        chosen = ops.one_hot(index, target.outputs)
-        logit = ops.sum(chosen * target.contrasted(scores), axis=1)
-        baseline = ops.sum(chosen * trust * (target.contrasted(last.bias[None]) + mean_scores), axis=1)
-        cells = terms.cells(x, explained_kernel(estimator), index) - ops.take(mean_maps, index, axis=0)
-        return {
-            "term_map": _rounded_to(logit - baseline, cells * trust[:, :, None]),
-            "index": index,
-            "output": ops.sum(chosen * model.link(scores), axis=1),
-            "logit": logit + target.origin,
-            "baseline": baseline + target.origin,
-        }
-
-    return model.reading_once(explain)
-
-
-def explained_kernel(estimator: Estimator) -> Any:
-    """The last layer's weights in the units of explanations: class-centred logits, or the target's own."""
-    return estimator.target_.contrasted(ops.convert_to_tensor(estimator.model_.last_layer().kernel))
+def reading_of(estimator: Estimator, in_graph: bool = False) -> Reading:
+    """The exact scores of an additive estimator."""
+    require_additive(estimator, "A split by term")
+    return Reading(estimator.model_, estimator.target_, estimator.explanations_, in_graph)
 
 
 def is_additive(estimator: Estimator) -> bool:
@@ -138,12 +101,3 @@ def refuse_overflow(values: np.ndarray) -> None:
             f"Sample {finite.argmin()} lies so far from the training data that the network overflows. "
             "Check its units, and look for a placeholder such as 1e38."
         )
-
-
-def _rounded_to(total: Any, cells: Any) -> Any:
-    """`cells`, each changed by a share `_ROUNDING` at most, so that they sum to `total`.
-
-    The logit and its cells are float32 sums in different orders: near a logit of 100 they differ by 1e-4.
-    """
-    missing = ops.divide_no_nan(total - ops.sum(cells, axis=(1, 2)), ops.sum(ops.abs(cells), axis=(1, 2)))
-    return cells + ops.abs(cells) * ops.clip(missing, -_ROUNDING, _ROUNDING)[:, None, None]

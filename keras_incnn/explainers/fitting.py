@@ -1,16 +1,17 @@
 """What the explanations learn from the training samples, so that no sample has to be kept."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from keras import ops
 
 from keras_incnn import data
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
-from keras_incnn.explainers.contributions import explained_kernel, is_additive
+from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.explainers.effects.fitting import Table, fit_effects
 from keras_incnn.explainers.protocol import Estimator
+from keras_incnn.explainers.reading import Reading
 from keras_incnn.explainers.shares import Shares, shares_by_class
 from keras_incnn.explainers.swapping import shapley_effects
 from keras_incnn.targets import Target
@@ -90,17 +91,18 @@ def shapley_shares(estimator: Estimator, samples: Subsample, draws: int, seed: i
 
 def _measure(estimator: Estimator, samples: Subsample, seed: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Run the network: what purifies its terms, their mean maps, and the samples' term scores."""
-    model, kernel, outputs = estimator.model_, explained_kernel(estimator), estimator.target_.outputs
-
-    def runner(function: Callable[..., Any]) -> BatchRunner:
-        return BatchRunner(model.reading_once(function), samples.X.shape[1:], model)
-
-    stored, scores = model.design.purify(samples.X, kernel, lambda function: runner(function)(samples.X))
-    terms = model.design.purified(stored)
+    model, target, outputs = estimator.model_, estimator.target_, estimator.target_.outputs
+    stored, scores = model.design.purify(
+        samples.X,
+        ops.convert_to_tensor(target.contrasted(model.last_layer().get_weights()[0])),
+        lambda function: BatchRunner(model.reading_once(function), samples.X.shape[1:], model)(samples.X),
+    )
+    reading = Reading(model, target, stored)
+    scores = reading.runner(reading.term_scores)(samples.X) if scores is None else scores
     # Centred logits sum to zero, which gives the last class.
     count = max(outputs - 1, 1)
     chosen = sample_classes(samples.strata, min(max(_MEAN_MAPS // count, 32), 256), seed)
-    cells = runner(lambda x, output: terms.cells(x, kernel, output))(
+    cells = reading.runner(reading.cells)(
         data.take(samples.X, np.tile(chosen, count)), np.repeat(np.arange(count, dtype="int32"), len(chosen))
     )
     cells = cells.reshape(count, len(chosen), *cells.shape[1:])

@@ -34,7 +34,7 @@ class Estimator(Protocol):
     def network_predicts_(self) -> bool:
         """Whether `model_` gives the estimator's own outputs: true of network and logistic heads."""
 
-    def check_input(self, X: Any) -> Series:
+    def check_input(self, X: Any, gaps: bool = False, empty: bool = True) -> Series:
         """`X` as checked samples of the fitted shape."""
 
     @property

@@ -1,6 +1,5 @@
 """Run a Keras model layer by layer, to reach its inner activations and its logits."""
 
-from functools import reduce
 from typing import Any, NamedTuple
 
 import keras
@@ -22,8 +21,6 @@ class Call(NamedTuple):
 def trace(model: keras.Model, x: Any) -> list[Call]:
     """Every call that `model` makes on the series `x` at inference, with nested models opened up.
 
-    So is a layer that lists `stages`: the inner layers that, called in turn, give its output.
-
     Reading `layer.output` instead would fail on nested and on reloaded `Sequential` models.
     """
     calls: list[Call] = []
@@ -33,8 +30,6 @@ def trace(model: keras.Model, x: Any) -> list[Call]:
             graph = keras.Function(layer.inputs, layer.outputs)
             outputs = graph._run_through_graph(keras.tree.flatten(args), lambda inner: inner, call_fn=run)
             return outputs[0] if len(outputs) == 1 else outputs
-        if stages := getattr(layer, "stages", None):
-            return reduce(lambda x, stage: run(stage, x), stages, args[0])
         if "training" in kwargs:
             kwargs["training"] = False
         output = layer(*args, **kwargs)

@@ -1,6 +1,6 @@
 """The default network's one layer, from standardized samples to the features of all columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_incnn.bank import cells, features, placing
+from keras_incnn.bank import features, placing
 from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.placing import Arrays
 from keras_incnn.data.terms import Columns, column_terms
@@ -50,11 +50,11 @@ class ColumnBank(keras.layers.Layer):
             )
         self.input_spec = keras.InputSpec(shape=(None, steps, variables))
         self._variables = variables
-        self._pairs = np.array(self.terms[variables:], int).reshape(-1, 2)
-        self.columns, self.known = variables + len(self._pairs), {}
+        self.pair_array = np.array(self.terms[variables:], int).reshape(-1, 2)
+        self.columns, self.known = variables + len(self.pair_array), {}
         for name, row in _for_noise(steps, variables, self.seed or 0).items():
-            if len(self._pairs) or not placing.is_of_pairs(name):
-                shape = (len(self._pairs) if placing.is_of_pairs(name) else variables, *row.shape)
+            if len(self.pair_array) or not placing.is_of_pairs(name):
+                shape = (len(self.pair_array) if placing.is_of_pairs(name) else variables, *row.shape)
                 self.known[name] = self.add_weight(shape, "zeros", name=name, trainable="kernel" in name)
                 self.known[name].assign(np.broadcast_to(row, shape))
 
@@ -66,7 +66,9 @@ class ColumnBank(keras.layers.Layer):
     @property
     def widths(self) -> list[int]:
         """How many features each column has."""
-        return [self.known["centre"].shape[2]] * self._variables + [features.PAIR_WIDTH] * len(self._pairs)
+        return [self.known["centre"].shape[2]] * self._variables + [features.PAIR_WIDTH] * len(
+            self.pair_array
+        )
 
     @property
     def pair_weights(self) -> list[keras.Variable]:
@@ -78,8 +80,8 @@ class ColumnBank(keras.layers.Layer):
         weights = placing.joined(
             [placing.place_singles(X, self.seed or 0, group, self._variables)[0] for group in groups]
         )
-        if count := len(self._pairs):
-            groups = np.array_split(self._pairs, -(-count // _PLACED_AT_ONCE))
+        if count := len(self.pair_array):
+            groups = np.array_split(self.pair_array, -(-count // _PLACED_AT_ONCE))
             weights |= placing.joined([placing.place_pairs(X, weights, group, count)[0] for group in groups])
         self.assign(weights)
 
@@ -92,25 +94,10 @@ class ColumnBank(keras.layers.Layer):
         return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}
 
     def call(self, inputs: Any) -> Any:
-        found = self.by_column(inputs)
+        found = features.features(ops, masked(ops, inputs), self.tensors(), self.pair_array)
         if self.active_columns is not None:
             found[1:] = [0 * pairs for pairs in found[1:]]
-        flat = [
-            ops.reshape(ops.transpose(kind, (1, 0, 2)), (-1, kind.shape[0] * kind.shape[2])) for kind in found
-        ]
-        return ops.concatenate(flat, axis=1)
-
-    def by_column(self, x: Any) -> list[Any]:
-        """`(columns, samples, width)` for the variables and, if there are any, for the pairs."""
-        return features.features(ops, masked(ops, x), self._tensors(), self._pairs)
-
-    def heads(self, kernel: Any) -> list[Any]:
-        """The last layer's `kernel` as `(columns, width, outputs)` for the variables and for the pairs."""
-        return features.split_kernel(ops, kernel, self._variables, len(self._pairs))
-
-    def cells(self, x: Any, kernel: Any, pick: Callable[[Any], Any], usual: Any = None) -> Any:
-        """See `keras_incnn.bank.cells.cells`."""
-        return cells.cells(ops, masked(ops, x), self._tensors(), self._pairs, self.heads(kernel), pick, usual)
+        return flattened(ops, found)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], sum(self.widths))
@@ -118,8 +105,14 @@ class ColumnBank(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "pairs": self.pairs, "seed": self.seed}
 
-    def _tensors(self) -> dict[str, Any]:
+    def tensors(self) -> dict[str, Any]:
         return {name: ops.convert_to_tensor(weight) for name, weight in self.known.items()}
+
+
+def flattened(xp: Any, kinds: list[Any]) -> Any:
+    """`(samples, features)` from `(columns, samples, width)` for the variables and for any pairs."""
+    flat = [xp.reshape(xp.transpose(kind, (1, 0, 2)), (-1, kind.shape[0] * kind.shape[2])) for kind in kinds]
+    return xp.concatenate(flat, axis=1)
 
 
 @lru_cache(8)

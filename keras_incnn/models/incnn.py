@@ -1,6 +1,6 @@
 """InCNN: a network whose score is a sum over single variables and pairs of variables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from math import comb
 from typing import Any, Self
@@ -145,6 +145,9 @@ class InCNN(Network):
             return None
         kernel, bias = self.last_layer().get_weights()
         return self.design.snapshot(kernel, bias, np.asarray(layer.known["shares"]))
+
+    def features_in_numpy(self) -> Callable[[Any], Any] | None:
+        return (columns := self.design.in_numpy({})) and columns.features
 
     def scaling(self) -> Any:
         return self.design.scaling

@@ -39,14 +39,13 @@ class Network(keras.Model):
         """The model as it is now, in NumPy, if it has such a form. That needs no tracing."""
         return None
 
+    def features_in_numpy(self) -> Callable[[Any], Any] | None:
+        """The layer "features" as it is now, if it has such a form."""
+        return None
+
     def doubt(self) -> Doubt | None:
         """The layer that knows what is familiar. Models of format 1 have none."""
         return next((layer for layer in self.layers if isinstance(layer, Doubt)), None)
-
-    def trust(self, scores: Any, x: Any) -> Any:
-        """`(samples, 1)`: what the model multiplies the `scores` of the raw batch `x` by, before the link."""
-        doubt = self.doubt()
-        return keras.ops.ones_like(scores[:, :1]) if doubt is None else doubt.factor(scores, x)
 
     def predict(self, x: Any, batch_size: int | None = None, *arguments: Any, **options: Any) -> Any:
         """As in Keras, but small samples go in larger batches: each batch costs Keras a millisecond."""
@@ -64,10 +63,6 @@ class Network(keras.Model):
     def last_layer(self) -> keras.layers.Dense:
         """From features to scores."""
         return self.get_layer("logits")
-
-    def link(self, scores: Any) -> Any:
-        """From scores to probabilities, or to a number in the target's units."""
-        return self.layers[-1](scores)
 
     def up_to(self, layer: str) -> keras.Model:
         """The part from raw input to "features" or to "logits". It shares the weights."""

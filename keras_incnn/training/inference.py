@@ -13,6 +13,7 @@ from keras_incnn.data.validation import Series
 # Values in the largest tensor of one batch. Larger batches fall out of the cache and run slower.
 _BATCH_VALUES = 1 << 21
 _MAX_BATCH = 4096
+_CACHED_VALUES = 50_000
 # Tracing and optimizing a graph costs about what this many batches lose without one.
 _EAGER_BATCHES = 12
 
@@ -76,6 +77,27 @@ class BatchRunner:
         traced = tf.function(lambda *inputs: function(*inputs), autograph=False).get_concrete_function(*specs)
         self._batch_size = batch_size_of(traced.graph)
         self._graph = traced
+
+
+class NumpyRunner(BatchRunner):
+    """Runs a NumPy function in batches that stay in the cache, if a sample takes so many `values`."""
+
+    def __init__(self, function: Callable[..., Any], values: int) -> None:
+        self._function, self._batch_size = function, min(max(_CACHED_VALUES // values, 1), 256)
+
+    def batches(self, X: Series, *extras: np.ndarray) -> Iterator[Any]:
+        for start in range(0, max(len(X), 1), self._batch_size):
+            rows = slice(start, start + self._batch_size)
+            yield self._function(np.asarray(X[rows], np.float32), *(extra[rows] for extra in extras))
+
+
+def feature_runner(network: Any, keep: Any = None) -> BatchRunner:
+    """Gives a `Network`'s features. `keep(build)` gives a graph that lasts; else it is a passing job."""
+    if in_numpy := network.features_in_numpy():
+        return NumpyRunner(in_numpy, math.prod(network.input_shape[1:]))
+    if keep is None:
+        return BatchRunner(network.up_to("features"), network.input_shape[1:], network)
+    return keep(lambda: network.up_to("features"))
 
 
 def batch_size_of(graph: tf.Graph) -> int:

@@ -69,11 +69,18 @@ def test_a_table_of_numbered_steps_is_one_variable():
     assert as_series(pd.DataFrame(X[..., 0]).add_prefix("t")).shape == (12, 5, 1)
 
 
-def test_short_samples_are_padded_at_their_start_and_long_ones_stay_whole():
+def test_short_samples_are_padded_at_their_start_and_long_ones_keep_their_end():
     padded = as_series([X[0], X[1, :2]], (6, 3), gaps=True)
     np.testing.assert_array_equal(np.isnan(padded).all(axis=2).sum(axis=1), [1, 4])
     np.testing.assert_array_equal(padded[1, 4:], X[1, :2].astype(np.float32))
-    assert as_series(X, (4, 3), gaps=True) is X
+    np.testing.assert_array_equal(as_series(list(X), (4, 3), gaps=True), X[:, 1:].astype(np.float32))
+    for given, shape, message in [
+        (list(X), (3, 3), "has 5 steps"),
+        (X, (4, 3), "4 steps"),
+        (X, (6, 3), "6 steps"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            as_series(given, shape, gaps=True)
     with pytest.raises(ValueError, match="look swapped"):
         as_series(X.transpose(0, 2, 1), (5, 3), gaps=True)
 

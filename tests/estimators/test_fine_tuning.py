@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import keras_incnn as ki
-from tests.classifiers import KINDS, NAMES, fitted, levels, windows
+from tests.classifiers import KINDS, NAMES, fitted, levels, unfitted, windows
+from tests.storage.format_files import ROOT
 
 X, CODES = levels(seed=2)
 NEW = np.where(CODES == 2, "high", "low")
@@ -14,15 +15,27 @@ def third_variable(seed, samples=600):
 
 
 def body(clf):
-    """The trained weights below the last layer. InCNN's features are centred and weighed for each task."""
+    """The trained weights below the last layer."""
     layers = [layer for layer in clf.model_.layers if layer.name != "logits"]
     return np.concatenate([np.ravel(weight.value) for layer in layers for weight in layer.trainable_weights])
 
 
+@pytest.mark.parametrize("kind", ["mtex", "paper", "format 1"])
+def test_frozen_weights_are_bit_identical(kind):
+    source = fitted("mtex")
+    if kind == "paper":
+        source = unfitted("incnn", filters=(4,), epochs=(5, 0), pairs=()).fit(windows())
+    elif kind == "format 1":
+        source = ki.load(ROOT / "format_1" / "incnn.keras")
+    series, codes = levels(steps=source.input_shape_[0], seed=2)
+    tuned = source.fine_tune(series, codes == 2, epochs=0)
+    np.testing.assert_array_equal(body(tuned), body(source))
+    assert tuned.score(levels(steps=source.input_shape_[0], seed=3)[0], codes == 2) > 0.9
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_frozen_weights_are_bit_identical_and_new_classes_in_new_units_are_learnt(kind):
+def test_new_classes_in_new_units_are_learnt(kind):
     tuned = fitted(kind).fine_tune(X, NEW, epochs=0)
-    np.testing.assert_array_equal(body(tuned), body(fitted(kind)))
     assert (tuned.classes_.tolist(), tuned.variable_names_) == (["high", "low"], NAMES)
     assert tuned.score(levels(seed=3)[0], NEW) > 0.9
 

@@ -58,7 +58,6 @@ def test_labels_come_back_as_given_even_from_a_file(y, tmp_path):
         ({"groups": [None, *range(59)]}, "`groups` is missing at sample 0"),
         ({"sample_weight": -np.ones(60)}, "not negative"),
         ({"variable_names": ["a", "b"]}, "2 names"),
-        ({"X": [np.zeros((n, 3)) for n in (4, 3, 6)], "y": [0, 1, 0]}, "different lengths, from 3 to 6"),
     ],
 )
 def test_bad_input_to_fit_names_its_cause(arguments, message):
@@ -66,8 +65,25 @@ def test_bad_input_to_fit_names_its_cause(arguments, message):
         ki.InCNNClassifier().fit(**{"X": X, "y": CODES} | arguments)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("value", [np.nan, np.inf])
+@pytest.mark.parametrize("estimator", [ki.MTEXClassifier(), ki.InCNNClassifier(filters=(3,))])
+def test_a_design_without_gaps_refuses_them_by_name(estimator):
+    with pytest.raises(ValueError, match=r"different lengths, from 3 to 6.*default InCNN"):
+        estimator.fit([np.zeros((n, 3)) for n in (4, 3, 6)], [0, 1, 0])
+    with pytest.raises(ValueError, match=r"NaN.*default InCNN"):
+        estimator.fit(np.where(X > 2, np.nan, X), CODES)
+
+
+def test_a_sample_with_nothing_at_all_gets_no_answer():
+    clf, holed = fitted("incnn"), np.array(windows(seed=1)[:3])
+    holed[0, :, :2] = holed[1, 2:] = np.nan
+    assert np.isfinite(clf.predict_proba(holed)).all()
+    holed[2] = np.nan
+    for call in (clf.predict, clf.predict_proba, ki.explainers.Contributions(clf).explain):
+        with pytest.raises(ValueError, match="Sample 2 of X holds only NaN"):
+            call(holed)
+
+
+@pytest.mark.parametrize(("kind", "value"), [("mtex", np.nan), ("mtex", np.inf), ("incnn", np.inf)])
 def test_a_value_that_is_not_finite_is_located(kind, value):
     broken = X.copy()
     broken[5, 2, 1] = value
@@ -143,7 +159,7 @@ def test_the_held_out_part_shares_no_recording_with_training():
 
 def test_a_failed_fit_leaves_the_earlier_one_whole():
     clf = Linear().fit(X, LABELS[CODES])
-    clf._fit_output = None
+    clf._learn_about = None
     with pytest.raises(TypeError):
         clf.fit(X[:, :4], CODES)
     assert clf.predict(X).tolist() == LABELS[CODES].tolist()

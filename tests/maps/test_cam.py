@@ -120,9 +120,10 @@ def test_many_series_go_in_batches_that_change_nothing(flat, expected):
     [
         lambda: ki.MTEXCNN(SHAPE, 3, seed=0),
         lambda: ki.InCNN(SHAPE, 3, seed=0),
+        lambda: ki.InCNN(SHAPE, 3, seed=0, bank_sizes=(4, 8)),
         lambda: ki.InCNN(SHAPE, 3, filters=(3, 5, 7), seed=0),
     ],
-    ids=["mtex", "bank", "stack"],
+    ids=["mtex", "bank", "format 1", "stack"],
 )
 def test_the_exported_arithmetic_equals_the_librarys(method, make):
     explainer = method(make())
@@ -136,9 +137,8 @@ def test_the_exported_arithmetic_equals_the_librarys(method, make):
 @pytest.mark.parametrize("design", [{}, {"filters": (3, 5)}], ids=["bank", "stack"])
 def test_the_one_term_in_use_gets_the_map_and_its_variables_share_it(design):
     model = ki.InCNN(SHAPE, 2, seed=0, **design)
-    weights = np.zeros(model.design.by_column(model.last_layer().kernel).shape, "float32")
-    weights[model.terms.index((0, 2)), :, 1] = 1
-    model.get_layer("logits").kernel.assign(weights.reshape(-1, 2))
+    used = np.repeat([term == (0, 2) for term in model.terms], model.design.widths)
+    model.last_layer().kernel.assign(np.outer(used, [0.0, 1.0]))
     maps = LayerCAM(model, variable_names=list("abc")).explain(X, target=1)
     assert [term for term, lit in zip(maps.terms, maps.term_map.any(axis=(0, 1)), strict=True) if lit] == [
         ("a", "c")

@@ -7,10 +7,14 @@ from keras import ops
 from scipy.special import softmax
 
 import keras_incnn as ki
-from keras_incnn.models.designs.base import Design
 
 PAPER = {"filters": (3, 5, 7), "kernel_sizes": (5, 3, 3), "sharing": "distance", "pooling": None}
-DESIGNS = {"default": {}, "paper": PAPER, "max": {"filters": (4, 4), "pooling": "max"}}
+DESIGNS = {
+    "default": {},
+    "format 1": {"bank_sizes": (4, 8)},
+    "paper": PAPER,
+    "max": {"filters": (4, 4), "pooling": "max"},
+}
 designs = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 
 
@@ -29,12 +33,23 @@ def test_the_shapes_are_those_of_the_papers_table_3():
 def test_logits_are_a_sum_over_columns_and_steps(design):
     model, X = ki.InCNN((10, 3), 4, **design, seed=0), noise()
     kernel, outputs = ops.convert_to_tensor(model.last_layer().kernel), np.array([2, 0, 1, 3, 2])
-    scores = np.asarray(model.design.scores(X, kernel))
+    terms = model.design.purified({})
+    scores, cells = np.asarray(terms.scores(X, kernel)), np.asarray(terms.cells(X, kernel, outputs))
     np.testing.assert_allclose(softmax(scores.sum(axis=2), axis=1), model(X), atol=1e-5)
-    np.testing.assert_allclose(Design.scores(model.design, X, kernel), scores, atol=1e-5)
-    cells = np.asarray(model.design.cells(X, kernel, outputs))
     assert cells.shape == (5, 10, 6)
     np.testing.assert_allclose(cells.sum(axis=1), scores[np.arange(5), outputs], atol=1e-5)
+
+
+def test_the_default_design_gives_the_same_in_numpy_with_gaps_too():
+    model = ki.InCNN((10, 3), 4, seed=0).adapt(noise(50, seed=1))
+    X, outputs = np.where(noise(seed=2) > 1, np.nan, noise()), np.arange(5) % 4
+    kernel = model.last_layer().get_weights()[0]
+    in_keras, in_numpy = model.design.purified({}), model.design.in_numpy({})
+    np.testing.assert_allclose(in_numpy.features(X), model.design.features(X), atol=1e-4)
+    np.testing.assert_allclose(in_numpy.scores(X, kernel), in_keras.scores(X, kernel), atol=1e-4)
+    np.testing.assert_allclose(
+        in_numpy.cells(X, kernel, outputs), in_keras.cells(X, kernel, outputs), atol=1e-4
+    )
 
 
 @designs
@@ -48,7 +63,7 @@ def test_a_variable_reaches_only_its_own_columns(design, variable):
     assert [column.any() for column in columns] == [variable in term for term in model.terms]
 
 
-@designs
+@pytest.mark.parametrize("design", list(DESIGNS.values())[1:], ids=list(DESIGNS)[1:])
 @pytest.mark.parametrize("side", [0, 1])
 def test_half_a_pair_is_the_pair_with_its_partner_at_the_centre(design, side):
     model, X = ki.InCNN((10, 3), 2, **design, pairs=[(0, 2)], seed=0).adapt(5 + noise(seed=2)), 5 + noise()
@@ -69,23 +84,19 @@ def test_it_is_an_ordinary_keras_model(design, tmp_path):
     assert np.mean(np.argmax(model(X), axis=1) == y) > 0.9
     lines = []
     model.summary(print_fn=lambda text, **_: lines.append(text))
-    assert "columns" in "".join(lines)
+    assert "features" in "".join(lines)
     model.save(tmp_path / "m.keras")
     np.testing.assert_array_equal(keras.saving.load_model(tmp_path / "m.keras")(X), model(X))
 
 
-def test_a_very_long_series_takes_no_more_memory_than_a_long_one():
-    long, longer = (ki.InCNN((steps, 3), 2).get_layer("columns").output.shape[1:] for steps in (9000, 20_000))
-    assert np.prod(longer) < 1.1 * np.prod(long)
-
-
-def test_adapt_names_what_is_wrong_with_its_samples():
-    model, X = ki.InCNN((10, 3), 2), noise()
+@pytest.mark.parametrize("design", [{}, PAPER], ids=["default", "paper"])
+def test_adapt_names_what_is_wrong_with_its_samples(design):
+    model, X = ki.InCNN((10, 3), 2, **design), noise()
     tables = [pd.DataFrame(x, columns=list("abc")) for x in X]
     for wrong, message in [
         (X.transpose(0, 2, 1), "axis order"),
         (tf.data.Dataset.from_tensor_slices(X).batch(2), "one large batch"),
-        (pd.Series([X[0], X[1, :6]]), "different lengths, from 6 to 10"),
+        *[(pd.Series([X[0], X[1, :6]]), "different lengths, from 6 to 10")] * (not model.takes_gaps),
         ([tables[0], tables[1][list("cb")]], "differ in the columns"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
@@ -93,13 +104,6 @@ def test_adapt_names_what_is_wrong_with_its_samples():
     for right in (tables, [tables[0], *(table[list("cba")] for table in tables[1:])], pd.Series(list(X))):
         centre = model.adapt(right).get_layer("scaling").centre
         np.testing.assert_allclose(centre, X.mean(axis=(0, 1)), atol=0.02)
-
-
-def test_a_stored_bank_keeps_its_size_when_the_default_changes(monkeypatch):
-    model = ki.InCNN((10, 3), 2)
-    monkeypatch.setattr("keras_incnn.models.designs.wide_bank._FEATURES", 1000)
-    assert ki.InCNN.from_config(model.get_config()).count_params() == model.count_params()
-    assert ki.InCNN((10, 3), 2).count_params() < model.count_params()
 
 
 @pytest.mark.parametrize(

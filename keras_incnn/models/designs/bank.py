@@ -1,17 +1,22 @@
 """The default design: a `ColumnBank`, behind the layers that clean and standardize its input."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from keras import ops
 
+from keras_incnn.bank.arrays import Weights
+from keras_incnn.bank.cells import cells
+from keras_incnn.bank.features import features, split_kernel
+from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.snapshot import Intake, Snapshot
 from keras_incnn.bank.thresholds import spread_out
 from keras_incnn.data.terms import Columns
 from keras_incnn.data.validation import Series, as_series
 from keras_incnn.layers import ColumnBank, Conditions, Familiarity, Scaling
+from keras_incnn.layers.column_bank import flattened
 from keras_incnn.models.designs.base import Design, Terms
 
 _ADAPTED_SAMPLES, _ADAPTED_VALUES = 4000, 1 << 23
@@ -73,33 +78,46 @@ class Bank(Design):
             x = layer(x)
         return x
 
-    def scores(self, x: Any, kernel: Any) -> Any:
-        kinds = zip(self.bank.by_column(self.standardized(x)), self.bank.heads(kernel), strict=False)
-        return ops.transpose(ops.concatenate([ops.matmul(*kind) for kind in kinds]), (1, 2, 0))
-
-    def cells(self, x: Any, kernel: Any, output: Any, usual: Any = None) -> Any:
-        """`usual` is `(outputs, time, terms)`: cells that all samples have in common, which sum to 0."""
-        chosen = ops.one_hot(output, kernel.shape[1])[:, :, None]
-        if usual is not None:
-            usual = ops.transpose(ops.take(usual, output, axis=0), (2, 0, 1))[..., None]
-        found = self.bank.cells(
-            self.standardized(x), kernel, lambda by_output: ops.matmul(by_output, chosen), usual
-        )
-        return ops.transpose(found[..., 0], (1, 2, 0))
-
     def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
-        return _Centred(self, learnt.get("usual_cells"))
+        return _Columns(ops, self.standardized, self.bank.tensors, self.bank.pair_array, learnt)
+
+    def in_numpy(self, learnt: Mapping[str, np.ndarray]) -> Any:
+        intake, arrays = self.intake(), self.bank.arrays()
+        return _Columns(np, lambda x: intake(x).cleaned, lambda: arrays, self.bank.pair_array, learnt)
 
 
-class _Centred(NamedTuple):
-    design: Bank
-    usual: np.ndarray | None
+@dataclass(frozen=True)
+class _Columns:
+    """The bank's `Terms` in the namespace `xp`. Its pairs are pure as they are."""
+
+    xp: Any
+    standardized: Callable[[Any], Any]
+    weights: Callable[[], Weights]
+    pairs: np.ndarray
+    learnt: Mapping[str, np.ndarray]
+
+    def features(self, x: Any) -> Any:
+        return flattened(self.xp, self._by_column(x))
 
     def scores(self, x: Any, kernel: Any) -> Any:
-        return self.design.scores(x, kernel)
+        xp, kinds = self.xp, zip(self._by_column(x), self._heads(x, kernel), strict=False)
+        return xp.transpose(xp.concatenate([xp.matmul(*kind) for kind in kinds]), (1, 2, 0))
 
     def cells(self, x: Any, kernel: Any, output: Any) -> Any:
-        return self.design.cells(x, kernel, output, self.usual)
+        xp = self.xp
+        chosen = xp.take(np.eye(kernel.shape[1], dtype="float32"), output, axis=0)[:, :, None]
+        # What all samples have in common at a step gets no credit.
+        if (usual := self.learnt.get("usual_cells")) is not None:
+            usual = xp.transpose(xp.take(usual, output, axis=0), (2, 0, 1))[..., None]
+        series, heads = masked(xp, self.standardized(x)), self._heads(x, kernel)
+        found = cells(xp, series, self.weights(), self.pairs, heads, lambda s: xp.matmul(s, chosen), usual)
+        return xp.transpose(found[..., 0], (1, 2, 0))
+
+    def _by_column(self, x: Any) -> list[Any]:
+        return features(self.xp, masked(self.xp, self.standardized(x)), self.weights(), self.pairs)
+
+    def _heads(self, x: Any, kernel: Any) -> list[Any]:
+        return split_kernel(self.xp, kernel, x.shape[2], len(self.pairs))
 
 
 def _few(X: Series) -> np.ndarray:

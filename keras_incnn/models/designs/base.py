@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Protocol
 
 import keras
 import numpy as np
-from keras import ops
 
 from keras_incnn.data.terms import Columns
 
@@ -15,7 +14,7 @@ Run = Callable[[Callable[[Any], Any]], Any]
 
 
 class Terms(Protocol):
-    """`features(x) @ kernel` as a sum over terms, in `keras.ops`. `kernel` is `(features, outputs)`."""
+    """`features(x) @ kernel` as a sum over terms. `kernel` is `(features, outputs)`."""
 
     def scores(self, x: Any, kernel: Any) -> Any:
         """`(samples, outputs, terms)` for the raw batch `x`."""
@@ -52,16 +51,6 @@ class Design(ABC):
     def widths(self) -> list[int]:
         """How many features each column has."""
 
-    @abstractmethod
-    def cells(self, x: Any, kernel: Any, output: Any) -> Any:
-        """As in `Terms`, for the columns as they are."""
-
-    def scores(self, x: Any, kernel: Any) -> Any:
-        """As in `Terms`, for the columns as they are."""
-        edges = np.cumsum(self.widths)[:-1].tolist()
-        columns = zip(ops.split(self.features(x), edges, axis=1), ops.split(kernel, edges), strict=True)
-        return ops.stack([ops.matmul(*column) for column in columns], axis=-1)
-
     def features(self, x: Any) -> Any:
         """`(samples, sum(widths))` for the raw batch `x`."""
         for layer in self.layers:
@@ -76,13 +65,17 @@ class Design(ABC):
         """Learn from the samples all that needs no gradient."""
         self.scaling.adapt(X)
 
-    def purify(self, X: np.ndarray, kernel: Any, run: Run) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def purify(self, X: np.ndarray, kernel: Any, run: Run) -> tuple[dict[str, np.ndarray], Any]:
         """Learn what a pair's column does that its variables could do alone. `run` goes over `X`.
 
-        Returns the arrays for `purified`, which hold no sample, and the purified scores of `X`.
+        Returns the arrays for `purified`, which hold no sample, and the scores of `X` if it found them.
         """
-        return {}, run(lambda x: self.scores(x, kernel))
+        return {}, None
 
+    @abstractmethod
     def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
-        """The terms that explanations show. By default the columns are pure as they are."""
-        return self
+        """The terms that explanations show. With nothing `learnt`, the columns as they are."""
+
+    def in_numpy(self, learnt: Mapping[str, np.ndarray]) -> Any:
+        """`purified` and `features` for NumPy arrays, with the present weights, if there is such a form."""
+        return None

@@ -62,13 +62,13 @@ class Convolutional(Design):
         """`kernel` as `(columns, features, outputs)`."""
         return ops.reshape(kernel, (len(self.terms), -1, kernel.shape[1]))
 
-    def purify(self, X: np.ndarray, kernel: Any, run: Run) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    def purify(self, X: np.ndarray, kernel: Any, run: Run) -> tuple[dict[str, np.ndarray], Any]:
         if len(self.terms) == X.shape[2]:
             return super().purify(X, kernel, run)
         return fit_projection(self, X, kernel, run)
 
     def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
-        return PurifiedTerms(self, learnt) if len(self.terms[-1]) == 2 else self
+        return PurifiedTerms(self, learnt) if "gains" in learnt else self
 
     def _weights(self, kernel: Any, output: Any) -> Any:
         chosen = ops.matmul(ops.one_hot(output, kernel.shape[1]), ops.transpose(kernel))
