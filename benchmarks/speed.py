@@ -18,6 +18,7 @@ import keras_incnn as ki
 from tests.literal import literal_network
 
 KERNELS, CLASSES, BATCH, RATE = (5, 3, 3), 7, 32, 0.01
+Clock = Callable[[], float]
 
 
 class Case(NamedTuple):
@@ -34,15 +35,15 @@ CASES = {
 }
 
 
-def seconds(train: Callable[..., object], epochs: int, sampled: int) -> float:
+def seconds(train: Callable[..., object], epochs: int, sampled: int, now: Clock) -> float:
     """The time that `train(epochs=, callbacks=)` takes for `epochs`, judged by the first `sampled`."""
-    times = [time.process_time()]
-    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: times.append(time.process_time()))
+    times = [now()]
+    clock = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: times.append(now()))
     train(epochs=sampled, callbacks=[clock])
     return times[-1] - times[0] + (epochs - sampled) * float(np.median(np.diff(times[1:])))
 
 
-def measure(case: Case, whole: bool) -> Iterator[tuple[str, float]]:
+def measure(case: Case, whole: bool, now: Clock) -> Iterator[tuple[str, float]]:
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=case.shape).astype("float32"), rng.integers(CLASSES, size=case.shape[0])
     networks = {
@@ -63,25 +64,27 @@ def measure(case: Case, whole: bool) -> Iterator[tuple[str, float]]:
         fit = partial(model.fit, X, y, batch_size=BATCH, verbose=0)
         yield (
             f"`model.fit`, {network}{setting}",
-            seconds(fit, case.epochs, case.epochs if whole else case.sampled),
+            seconds(fit, case.epochs, case.epochs if whole else case.sampled, now),
         )
     model, first = networks["our layers"](), case.epochs // 12  # The paper's 50 of 600.
-    start = time.process_time()
+    start = now()
     ki.fit_two_phase(model, X, y, first, case.epochs - first, BATCH, RATE)
-    yield "`fit_two_phase`", time.process_time() - start
+    yield "`fit_two_phase`", now() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--whole", action="store_true", help="run every epoch of `model.fit`")
+    parser.add_argument("--wall", action="store_true", help="time by the wall clock, on an idle machine")
     arguments = parser.parse_args()
+    now = time.perf_counter if arguments.wall else time.process_time
     warm = ki.InCNN((10, 2), 2, (2,), (3,))
     ki.fit_two_phase(warm, np.ones((2, 10, 2)), [0, 1], 1, 0)  # So that no row pays for imports.
     print("| Shape | Training | Seconds | Speed-up |\n|---|---|---|---|")
     for case in (CASES[name] for name in arguments.only):
         shape, literal = " × ".join(map(str, case.shape)), 0.0
-        for name, spent in measure(case, arguments.whole):
+        for name, spent in measure(case, arguments.whole, now):
             literal = literal or spent
             print(f"| {shape} | {name} | {spent:.1f} | {literal / spent:.1f}× |", flush=True)
 

@@ -42,7 +42,7 @@ class Baseline:
         return cls(sample, pool, [()], intercept, start.logits[:, :1] / (10 * FREE), start)._grown()
 
     def with_timings(self, term: Columns) -> Self:
-        """The additive model that also has the times of events in `term`'s variables, if they clearly help."""
+        """The additive model with the times of events in `term`'s variables, if they clearly help."""
         pools = [
             np.concatenate([variable.pool, variable.timings()]) if i in term else variable.pool
             for i, variable in enumerate(self.sample.variables)

@@ -79,5 +79,5 @@ def test_a_unit_lies_in_one_fold(seed):
 def test_memory_is_a_few_times_as_long_as_the_noise_lasts_and_ignores_a_cycle(lasting):
     noise = lfilter([1], [1, -np.exp(-1 / lasting)], np.random.default_rng(0).normal(size=(8000, 9)), axis=0)
     lengths = [8000 * memory(series[:, None, None]) for series in noise.T]
-    assert 2 * lasting < np.median(lengths) < 8 * lasting
+    assert 4 * lasting < np.median(lengths) < 16 * lasting  # Sums correlate by 0.15 at 4.3 times.
     assert 8000 * memory(np.sin(np.arange(8000) / lasting)[:, None, None]) < 8 * lasting
