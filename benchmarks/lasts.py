@@ -1,12 +1,12 @@
-"""LASTS on its authors' quick start, and on five more problems beside other kinds of counterfactual.
+"""LASTS on its authors' quick start, and on six more problems beside other kinds of counterfactual.
 
-pip install --no-deps wildboar==1.2.1
 python -m benchmarks.lasts DATA_FOLDER [--only quickstart GunPoint] [--pictures FOLDER]
 """
 
 import argparse
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,9 @@ from sklearn.neighbors import KNeighborsClassifier
 import keras_incnn as ki
 from benchmarks import datasets
 
-PROBLEMS = (*datasets.UCR, "BasicMotions", "AReM")
+PROBLEMS = (*datasets.UCR, "BasicMotions", "AReM", "SKAB")
+_PROTOCOLS = {"AReM": datasets.arem_by_recording, "SKAB": datasets.skab}
+SURE = "LASTS, 0.9"
 TRANSFORMS = ("shapelets", "sax")
 SEEDS = (0, 1, 2)
 
@@ -26,8 +28,9 @@ Predict = Callable[[np.ndarray], np.ndarray]
 
 
 def timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return function(*arguments), time.perf_counter() - start
+    """The result, and the CPU seconds that it took."""
+    start = time.process_time()
+    return function(*arguments), time.process_time() - start
 
 
 def show(title: str, table: pd.DataFrame) -> None:
@@ -96,14 +99,8 @@ class Flattened(BaseEstimator):
 
 
 def wildboar_prototypes(predict: Predict, X: np.ndarray, seed: int) -> Callable[..., np.ndarray]:
-    from sklearn.utils import check_array
     from wildboar.explain.counterfactual import PrototypeCounterfactual
-    from wildboar.utils import validation
 
-    # wildboar 1.2 uses an argument by the name that it had before scikit-learn 1.6.
-    validation.sklearn_check_array = lambda array, force_all_finite=True, **options: check_array(
-        array, ensure_all_finite=force_all_finite, **options
-    )
     classes, codes = np.unique(predict(X), return_inverse=True)
     numbered = Flattened(lambda batch: np.searchsorted(classes, predict(batch)), X.shape[1:])
     explainer = PrototypeCounterfactual(method="nearest", random_state=seed)
@@ -115,15 +112,26 @@ def wildboar_prototypes(predict: Predict, X: np.ndarray, seed: int) -> Callable[
     return explain
 
 
+def mini_rocket(train: datasets.Part) -> Predict:
+    """A judge that shares nothing with our classifier but the data, in standard units."""
+    from aeon.classification.convolution_based import MiniRocketClassifier
+
+    mean, spread = train.X.mean(axis=(0, 1)), train.X.std(axis=(0, 1))
+    rocket = MiniRocketClassifier(random_state=0).fit(((train.X - mean) / spread).mT, train.y)
+    return lambda X: rocket.predict(((X - mean) / spread).mT)
+
+
 def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[list[dict], list[dict]]:
     """Each method runs with two seeds. LASTS's counterfactual does not depend on the transform."""
-    train, test = datasets.arem_by_recording(data) if name == "AReM" else datasets.archive(data, name)
+    train, test = _PROTOCOLS[name](data) if name in _PROTOCOLS else datasets.archive(data, name)
     classifier, second = (
         ki.InCNNClassifier(random_state=seed).fit(train.X, train.y, groups=train.groups) for seed in (0, 1)
     )
     background_labels, labels = classifier.predict(train.X), classifier.predict(test.X)
     chosen = np.random.default_rng(0).choice(len(test.X), count, replace=False)
-    spread = train.X.std(axis=(0, 1))
+    spread, rocket = train.X.std(axis=(0, 1)), mini_rocket(train)
+    some = np.random.default_rng(1).permutation(len(test.X))[:500]
+    on_real_series = np.mean(rocket(test.X[some]) == labels[some])
 
     def distances(x: np.ndarray, others: np.ndarray) -> np.ndarray:
         return np.sqrt(np.square((others - x) / spread).sum(axis=(1, 2)))
@@ -131,7 +139,7 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
     def nearest(i: int) -> int:
         return np.argmin(np.where(background_labels == labels[i], np.inf, distances(test.X[i], train.X)))
 
-    found: dict[str, list[list]] = {"LASTS": [], "wildboar": [], "nearest series": []}
+    found: dict[str, list[list]] = {"LASTS": [], SURE: [], "wildboar": [], "nearest series": []}
     rules = []
     for seed, transform in enumerate(TRANSFORMS):
         lasts = ki.explainers.LASTS(classifier, transform=transform, random_state=seed).fit(train.X)
@@ -142,7 +150,9 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
             for why, _ in runs
             if why.found
         ]
-        found["LASTS"].append([(why.counterfactual if why.found else why.series, t) for why, t in runs])
+        sure = [timed(partial(lasts.explain, confidence=0.9), test.X[i]) for i in chosen]
+        for method, each in (("LASTS", runs), (SURE, sure)):
+            found[method].append([(why.counterfactual if why.found else why.series, t) for why, t in each])
         found["nearest series"].append([timed(lambda i: train.X[nearest(i)], i) for i in chosen])
         wildboar = wildboar_prototypes(classifier.predict, train.X, seed)
         found["wildboar"].append([timed(wildboar, test.X[i], background_labels[nearest(i)]) for i in chosen])
@@ -152,8 +162,8 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
         for i, *runs in zip(chosen, *by_seed, strict=True):
             x, results = test.X[i], np.array([result for result, _ in runs])
             changes = np.abs((results - x) / spread).reshape(len(results), -1)
-            answers = zip(classifier.predict(results), second.predict(results), strict=True)
-            for (result, seconds), change, (new, other) in zip(runs, changes, answers, strict=True):
+            answers = zip(classifier.predict(results), second.predict(results), rocket(results), strict=True)
+            for (result, seconds), change, (new, other, judged) in zip(runs, changes, answers, strict=True):
                 # No method has seen the test series, so none can be a copy of one.
                 real = test.X[(labels == new) & (np.arange(len(labels)) != i)]
                 rows.append(
@@ -161,9 +171,12 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
                         "problem": name,
                         "method": method,
                         "valid": new != labels[i],
+                        "probability": classifier.predict_proba(result[None]).max(),
                         "second model": other == new != labels[i],
+                        "MiniRocket": judged == new != labels[i],
+                        "on real series": on_real_series,
                         "distance": np.linalg.norm(change),
-                        "cells changed": np.mean(change > 1e-5),
+                        "cells changed": np.mean(change > 0) if new != labels[i] else np.nan,
                         "to the new class": distances(result, real).min(),
                         "before": distances(x, real).min(),
                         "roughness": roughness(result / spread) / roughness(x / spread),

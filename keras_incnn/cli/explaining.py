@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_regressor
-
 import keras_incnn as ki
 from keras_incnn.cli.answering import answer_and_score
 from keras_incnn.cli.console import Console, indented
@@ -24,7 +22,7 @@ def explain(
         console.say(*indented(each.account))
     _, checked, doubtful = answer_and_score(estimator, data.windows, console)
     result = as_values(checked) | show_importances(estimator, console, doubtful)
-    if counterfactuals and not is_regressor(estimator) and (len(inputs) > 1 or lasts is None):
+    if counterfactuals and (len(inputs) > 1 or lasts is None):
         if len(inputs) == 1:
             console.remark("The model file has no VAE, so this data is the background. See --background.")
         lasts = train_lasts(estimator, inputs[-1].windows, seed, console)
@@ -33,9 +31,7 @@ def explain(
 
 
 def train_lasts(classifier: Any, background: Windows, seed: int, console: Console) -> Any:
-    """A fitted `LASTS`, or None for a regressor or a background of a single window."""
-    if is_regressor(classifier):
-        return None
+    """A fitted `LASTS`, or None for a background of a single window."""
     if len(background) < 2:
         console.remark("One window is too few to train a VAE on, so there are no counterfactuals.")
         return None

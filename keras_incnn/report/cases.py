@@ -104,6 +104,10 @@ class Cases:
         """What the page's script needs to name and draw them."""
         return {"classes": [printable(name) for name in clf.classes_.tolist()]}
 
+    def other_answer(self, clf: Any, i: int) -> Any:
+        """The `target` of sample `i`'s counterfactual: a mistake's label, or else any other class."""
+        return clf.classes_[self.truth[i]] if self.wrong[i] else None
+
     def place(self, i: int) -> dict[str, Any]:
         """Where sample `i` lies, under the names of the columns that `keras-incnn predict` writes."""
         place = {} if self.groups is None else {"recording": self.groups[i]}

@@ -10,7 +10,10 @@ from keras_incnn.explainers.protocol import Classifier
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.report.samples import MOST_VARIABLES, Entry
+from keras_incnn.results.base import printable
 from keras_incnn.results.lasts_rules import Condition, Rule
+
+_SURE = 0.9
 
 
 def check_lasts(clf: Classifier, lasts: Any) -> None:
@@ -33,18 +36,25 @@ def fit_lasts(clf: Classifier, background: Series, seed: int) -> Any:
 def describe(clf: Classifier, lasts: Any, cases: Cases, i: int) -> Entry:
     """The variables that change most, and both rules with their shapes; or that the search found nothing.
 
-    The counterfactual of a mistake has the sample's label as its class.
+    That of a mistake leads to the right answer. One that the model is sure of is sought first.
     """
-    why = lasts.explain(cases.X[i], clf.classes_[cases.truth[i]] if cases.wrong[i] else None)
-    if not why.found:
-        return {"found": False, "queries": why.queries}
+    queries = 0
+    for confidence in (None,) if cases.probabilities is None else (_SURE, None):
+        why = lasts.explain(cases.X[i], cases.other_answer(clf, i), confidence=confidence)
+        queries += why.queries
+        if why.found:
+            break
+    else:
+        return {"found": False, "queries": queries}
     change = why.saliency / why.spread
     sizes = np.linalg.norm(change, axis=0)
     changed = int(np.count_nonzero(sizes))
     shown = largest(sizes, min(MOST_VARIABLES, changed))
     return {
         "found": True,
-        "becomes": int(clf.class_index(why.counterfactual_label)),
+        "becomes": why.counterfactual_label if why.of_a_number else printable(why.counterfactual_label),
+        "probability": why.probability,
+        "words": why.describe(None if cases.times is None else cases.times[i]),
         "changed": changed,
         "variables": shown.tolist(),
         "before": exact(why.series.T[shown]),

@@ -50,6 +50,15 @@ class NumberCases(Cases):
     def explained(self, clf: Any, index: np.ndarray) -> None:
         return None
 
+    def other_answer(self, clf: Any, i: int) -> tuple[float | None, float | None]:
+        """A mistake's true value, more or less. For others, out of the interval, towards the mean."""
+        low, high = self.intervals[i]
+        if self.wrong[i]:
+            near = min(high - low, 2 * abs(self.truth[i] - self.predicted[i])) / 4
+            return self.truth[i] - near, self.truth[i] + near
+        beyond = 1e-3 * clf.target_.spread
+        return (high + beyond, None) if self.predicted[i] < clf.target_.centre else (None, low - beyond)
+
     def outcome(self, i: int) -> dict[str, Any]:
         value, low, high, given = exact(np.r_[self.predicted[i], self.intervals[i], self.truth[i]])
         number = {"value": value, "low": low, "high": high, "given": given}

@@ -65,7 +65,7 @@ def write_report(
         lasts: A fitted `LASTS` of `clf`. By default the one that was saved with it, or else a new one.
         background: The samples to fit a new `LASTS` to. By default `train`, or else `X`.
         counterfactuals: How many samples get a counterfactual and rules, mistakes first. That of a mistake
-            shows what would have made the answer right. A regressor's page has none.
+            shows what would have made the answer right.
         title, notes: The page's heading, and lines of your own: under it if they are brief, else at the end.
         warnings: Lines that stand out above the findings.
         random_state: Fixes the choice of samples, the estimates and a new `LASTS`.
@@ -74,7 +74,6 @@ def write_report(
         ki.write_report("report.html", clf, X_test, y_test, train=(X_train, y_train))
     """
     _check(Path(path), clf, counterfactuals)
-    counterfactuals = 0 if is_regressor(clf) else counterfactuals
     if isinstance(X, Recordings):
         windows = X.windows(clf.input_shape_[0], clf.step_, labelled=False)
         X, times = windows, X.step_times(windows)

@@ -38,12 +38,14 @@ def bars(importances: Importances) -> dict[str, Any]:
     """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
     terms = list(importances.scores)
     shown, rest = terms[:_MOST_TERMS], terms[_MOST_TERMS:]
-    supported = getattr(importances, "supported", None)
+    supported = importances.supported
     return {
         "terms": [[importances.variable_names.index(name) for name in term] for term in shown],
         "shares": exact([importances.scores[term] for term in shown]),
         "intervals": exact([importances.intervals[term] for term in shown]),
-        "doubtful": [supported is not None and term not in supported for term in shown],
+        "doubtful": [
+            supported is not None and term not in supported and importances.scores[term] > 0 for term in shown
+        ],
         "others": len(rest),
         "othersShare": sum(importances.scores[term] for term in rest),
     }

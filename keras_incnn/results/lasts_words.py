@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from keras_incnn.data.traits import OF_A_VARIABLE, Signal
 from keras_incnn.results.base import printable
@@ -40,7 +41,8 @@ def changes_of(
     for variable in np.flatnonzero(moves.any(axis=0)):
         steps = np.flatnonzero(moves[:, variable])
         readings = np.cumsum(~np.isnan(before[:, variable]))[steps]
-        for run in np.split(steps, np.flatnonzero(np.diff(readings) > _APART) + 1):
+        runs = np.split(steps, np.flatnonzero(np.diff(readings) > _APART) + 1)
+        for run in (piece for each in runs for piece in _pieces(each, moves[each, variable])):
             old, new = (series[run[0] : run[-1] + 1, variable].astype(float) for series in (before, after))
             switched = all(np.nanmin(values) == np.nanmax(values) for values in (old, new))
             change = Change(names[variable], int(run[0]), int(run[-1]), _traits(old, new), switched)
@@ -57,6 +59,15 @@ def in_words(changes: list[Change], steps: int, times: Any = None) -> str:
     if rest := len(changes) - len(told):
         told.append(f"and {rest} smaller change{'s' * (rest > 1)}")
     return printable("; ".join(told))
+
+
+def _pieces(steps: np.ndarray, move: np.ndarray) -> list[np.ndarray]:
+    """The `steps`, cut where the change turns from up to down, if it is mostly a few such shifts."""
+    up = gaussian_filter1d(move, max(len(move) / 32, 1), mode="nearest") > 0
+    cuts = np.flatnonzero(np.diff(up)) + 1
+    shifts = np.sort([len(piece) * piece.mean() ** 2 for piece in np.split(move, cuts)])[-_MOST_TOLD:].sum()
+    line = np.polyval(np.polyfit(steps, move, 1), steps) if len(cuts) else move
+    return np.split(steps, cuts) if shifts > max(move @ move / 2, 1.25 * line @ line) else [steps]
 
 
 def _traits(old: np.ndarray, new: np.ndarray) -> dict[str, tuple[float, float]]:

@@ -22,6 +22,7 @@ def engines(run, tmp_path_factory):
     log.drop(columns="left")[:50].to_csv(folder / "new.csv", index=False)
     with chdir(folder):
         line = "fit log.csv --target left --recording engine --window 8 --out m.keras --report m.html --json"
+        line += " --counterfactuals 1"
         return folder, run(line).json
 
 

@@ -1,5 +1,7 @@
 """The page as its reader meets it. Every name in it is markup, mathematics or a template."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from selenium.webdriver import Keys
@@ -7,6 +9,7 @@ from sklearn.metrics import balanced_accuracy_score, confusion_matrix
 from sklearn.svm import LinearSVC
 
 import keras_incnn as ki
+from keras_incnn.report import reliance
 from tests.hand_set import HandSet, linear_network
 from tests.report import browser
 
@@ -99,8 +102,9 @@ def test_counterfactuals_are_those_of_lasts_and_go_to_mistakes_first(reader, who
 
     index = reader.listed()[-1]
     reader.choose("sample", index)
-    why = whole.lasts.explain(whole.X[index], whole.y[index] if index in wrong else None)
+    why = whole.lasts.explain(whole.X[index], whole.y[index] if index in wrong else None, confidence=0.9)
     assert reader.find("#becomes b").text == why.counterfactual_label
+    assert reader.find("#becomes").text.endswith(f", at {why.probability:.1%}, with {why.describe()}.")
     assert reader.texts("#rules dd") == [str(why.factual_rule), str(why.counterfactual_rule)]
     head, *rows = reader.numbers("counterfactual")
     changed = whole.X[index].copy()
@@ -124,7 +128,8 @@ def test_filters(reader, whole):
 
 def test_the_keyboard_reaches_everything(reader, whole):
     reader.open(whole.path, afresh=True)
-    controls = reader.driver.find_elements("css selector", "a, button, select, summary")
+    shown = "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
+    controls = reader.run(shown, "a, button, select, summary, [tabindex='0']")
     reached = []
     for _ in range(len(controls) + 3):
         reader.press(Keys.TAB)
@@ -190,3 +195,25 @@ def test_a_network_that_ignores_its_input_gets_no_false_explanation(reader, whol
     reader.open(ki.write_report(tmp_path / "forest.html", forest, whole.X, counterfactuals=0))
     assert reader.find("#empty-map").is_displayed()
     assert reader.texts("#maps .annotation-text")[0] == "Time map (empty)"
+
+
+def test_gaps_broken_sensors_and_unsupported_terms_are_shown(reader, whole, tmp_path, monkeypatch):
+    clf, X = whole.clf, whole.X[:4].copy()
+    X[:, 2:4, 0], X[1, :, 1] = np.nan, 1e6
+    first, second, third = ((name,) for name in clf.variable_names_)
+    shares = {first: 0.5, second: 0.3, third: 0.2}
+    found = replace(
+        clf.importances(), scores=shares, supported=[second, third], alternatives=((second, third),)
+    )
+    monkeypatch.setattr(reliance, "shares_of", lambda *_: found)
+    path = ki.write_report(tmp_path / "r.html", clf, X, lasts=whole.lasts, counterfactuals=4)
+
+    reader.open(path, "#sample-1")
+    assert [row[1] for row in reader.numbers("importances")[1:]] == ["50.0% ?", "30.0%", "20.0%"]
+    assert reader.texts(".remark") == [f"{second[0]} and {third[0]} repeat each other: either would do."]
+    assert "may be chance" in reader.find("#top-term").text and reader.find(".if-doubtful").is_displayed()
+    assert reader.find("#unfamiliar").text.startswith(f"Unlike anything in training: {second[0]}.")
+    reader.choose("sample", 0)
+    assert not reader.find("#unfamiliar").is_displayed()
+    for chart in ("maps", "counterfactual"):
+        assert [row[2] == "missing" for row in reader.numbers(chart)[1:]] == np.isnan(X[0, :, 0]).tolist()

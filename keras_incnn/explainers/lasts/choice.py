@@ -1,32 +1,37 @@
-"""Which variables to change: the fewest that reach the goal when they take a prototype's values."""
+"""Which variables gain most when they take a prototype's values."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from keras_incnn.explainers.contributions import is_additive, term_scores
+from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.explainers.lasts.refinement import Refinement
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
-from keras_incnn.explainers.protocol import Estimator
 
 
-def choose_variables(refinement: Refinement, moves: np.ndarray, batch: int) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the variables, and which of the `moves` reach the goal by those alone. All do so whole."""
+class Trial(NamedTuple):
+    """Which moves were `tried` in a few variables each, their margins, and the best one's variables."""
+
+    tried: np.ndarray
+    margins: np.ndarray
+    best_mask: np.ndarray
+
+
+def ever_more_variables(refinement: Refinement, moves: np.ndarray, batch: int) -> Iterator[Trial]:
+    """The most promising `moves` in one variable, in two, and so on short of all."""
     vicinity = refinement.vicinity
-    free, model = int(moves.any(axis=(0, 1)).sum()), vicinity.goal.black_box.model
-    if free > 1:
-        exact = isinstance(model, Estimator) and is_additive(model)
-        tried, ranks, promise = (
-            _by_terms(vicinity, moves, batch) if exact else _by_swaps(refinement, moves, batch)
-        )
-    for count in np.unique(np.geomspace(1, max(free - 1, 1), 8).round().astype(int)) if free > 1 else ():
+    if (free := int(moves.any(axis=(0, 1)).sum())) < 2:
+        return
+    if vicinity.goal.is_additive:
+        tried, ranks, promise = _by_terms(vicinity, moves, batch)
+    else:
+        tried, ranks, promise = _by_swaps(refinement, moves, batch)
+    for count in np.unique(np.geomspace(1, free - 1, 8).round().astype(int)):
         best = np.argsort(-promise[:, count - 1], kind="stable")[: batch // 4 + 1]
         masks = vicinity.together(ranks[best] < count)
         margins = refinement.margins(moves[tried[best]] * masks[:, None])
-        if margins.max() >= 0:
-            winner = margins.argmax()
-            others = np.delete(np.arange(len(moves)), tried[best[winner]])[: 2 * batch]
-            enough = others[refinement.accepted(moves[others] * masks[winner])]
-            return masks[winner], np.r_[tried[best[winner]], enough]
-    return vicinity.free, np.arange(len(moves))
+        yield Trial(tried[best], margins, masks[margins.argmax()])
 
 
 def _by_terms(vicinity: Vicinity, moves: np.ndarray, batch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -7,6 +7,8 @@ import numpy as np
 from scipy.special import logit, softmax
 
 from keras_incnn.explainers.black_box import BlackBox
+from keras_incnn.explainers.contributions import is_additive
+from keras_incnn.explainers.protocol import Estimator
 
 _UNSURE = 1e-12
 
@@ -23,6 +25,7 @@ class ClassGoal:
 
     def __init__(self, black_box: BlackBox, x: np.ndarray, target: Any, confidence: float | None) -> None:
         self.black_box, self.target, self.confidence = black_box, target, confidence
+        self.is_additive = _is_additive(black_box)
         self.answer = self.label = black_box(x[None]).tolist()[0]
         classes = black_box.classes
         if target is not None and classes is not None and target not in list(classes):
@@ -45,7 +48,7 @@ class ClassGoal:
 
     def margins(self, series: np.ndarray) -> np.ndarray:
         """How far past the goal each series is. Negative where it falls short; ±1 from labels alone."""
-        if self.confidence is None:
+        if self.confidence is None and not self.is_additive:
             return np.where(self.wanted(self.black_box(series)), 1.0, -1.0)
         return self.margins_of(self.scores(self.black_box.probabilities(series)))
 
@@ -72,7 +75,7 @@ class RangeGoal:
     def __init__(self, black_box: BlackBox, x: np.ndarray, target: Any, confidence: float | None) -> None:
         if confidence is not None:
             raise ValueError("`confidence` is a class's probability, and a regressor has none. Leave it out.")
-        self.black_box, self.confidence = black_box, None
+        self.black_box, self.confidence, self.is_additive = black_box, None, _is_additive(black_box)
         self.low, self.high = as_range(target, "A regressor's `target`")
         self.answer = black_box(x[None]).tolist()[0]
         self.target = range_words(self.low, self.high)
@@ -100,6 +103,10 @@ class RangeGoal:
 
 
 type Goal = ClassGoal | RangeGoal
+
+
+def _is_additive(black_box: BlackBox) -> bool:
+    return isinstance(black_box.model, Estimator) and is_additive(black_box.model)
 
 
 def as_range(given: Any, what: str) -> tuple[float, float]:

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from keras_incnn.explainers.lasts.choice import choose_variables
+from keras_incnn.explainers.lasts.choice import ever_more_variables
 from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 _NEAREST, _HALVINGS, _WIDEST = 8, 4, 8.0
 _CHECKS = 5
+_ROUNDS, _STRIDE, _GAIN_STRIDE = 4, 0.7, 0.2
 
 
 class Search:
@@ -35,8 +36,7 @@ class Search:
         prototypes, groups = self._explore()
         if not len(prototypes):
             return None
-        self.chosen, enough = choose_variables(self.refinement, self._moves(prototypes), self.batch)
-        prototypes, groups = prototypes[enough], groups[enough]
+        prototypes, groups = self._narrow(prototypes, groups)
         best = self._halve(prototypes)[: self.batch // 2]
         way, home = self._close_in(prototypes[best], groups[best])
         way = self.refinement.undo_needless(self.refinement.smooth(way))
@@ -54,28 +54,59 @@ class Search:
         return self.vicinity.moves(points) * self.chosen
 
     def _explore(self) -> tuple[np.ndarray, np.ndarray]:
-        """Prototypes to which the black box gives a wanted class, and the groups they were drawn from.
+        """Prototypes that reach the goal, and the groups they were drawn from.
 
         If those that are like the background yield none, the draws grow ever wider.
         """
         count, width, likely = 3 * self.batch, 1.0, self._nearest_groups()
-        leaders, homes = np.empty((0, len(self.vicinity.origin))), np.arange(0)
         for _ in range(self.vicinity.queries, self.refinement.limit, count):
             groups = np.resize(self.rng.permutation(likely), count)
             points = self._draw(groups, width)
-            if len(leaders):
-                # Where the black box says which draws came closest, most of the next ones lie around those.
-                parents = self.rng.integers(len(leaders), size=2 * self.batch)
-                groups[self.batch :], points[self.batch :] = homes[parents], leaders[parents]
-                points[self.batch :, : len(self.traits)] += self.space.scatter(homes[parents], self.rng) / 2
-            margins = self.refinement.margins(self._moves(points))
-            if (found := margins >= 0).any():
+            found = self._climb(points, groups, self.refinement.margins(self._moves(points)))
+            if len(found[0]) or self.vicinity.queries >= self.refinement.limit:
                 break
-            best = np.argsort(-margins)[: self.batch // 8 + 1]
-            best = best[margins[best] > np.median(margins)]
-            leaders, homes = points[best], groups[best]
             width, likely = min(1.5 * width, _WIDEST), np.arange(len(self.space.means))
-        return points[found], groups[found]
+        return found
+
+    def _climb(
+        self, points: np.ndarray, groups: np.ndarray, margins: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Those of `points` that reach the goal; or else of a few rounds of draws around the closest.
+
+        Labels alone do not say which are closest.
+        """
+        for _ in range(_ROUNDS):
+            if not np.median(margins) < margins.max() < 0:
+                break
+            leaders = np.argsort(-margins)[: self.batch // 12 + 1]
+            parents = np.resize(leaders, self.batch)
+            codes, gains = np.split(points[parents], [len(self.traits)], axis=1)
+            codes = codes + _STRIDE * self.space.scatter(groups[parents], self.rng)
+            drawn = np.hstack([codes, gains * self.rng.lognormal(0, _GAIN_STRIDE, gains.shape)])
+            points, groups = np.concatenate([points[leaders], drawn]), groups[np.r_[leaders, parents]]
+            margins = np.r_[margins[leaders], self.refinement.margins(self._moves(drawn))]
+        return points[margins >= 0], groups[margins >= 0]
+
+    def _narrow(self, points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Choose as few variables as will do. Returns the prototypes that reach the goal by those alone."""
+        nearly, enough = None, None
+        for trial in ever_more_variables(self.refinement, self._moves(points), self.batch):
+            if trial.margins.max() >= 0:
+                enough = trial
+                break
+            nearly = trial
+        if nearly:
+            self.chosen = nearly.best_mask
+            found = self._climb(points[nearly.tried], groups[nearly.tried], nearly.margins)
+            if len(found[0]):
+                return found
+        self.chosen = enough.best_mask if enough else self.vicinity.free
+        if not enough:
+            return points, groups
+        winner = enough.tried[enough.margins.argmax()]
+        others = np.delete(np.arange(len(points)), winner)[: 2 * self.batch]
+        kept = np.r_[winner, others[self.refinement.accepted(self._moves(points[others]))]]
+        return points[kept], groups[kept]
 
     def _nearest_groups(self) -> np.ndarray:
         """The groups to draw from first. Also notes how the series differs from the middle of its own."""

@@ -19,19 +19,15 @@ function showCounterfactual(sample) {
   }
 }
 
-function showChange({ becomes, changed, variables, before, after, change }, time) {
+function showChange({ becomes, probability, words, changed, variables, before, after, change }, time) {
   const names = namesOf(variables);
-  const most = largestSize(change.flat());
-  const peak = change.findIndex((steps) => steps.includes(most));
-  const peakStep = change[peak].indexOf(most);
-  const ends = [before[peak][peakStep], after[peak][peakStep]];
-  const [from, to] = ends.map((value) => brief(value, digitsApart(...ends)));
   byId("becomes").replaceChildren(
     "The model would answer ",
-    element("b", {}, report.classes[becomes]),
-    ` after a change to ${counted(changed, "variable")}${changed > names.length ? `, ${names.length} of them shown` : ""}. `,
-    `The change is largest at ${time.long(peakStep)}, where ${names[peak]} goes from ${from} to ${to}.`,
-    most < SMALL_CHANGE ? " That is very little: the answer for this sample is fragile." : "",
+    bold(report.numbers ? amount(becomes) : becomes),
+    probability ? `, at ${percent(Math.min(probability, 1 - 1e-6))},` : "",
+    ` with ${words}.`,
+    changed > names.length ? ` Of the ${changed} variables that change, ${names.length} are shown.` : "",
+    largestSize(change.flat()) < SMALL_CHANGE ? " That is very little: the answer for this sample is fragile." : "",
   );
   const strips = names.map((name, row) => ({
     name,
