@@ -41,4 +41,11 @@ def answer_and_score(estimator: Any, windows: Windows, console: Console) -> Answ
         new = windows.y[np.isnan(Scoring.of(target).read(windows.y)) & pd.notna(windows.y)]
         if len(new):
             console.remark(f"Labels that the model does not know: {listing([*map(quote, pd.unique(new))])}")
+    if estimator.knows_sensors and (counts := estimator.unfamiliar(windows).sum(axis=0)).any():
+        names, order = estimator.variable_names_, np.argsort(-counts, kind="stable")
+        ranked = listing([f"{quote(names[i])} in {counts[i]:,}" for i in order if counts[i]])
+        console.remark(
+            f"Unlike anything in training: {ranked} of {len(windows):,} windows. "
+            "Check the sensors and their units."
+        )
     return Answered(answers, checked, doubtful)

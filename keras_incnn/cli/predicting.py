@@ -17,7 +17,6 @@ from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input
 from keras_incnn.cli.scores import as_values, coverage
 from keras_incnn.data.atomic import atomic_write
-from keras_incnn.data.readers.account import listing, quote
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.evaluation.answers import Answers
 from keras_incnn.evaluation.figures import Scoring
@@ -35,7 +34,7 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
     answers, checked, _ = answer_and_score(estimator, data.windows, console)
     describe = _numbers if is_regressor(estimator) else _classes
     table, rows, found = describe(estimator, data, answers, console)
-    unfamiliar = _unfamiliar(estimator, data, console)
+    unfamiliar = _unfamiliar(estimator, data)
     if unfamiliar is not None:
         place = sum(not name.startswith("probability_") for name in table.columns)
         table.insert(place, "unfamiliar", [", ".join(names) for names in unfamiliar])
@@ -50,20 +49,11 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
         console.finish({"read": data.account} | found | as_values(checked) | {"predictions": predictions})
 
 
-def _unfamiliar(estimator: Any, data: Input, console: Console) -> list[tuple[str, ...]] | None:
+def _unfamiliar(estimator: Any, data: Input) -> list[tuple[str, ...]] | None:
     """The names of each window's unfamiliar variables. A model of format 1 cannot tell."""
     if not estimator.knows_sensors:
         return None
     marks, names = estimator.unfamiliar(data.windows), estimator.variable_names_
-    if marks.any():
-        counts = marks.sum(axis=0)
-        ranked = [
-            f"{quote(names[i])} in {counts[i]:,}" for i in np.argsort(-counts, kind="stable") if counts[i]
-        ]
-        console.remark(
-            f"Unlike anything in training: {listing(ranked)} of {len(marks):,} windows. "
-            "Check the sensors and their units."
-        )
     patterns, codes = np.unique(marks, axis=0, return_inverse=True)
     named = [tuple(compress(names, pattern)) for pattern in patterns]
     return [named[code] for code in codes]

@@ -14,6 +14,7 @@ from sklearn.metrics import average_precision_score
 
 from keras_incnn.data.validation import chunks
 from keras_incnn.explainers.black_box import BlackBox
+from keras_incnn.layers import Conditions
 from keras_incnn.results.measures import Curves, MaskAgreement, RandomizationCheck
 
 
@@ -181,10 +182,10 @@ def _ranks(maps: Any) -> np.ndarray:
 
 
 def _kernels(model: keras.Model, prefix: str = "") -> Iterator[tuple[str, list[keras.Variable]]]:
-    """The layers that have a kernel, with their weights. Scaling and normalization have none."""
+    """The layers that have a kernel, with their weights. Those that only prepare the input have none."""
     for layer in model.layers:
         weights = [weight for weight in layer.weights if "float" in weight.dtype]
         if isinstance(layer, keras.Model):
             yield from _kernels(layer, f"{prefix}{layer.name}/")
-        elif any(len(weight.shape) > 1 for weight in weights):
+        elif not isinstance(layer, Conditions) and any(len(weight.shape) > 1 for weight in weights):
             yield prefix + layer.name, weights

@@ -27,9 +27,18 @@ def test_predict_names_a_rewired_sensor_and_is_unsure(run, model, plant):
     assert "Unlike anything in training: 'Drück' in 60 of 119 windows" in done.err
 
 
+def test_a_minor_sensor_that_is_empty_is_answered_around(run, model, plant):
+    plant.to_csv("whole.csv")
+    plant.assign(flow=plant["flow"].where(plant["state"] != "01A"), noise=np.nan).to_csv("new.csv")
+    whole, rows = (run(f"predict {model} {name}.csv --json").json["predictions"] for name in ("whole", "new"))
+    assert [row["label"] for row in rows] == [row["label"] for row in whole]
+    assert [rows[0]["unfamiliar"], rows[12]["unfamiliar"]] == [["noise"], ["noise", "flow"]]
+
+
 def test_the_page_names_a_stuck_sensor(run, model, plant):
     plant.assign(flow=0.5).to_csv("new.csv")
-    assert run(f"explain {model} new.csv --out r.html --counterfactuals 0").status == 0
+    done = run(f"explain {model} new.csv --out r.html --counterfactuals 0")
+    assert "Unlike anything in training: 'flow' in 119 of 119 windows" in done.out + done.err
     data = json.loads(re.search(r'id="data">(.*?)</script>', Path("r.html").read_text("utf-8"), re.S)[1])
     assert {tuple(sample["unfamiliar"]) for sample in data["samples"]} == {(2,)}
 

@@ -120,6 +120,7 @@ def test_conditions_uncover_a_small_fault_and_are_stored(conditioned):
     X, y = under_load(1)
     assert conditioned.score(X, y) > 0.95
     assert next(iter(conditioned.importances().scores)) == ("heat",)
+    assert "for its conditions" in str(conditioned.effects()["heat",])
     copy = pickle.loads(pickle.dumps(conditioned))
     np.testing.assert_allclose(copy.model_(X[:20]), conditioned.predict_proba(X[:20]), atol=1e-3)
 
