@@ -23,7 +23,8 @@ _MAX_VARIABLES = {2: 1000, 3: 200}
 _PASSES = 6
 _HOPELESS_Z = 0.5
 _MIN_UNITS, _MIN_UNITS_A_CLASS = 20, 3
-_FIRST_BLOCKS = 40
+# Short blocks at first, so that the singles take up what drifting variables explain.
+_FIRST_BLOCKS = 200
 _NO_PAIRS = "One variable has no pairs. A 2-D array is one variable: pass a table of several as X[:, None]."
 _MORE_UNITS = (
     " Windows that are close in time are not independent. More recordings would help, or a longer log "
