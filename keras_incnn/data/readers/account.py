@@ -65,9 +65,5 @@ class Account:
             self.count(what, flags.sum(), place(int(flags.argmax())))
 
     def lines(self) -> tuple[str, ...]:
-        return tuple(
-            remark
-            + (f": {self._counts[remark]:,}" if remark in self._counts else "")
-            + (f" (first: {first})" if first else "")
-            for remark, first in self._first.items()
-        )
+        counts = {what: f": {number:,}" for what, number in self._counts.items()}
+        return tuple(f"{r}{counts.get(r, '')}{at and f' (first: {at})'}" for r, at in self._first.items())

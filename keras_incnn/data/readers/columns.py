@@ -11,7 +11,7 @@ from keras_incnn.data.readers.cells import Cells, Series, Table, as_text, is_num
 from keras_incnn.data.readers.labels import Categories, in_order
 from keras_incnn.data.readers.names import Names, named_like
 from keras_incnn.data.readers.numbers import decimal_mark, parse_numbers, with_points
-from keras_incnn.data.readers.roles import Roles, assign, holds_readings
+from keras_incnn.data.readers.roles import NO_VALUES, Roles, assign, holds_readings
 from keras_incnn.data.readers.times import read_times, read_zones, seconds_in_unit, time_kind
 
 _SAMPLE_ROWS = 2_000
@@ -47,7 +47,10 @@ class Log:
             self._refuse_turns(found.free, bool(found.tag), account)
         cells.clear()
 
-    def place(self, row: int) -> str:
+    def __len__(self) -> int:
+        return len(self.rows["lines"])
+
+    def place(self, row: Any) -> str:
         return f"{self.table.source}, {self.table.where(self.rows['lines'][row])}"
 
     def select(self, index: np.ndarray) -> None:
@@ -97,9 +100,7 @@ class Log:
         """Refuse a column with few names that take turns over time. They may be sensors, or machines."""
         cells, names = self.table.columns, self.table.names
         words = [i for i in free if is_text(cells[i]) and not holds_readings(cells[i])]
-        values = [
-            i for i in free if i not in words and not named_like(names[i]) & {"quality", "an identifier"}
-        ]
+        values = [i for i in free if i not in words and not named_like(names[i]) & NO_VALUES]
         # Beside one column of readings, the names may also come in blocks that each start the clock anew.
         is_lone = len(values) == 1 and not has_tags
         rows = slice(None if is_lone and words else _SAMPLE_ROWS)
@@ -107,9 +108,7 @@ class Log:
         order = np.lexsort(keys)
         tied = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
         has_ties = tied.sum() > 0.1 * len(order)
-        others = [
-            i for i, name in enumerate(names) if cells[i] is not self.answer and i not in values * has_tags
-        ]
+        others = [i for i in range(len(cells)) if cells[i] is not self.answer and i not in values * has_tags]
         for i in others if has_ties else words * is_lone:
             codes = Categories().encode(cells[i][rows])[order]
             turns, is_few = np.diff(codes) != 0, 0 <= codes.min() <= codes.max() < len(codes) / 4

@@ -5,7 +5,6 @@ import re
 import numpy as np
 
 from keras_incnn.data.readers.names import name_key, named_like
-from keras_incnn.data.readers.times import seconds_in_unit
 
 _FEWEST_STEPS, _GLANCE = 8, 1000
 _COUNTER = re.compile(r"(.+ )?(ticks?|steps?|cycles?|frames?|seq(uence)?|counter)")
@@ -17,33 +16,19 @@ def why_no_variable(name: str, values: np.ndarray, begins: np.ndarray, times: np
     if "an index" in like or ("an identifier" in like and _identifies(values)):
         return "an index or identifier"
     is_named = "clock" in like or _COUNTER.fullmatch(name_key(name))
-    if (
-        (is_named and is_clock(name, values, begins))
-        or _ticks(values, begins, times)
-        or is_shuffled(values, begins)
-    ):
-        return "it runs like a counter or a clock"
-    return ""
+    runs = (is_named and is_clock(name, values, begins)) or _ticks(values, begins, times)
+    return "it runs like a counter or a clock" * bool(runs or is_shuffled(values, begins))
 
 
 def is_clock(name: str, values: np.ndarray, begins: np.ndarray) -> bool:
-    """Whether a column is the time: it rises in many rows, and is named so or counts from 1970."""
-    if name == "T":
-        return _ticks(values, begins)
-    has_name = "clock" in named_like(name) or _COUNTER.fullmatch(name_key(name))
-    return bool(has_name or (values[0] > 9e8 and seconds_in_unit("", values[0]))) and only_rises(
-        values, begins
-    )
+    """Whether a column that is named like a clock is one. A temperature `T` may rise too, but unevenly."""
+    return _ticks(values, begins) if name == "T" else only_rises(values, begins)
 
 
 def only_rises(values: np.ndarray, begins: np.ndarray) -> bool:
-    if (_steps(values[:_GLANCE], begins) < 0).any():
+    if (_steps(values[:_GLANCE], begins) < 0).any() or ((steps := _steps(values, begins)) < 0).any():
         return False
-    steps = _steps(values, begins)
-    return bool(
-        not (steps < 0).any()
-        and (steps > 0).sum() >= max(_FEWEST_STEPS, min(len(steps) / 5, 50 * begins.sum()))
-    )
+    return bool((steps > 0).sum() >= max(_FEWEST_STEPS, min(len(steps) / 5, 50 * begins.sum())))
 
 
 def is_shuffled(values: np.ndarray, begins: np.ndarray) -> bool:

@@ -41,9 +41,8 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
     """Lay out a table from its first lines. `expected` are names that the user says it has."""
     rows = [(line, cells) for line, cells in head if any(cells)]
     # A name such as "10m" must not pass for a reading where plain numbers show the rows.
-    is_value = (
-        is_number if any(is_number(c) for _, cells in rows[-_SAMPLE_ROWS:] for c in cells) else is_reading
-    )
+    has_numbers = any(is_number(cell) for _, cells in rows[-_SAMPLE_ROWS:] for cell in cells)
+    is_value = is_number if has_numbers else is_reading
     backwards = (cells for _, cells in rows[::-1] if any(map(is_value, cells)) and not is_comment(cells))
     numeric = list(islice(backwards, 2 * _SAMPLE_ROWS))
     sample = numeric[: (len(numeric) + 1) // 2]
@@ -58,10 +57,8 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
 
     def is_data(cells: list[str]) -> bool:
         found = [cells[i] for i in columns if i < len(cells)]
-        values = sum(map(is_value, found))
-        return (
-            bool(values) and 2 * (values + sum(map(is_blank, found))) > len(columns) and not is_comment(cells)
-        )
+        values, blanks = sum(map(is_value, found)), sum(map(is_blank, found))
+        return values > 0 and 2 * (values + blanks) > len(columns) and not is_comment(cells)
 
     # A line such as "Rate,100" can look like data, but three in a row are, unless only padding makes them so.
     def is_sure(cells: list[str]) -> bool:
@@ -97,11 +94,8 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
 
     line, names = max(candidates, key=merit)
     # Under the names, a row with no number or time in it gives units. All others are data, sound or not.
-    first = next(
-        i
-        for i, (number, cells) in enumerate(rows)
-        if number > line and (i >= first or any(is_number(c) or _TIME.search(c) for c in cells))
-    )
+    below = (i for i, (number, _) in enumerate(rows) if number > line)
+    first = next(i for i in below if i >= first or any(is_number(c) or _TIME.search(c) for c in rows[i][1]))
     if skipped := [number for number, _ in rows[:first] if number != line]:
         account.count("Lines around the header, skipped", len(skipped), f"{source}, line {skipped[0]}")
     if len(names) == used - 1:  # Only an index may lack a header cell, as in the files that R writes.
@@ -129,15 +123,10 @@ def _uncommented(cells: list[str]) -> list[str]:
 def _can_name(cells: list[str], used: int, filled: int, columns: list[int]) -> bool:
     named = sum(map(bool, cells))
     is_full = len(cells) >= used - 1 and 2 * named >= filled and named >= max(1, min(2, filled - 1))
-    return (
-        is_full
-        and not _TIME.search(cells[0])
-        and not all(is_blank("".join(cells[i : i + 1])) for i in columns)
-    )
+    is_empty_row = all(is_blank(cells[i]) for i in columns if i < len(cells))
+    return is_full and not is_empty_row and not _TIME.search(cells[0])
 
 
 def _mismatch(source: str, line: int, names: int, cells: int) -> str:
-    return (
-        f"{source}, line {line}: the header has {names} names, but the rows have {cells} cells. "
-        "Put quotes around cells that hold the separator, or start a title with #."
-    )
+    advice = "Put quotes around cells that hold the separator, or start a title with #."
+    return f"{source}, line {line}: the header has {names} names, but the rows have {cells} cells. {advice}"

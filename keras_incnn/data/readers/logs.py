@@ -39,39 +39,32 @@ class Joined:
             for log in (log for log in logs if log.answer is None):
                 account.count(f"Files without the {roles.answer} column, left out", 1, log.table.source)
             logs = [log for log in logs if log.answer is not None]
-        self.logs, self.starts = logs, np.cumsum([0, *(len(log.rows["lines"]) for log in logs)])
+        self.logs, self.starts = logs, np.cumsum([0, *(len(log) for log in logs)])
         self.begins = np.concatenate([first_of_each(log.rows["recordings"]) for log in logs])
         self.recording, self.times = np.cumsum(self.begins, dtype=np.int32) - 1, self._of_all("times")
 
     def recordings(self) -> Recordings:
-        roles, account, first, lacking = self.roles, self.account, self.logs[0], dict[str, Log]()
+        roles, account, first, lacking = self.roles, self.account, self.logs[0], dict[str, str]()
         found, answer = [*self._tags()] if self.tags.names else self._columns(lacking), self._answer()
         if self.tags.names and answer is None:
             answer = next((series for series in found if series.name in roles.columns(roles.answer)), None)
         found = (series for series in found if series is not answer)
-        variables = Variables(
-            found, self.tags if self.tags.names else first.names, len(self.begins), roles, account
-        )
+        offered = self.tags if self.tags.names else first.names
+        variables = Variables(found, offered, len(self.begins), roles, account)
         for name in () if roles.variables else sorted(lacking.keys() & variables.values):
             advice = f"Pass {account.option('ignore', name)}, or list it in {account.option('variables')}."
-            raise DataFileError(
-                f"{lacking[name].table.source} has no column {quote(name)}, as others do. {advice}"
-            )
+            raise DataFileError(f"{lacking[name]} has no column {quote(name)}, as other files do. {advice}")
         is_written = not all(log.table.is_typed for log in self.logs)
         fields = {} if answer is None else read_answers(self.source, answer, roles, is_written, account)
         fields |= {"times": self.times, "zones": self._of_all("zones")}
         if self.tags.names or (roles.every and (roles.required("every") or self.times is not None)):
             begins, gaps = self._put_on_grid(variables, answer, fields)
         else:
-            times = [
-                log.rows["times"] if "times" in log.rows else log.rows["lines"] * np.nan for log in self.logs
-            ]
+            times = [log.rows.get("times", np.broadcast_to(np.nan, len(log))) for log in self.logs]
             begins, gaps = self.begins, find_gaps(np.concatenate(times), self.begins, self.place, account)
         if self.times is not None and all(log.is_dated for log in self.logs):
             fields["times"] = np.rint(fields["times"] * 1e6).astype("datetime64[us]")
-        names = np.array(
-            [name for log in self.logs for name in log.recording_names(len(self.logs) > 1)], object
-        )
+        names = np.array([n for log in self.logs for n in log.recording_names(len(self.logs) > 1)], object)
         rows, offsets = np.stack([*variables.values.values()], 1), np.r_[np.flatnonzero(begins), len(begins)]
         known = self.source, rows, tuple(variables.values), names, offsets, np.flatnonzero(begins | gaps)
         read, units = Recordings(*known, account, **fields), {**first.table.units, **variables.units}
@@ -82,14 +75,14 @@ class Joined:
         i = int(np.searchsorted(self.starts, row, side="right")) - 1
         return self.logs[i].place(row - self.starts[i])
 
-    def _columns(self, lacking: dict[str, Log]) -> Iterator[Series]:
+    def _columns(self, lacking: dict[str, str]) -> Iterator[Series]:
         """Each column of wide tables, under the spelling that was asked for or came first."""
         spellings: dict[str, None] = {}
         for log in self.logs:
             known = Names(log.table.source, [*log.columns]).claim([*self.roles.sources(), *spellings])
             log.columns = {known.get(i, name): cells for i, (name, cells) in enumerate(log.columns.items())}
             spellings |= dict.fromkeys(log.columns)
-        lacking |= {name: log for log in self.logs[::-1] for name in spellings.keys() - log.columns}
+        lacking |= {n: log.table.source for log in self.logs[::-1] for n in spellings.keys() - log.columns}
         for name in spellings:
             yield self._series(name, self._stacked([log.columns.pop(name, None) for log in self.logs]))
 
@@ -126,10 +119,8 @@ class Joined:
             raise DataFileError(f"{self.source} needs a time for a grid. Pass {self.account.option('time')}.")
         is_set_back = (np.diff(times, prepend=-np.inf) < 0) & (not self.tags.names)
         pieces, series, values = np.cumsum(self.begins | is_set_back) - 1, {}, variables.values
-        for name in values:
-            if isinstance(
-                rows := variables.rows.get(name, slice(None)), slice
-            ):  # An empty cell is no reading.
+        for name in values:  # An empty cell of a wide table is no reading.
+            if isinstance(rows := variables.rows.get(name, slice(None)), slice):
                 values[name] = values[name][rows := np.flatnonzero(~np.isnan(values[name]))]
             series[name] = rows
         readings = times, pieces, [*series.values()]
@@ -137,12 +128,10 @@ class Joined:
         grid = Grid(*readings, step, f"Read {self.source} with a longer {self.account.option('every')}.")
         values |= {name: grid.fill(rows, values[name], np.nan) for name, rows in series.items()}
         latest = grid.fill(order := np.lexsort((times, pieces)), order, -1, expires=False)
-        for name, empty in (("zones", 0), ("labels", -1), ("targets", np.nan)):
+        tag: Any = None if answer is None or isinstance(answer.rows, slice) else answer.rows
+        for name, nil in (("zones", None), ("labels", -1), ("targets", np.nan)):
             if (each := fields.get(name)) is not None:
-                is_tag = name != "zones" and answer and not isinstance(answer.rows, slice)
-                fields[name] = (
-                    grid.fill(answer.rows, each, empty, False) if answer and is_tag else each[latest]
-                )
+                fields[name] = each[latest] if tag is None or not nil else grid.fill(tag, each, nil, False)
         fields["times"], begins = grid.times, first_of_each(self.recording[latest])
         gaps = find_gaps(grid.times, begins, lambda row: self.place(latest[row]), self.account)
         return begins, gaps | first_of_each(pieces[latest])
@@ -151,14 +140,8 @@ class Joined:
         def place(row: int) -> str:
             return self.place(row if isinstance(rows, slice) else rows[row])
 
-        return Series(
-            name,
-            cells,
-            place,
-            rows,
-            self.recording[rows],
-            self.times if self.times is None else self.times[rows],
-        )
+        times = None if self.times is None else self.times[rows]
+        return Series(name, cells, place, rows, self.recording[rows], times)
 
     def _of_all(self, role: str) -> Any:
         parts = [log.rows[role] for log in self.logs if role in log.rows]

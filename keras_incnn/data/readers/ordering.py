@@ -13,6 +13,7 @@ from keras_incnn.data.readers.labels import NO_LABEL
 from keras_incnn.data.readers.names import named_like
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.roles import Roles
+from keras_incnn.data.readers.times import seconds_in_unit
 
 GAP_STEPS = 3.5
 _FEW_TIES = 0.05
@@ -33,9 +34,7 @@ def put_in_order(log: Log, roles: Roles, account: Account) -> None:
             _settle_ties(log, _sort(log, account), account)
 
 
-def find_gaps(
-    times: np.ndarray, begins: np.ndarray, place: Callable[[int], str], account: Account
-) -> np.ndarray:
+def find_gaps(times: np.ndarray, begins: np.ndarray, place: Callable, account: Account) -> np.ndarray:
     """The rows before which time jumps, by a recording's own median step."""
     steps = np.diff(times, prepend=np.nan)
     steps[begins] = np.nan
@@ -43,9 +42,7 @@ def find_gaps(
     steps[steps <= 0] = np.nan
     if np.fmax.reduce(steps) > GAP_STEPS * np.fmin.reduce(steps):
         long = steps > GAP_STEPS * pd.Series(steps).groupby(np.cumsum(begins)).transform("median").to_numpy()
-    account.count_rows(
-        f"Gaps in time (over {GAP_STEPS} times the median step), which no window crosses", long, place
-    )
+    account.count_rows(f"Gaps in time (over {GAP_STEPS} median steps), which no window crosses", long, place)
     account.count_rows("Places where the clock starts again, which no window crosses", back, place)
     return long | back
 
@@ -65,8 +62,8 @@ def _steps(log: Log) -> np.ndarray:
 
 def _find_clock(log: Log, roles: Roles, account: Account) -> None:
     for name, cells in log.columns.items():
-        is_large = not is_text(cells) and (cells[0].as_py() or 0) > 9e8
-        if name not in roles.sources() and ("clock" in named_like(name) or is_large):
+        is_epoch = not is_text(cells) and seconds_in_unit("", cells[0].as_py() or 0)
+        if name not in roles.sources() and ("clock" in named_like(name) or is_epoch):
             numbers = parse_numbers(cells)
             if not numbers.wrong.any() and is_clock(name, numbers.values, first_of_each(_series(log))):
                 account.note(f"Time: column {quote(name)}")
@@ -76,10 +73,8 @@ def _find_clock(log: Log, roles: Roles, account: Account) -> None:
 
 def _drop_without(log: Log, lacking: np.ndarray, role: str, account: Account) -> None:
     if 2 * np.count_nonzero(lacking) > len(lacking):
-        raise DataFileError(
-            f"{log.place(int(lacking.argmax()))} has no {role}, and nor have most rows. "
-            f"Fill the {role} column in every row, or leave it out with {account.option('ignore')}."
-        )
+        advice = f"Fill the {role} column in every row, or leave it out with {account.option('ignore')}."
+        raise DataFileError(f"{log.place(lacking.argmax())} has no {role}, and nor have most rows. {advice}")
     _drop(log, lacking, f"Rows without a {role}, left out", account)
 
 
@@ -135,7 +130,5 @@ def _settle_ties(log: Log, was_sorted: bool, account: Account) -> None:
                 f"{account.option('tag')}. To keep the order, {account.option('ignore', log.time_name)}."
             )
         repeated[:] = False
-    account.count_rows(
-        "Rows with the time of the row before, kept in the file's order", tied & ~repeated, log.place
-    )
+    account.count_rows("Rows with the time of the row before, kept in order", tied & ~repeated, log.place)
     _drop(log, repeated, "Repeated rows, left out", account)

@@ -65,9 +65,8 @@ class Recordings:
         first, at = first[kept], self._recording(first[kept])
         starts = first - self.offsets[at]
         places = self.names[at], starts, starts + window - 1
-        answers = (
-            self.targets if self.labels is None else pd.Categorical.from_codes(self.labels, self.classes)
-        )
+        labels = None if self.labels is None else pd.Categorical.from_codes(self.labels, self.classes)
+        answers = self.targets if labels is None else labels
         notes = f"Windows: {len(first):,} of {window:,} rows, one every {step}", *said.lines()
         known: Any = answers, None if self.times is None else self.times_at, self.legend, notes
         return Windows(self.rows, bounds, first, window, step, y, *places, self.variable_names, *known)
@@ -78,12 +77,8 @@ class Recordings:
         Samples end together. A shorter one starts with rows of NaN, and a longer one loses its first rows,
         unless `stretch` resamples them. A recording with a gap in time is left out.
         """
-        broken, said, in_terminal = (
-            np.diff(self.breaks.searchsorted(self.offsets)) > 1,
-            Account(),
-            self.account.command_line,
-        )
-        advice = f"Cut it into windows with {'--window' if in_terminal else '.windows(rows)'}."
+        broken, said = np.diff(self.breaks.searchsorted(self.offsets)) > 1, Account()
+        advice = f"Cut it into windows with {'--window' if self.account.command_line else '.windows(rows)'}."
         if broken.all():
             raise DataFileError(f"{self.source} has no recording without a gap. {advice}")
         said.count_rows("Recordings with a gap in time, left out", broken, lambda i: quote(self.names[i]))
@@ -93,16 +88,14 @@ class Recordings:
             why = "This model takes a whole recording as a sample." if length else advice
             size = f"{sizes.max():,} rows, too long for one sample of at most {most:,}"
             raise DataFileError(f"{self.source} has a recording of {size}. {why}")
-        changes: Any = (
-            np.flatnonzero(np.diff(self.labels)) + 1 if labelled and self.labels is not None else ()
-        )
+        changes = np.flatnonzero(np.diff(self.labels if labelled and self.labels is not None else [0])) + 1
         for name in self.names[self._recording(np.setdiff1d(changes, self.offsets))]:
             raise DataFileError(f"The label changes within the recording {quote(name)}. {advice}")
         kept, y = self._choose(first, first + sizes, labelled, "Recordings", said)
         first, sizes, rows, length = first[kept], sizes[kept], self.rows, length or int(sizes[kept].max())
         check_limit(self.source, len(first) * length * rows.shape[1], "values", advice)
         if self.held is not None and not stretch and sizes.min() < length:
-            needs = f"This model needs {'--stretch' if in_terminal else 'stretch=True'}"
+            needs = f"This model needs {'--stretch' if self.account.command_line else 'stretch=True'}"
             raise DataFileError(f"{self.source} has recordings of under {length:,} rows. {needs}.")
         starts, uneven = np.maximum(sizes - length, 0) * (not stretch), (sizes != length).sum()
         if len(first) < len(self.names) or uneven:
@@ -150,11 +143,8 @@ class Recordings:
         cut = () if windows is None else windows.notes
         counts = Counter([] if windows is None or windows.y is None else windows.y.tolist())
         size = f"{recordings:,} recording{'s' * (recordings > 1)}, {len(self.rows):,} rows"
-        lines = [
-            f"Read {self.source}: {size}",
-            f"Variables ({len(variables)}): {listing(variables, 60)}",
-            *cut[:1],
-        ]
+        lines = [f"Read {self.source}: {size}", f"Variables ({len(variables)}): {listing(variables, 60)}"]
+        lines += cut[:1]
         if self.classes is not None:
             names = [f"{name} ({counts[name]:,})" if counts else str(name) for name in self.classes.tolist()]
             lines.append(f"Classes ({len(names)}): {listing(names, 60)}")

@@ -10,7 +10,7 @@ from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import is_number, is_reading
 from keras_incnn.data.readers.times import first_cells, time_kind
 
-_NO_VARIABLES = {"an index", "a comment", "named like a label"}
+_NO_VARIABLES, NO_VALUES = {"an index", "a comment", "named like a label"}, {"quality", "an identifier"}
 
 
 @dataclass(frozen=True)
@@ -57,16 +57,10 @@ class Roles:
         named = [*self.columns("label"), *self.columns("tag"), *self.recording, *modes]
         return bool(named_like(column) & {"recording", "tag"}) or name_key(column) in map(name_key, named)
 
-    def choose(
-        self, names: Names, free: list[int], has_names: bool, account: Account, is_strict: bool = False
-    ) -> dict[int, str]:
+    def choose(self, names: Names, free: list[int], has_names: bool, account: Account) -> dict[int, str]:
         """The `free` columns under the names asked for. Those without names may go by position."""
         asked, wanted = names.claim(self.sources()), self.columns("variables")
-        if (
-            has_names
-            or not wanted
-            or (len(asked) >= len(wanted) and not (is_strict and len(free) > len(asked)))
-        ):
+        if has_names or len(asked) >= len(wanted):
             return {i: asked.get(i, names.names[i if wanted else names.find(names.names[i])]) for i in free}
         if len(free) != len(wanted):
             raise DataFileError(
@@ -90,6 +84,7 @@ class Positions(NamedTuple):
 def assign(table: Table, names: Names, roles: Roles, account: Account) -> Positions:
     """Find the columns that the user named, recognise the others, and account for those left out."""
     columns, like = table.columns, [named_like(name) for name in names.names]
+    filled = [1 - cells.null_count / len(cells) for cells in columns]
     ignored = {i for name in roles.ignore for i in names.matches(name)}
 
     def find(role: str) -> list[int]:
@@ -109,14 +104,14 @@ def assign(table: Table, names: Names, roles: Roles, account: Account) -> Positi
     taken = [*answer, *time, *recording, *tag, *ignored, *asked]
     if twice := [i for i in set(taken) if taken.count(i) > 1]:
         raise DataFileError(f"{names.source}: column {quote(names.names[twice[0]])} was given two roles.")
-    free = [i for i in range(len(columns)) if i not in taken and (names.names[i] or _filled(columns[i]))]
-    recording = recording or [i for i in free if "recording" in like[i] and _filled(columns[i])]
+    free = [i for i in range(len(columns)) if i not in taken and (names.names[i] or filled[i])]
+    recording = recording or [i for i in free if "recording" in like[i] and filled[i]]
     free = [i for i in free if i not in recording]
 
     kinds = {i: time_kind(columns[i]) for i in [*time, *free]}
-    by_values = [i for i in free if kinds[i] in ("date", "clock") and _filled(columns[i]) > 0.5]
+    by_values = [i for i in free if kinds[i] in ("date", "clock") and filled[i] > 0.5]
     # One that is named so and cannot be read must fail: without it, windows would cross its gaps.
-    named = [i for i in free if "time" in like[i] and _filled(columns[i])]
+    named = [i for i in free if "time" in like[i] and filled[i]]
     time = _time_columns(time, [i for i in named if kinds[i]] or by_values or named, kinds, columns)
     reasons = dict.fromkeys(ignored, "as asked") | dict.fromkeys([*named, *by_values], "a second time")
     is_dated_in_parts = sum("a part of a date" in each for each in like) > 1
@@ -143,10 +138,6 @@ def holds_readings(cells: Cells) -> bool:
     return any(map(is_reading, first_cells(cells)))
 
 
-def _filled(cells: Cells) -> float:
-    return 1 - cells.null_count / len(cells)
-
-
 def _time_columns(given: list[int], others: list[int], kinds: dict, columns: list[Cells]) -> list[int]:
     """The column of times, or a date and a time of day that add up to it."""
     two = {kinds[i]: i for i in [*given, *others][:2]}
@@ -156,15 +147,16 @@ def _time_columns(given: list[int], others: list[int], kinds: dict, columns: lis
     return given or sorted(others, key=lambda i: -len(columns[i][:2000].unique()))[:1]
 
 
-def _tag_and_value(
-    table: Table, given: list[int], free: list[int], has_time: bool, account: Account
-) -> tuple:
+def _tag_and_value(table: Table, given: list, free: list, has_time: bool, account: Account) -> tuple:
     """The two columns of a narrow table: one named like a tag, beside no readings but those of one column."""
     columns, like = table.columns, {i: named_like(table.names[i]) for i in free}
-    if not (tags := given or [i for i in free if "tag" in like[i] and _filled(columns[i]) > 0.9]):
+    if not (
+        tags := given
+        or [i for i in free if "tag" in like[i] and columns[i].null_count < len(table.lines) / 10]
+    ):
         return ()
     tag = max(tags, key=lambda i: (not holds_readings(columns[i]), len(columns[i].unique())))
-    values = [i for i in free if i != tag and not like[i] & {"quality", "an identifier", has_time or "clock"}]
+    values = [i for i in free if i != tag and not like[i] & {*NO_VALUES, has_time or "clock"}]
     named = [i for i in values if "value" in like[i]]
     values = [i for i in values if i in named or holds_readings(columns[i])]
     if given and len(named or values) != 1:

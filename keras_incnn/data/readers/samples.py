@@ -57,12 +57,8 @@ def load_npz(path: Path, account: Account) -> Samples:
 def load_ucr(table: Table, roles: Roles, account: Account) -> Samples | None:
     """A table without a header, if it can be one variable's series, each after its label."""
     (first, *steps), is_named = table.columns, table.has_header or roles.required(roles.answer)
-    if (
-        is_named
-        or len(roles.variables or "x") > 1
-        or len(steps) < 2
-        or (parse_numbers(first).values % 1 > 0).any()
-    ):
+    is_univariate = len(roles.columns("variables")) < 2 <= len(steps)
+    if is_named or not is_univariate or (parse_numbers(first).values % 1 > 0).any():
         return None
     account.note("Read in the UCR layout, because there is no header: a series a row, label first")
     numbers = [parse_numbers(cells) for cells in steps]
@@ -99,9 +95,7 @@ def load_archive(path: Path, account: Account) -> Samples:
             raise DataFileError(f"{path}: sample {len(y)} must hold {rule} ({error}).") from error
     if not X:
         raise DataFileError(f"{path} holds no samples after a line '@data'.")
-    return Samples(
-        X, as_text(pa.array([None if label == "?" else label for label in y])), is_numeric=has_numbers
-    )
+    return Samples(X, as_text(pa.array([None if c == "?" else c for c in y])), None, None, has_numbers)
 
 
 def read_samples(path: Path, samples: Samples, roles: Roles, account: Account) -> Recordings:
@@ -123,16 +117,11 @@ def read_samples(path: Path, samples: Samples, roles: Roles, account: Account) -
 
     names = Names(str(path), as_names(given, rows.shape[1]))
     ignored = [*map(names.find, roles.required("ignore")), *names.claim(roles.ignore)]
-    chosen = roles.choose(
-        names,
-        [i for i in range(rows.shape[1]) if i not in ignored],
-        given is not None,
-        account,
-        roles.for_model,
-    )
-    roles = replace(
-        roles, variables=roles.variables or [*chosen.values()], target="y" if has_numbers else roles.target
-    )
+    free = [i for i in range(rows.shape[1]) if i not in ignored]
+    if given is None and roles.for_model and len(free) > len(roles.columns("variables")):
+        names = Names(str(path), [""] * rows.shape[1])  # A model does not pick from variables without names.
+    chosen, target = roles.choose(names, free, given is not None, account), "y" * has_numbers or roles.target
+    roles = replace(roles, variables=roles.variables or [*chosen.values()], target=target)
     found = (series(name, pa.array(rows[:, i].astype(float))) for i, name in chosen.items())
     values, fields = Variables(found, names, len(rows), roles, account).values, {}
     if y is not None:

@@ -27,7 +27,7 @@ _OTHER_FORMATS = dict.fromkeys((".zip", ".tar", ".tgz", ".xz", ".7z"), "Unpack i
     ".json": "Save it as CSV.",
     ".keras": "It is a model, not data.",
 }
-_REMEMBERED_LINES = 20
+_MOST_TITLE_LINES = 50
 
 
 def read(
@@ -79,9 +79,8 @@ def read_with(source: Source, roles: Roles, command_line: bool = True) -> Record
     if suffix in _OTHER_FORMATS:
         raise DataFileError(f"{path}: {suffix} files are not read. {_OTHER_FORMATS[suffix]}")
     if suffix in (".npz", ".ts", ".arff"):
-        return read_samples(
-            path, (load_npz if suffix == ".npz" else load_archive)(path, account), roles, account
-        )
+        load = load_npz if suffix == ".npz" else load_archive
+        return read_samples(path, load(path, account), roles, account)
     table = open_table(path, roles, account)
     if suffix == ".tsv" and (samples := load_ucr(table, roles, account)):
         return read_samples(path, samples, roles, account)
@@ -101,7 +100,7 @@ def read_stream(file: BufferedIOBase, roles: Roles, source: str = "Standard inpu
                 Joined(source, [tidied(layout.table([layout.body]), account)], roles, account).recordings()
             except DataFileError as error:  # The lines so far may be only a title.
                 layout, failure = None, error
-                if head.count(b"\n") > _REMEMBERED_LINES:
+                if head.count(b"\n") > _MOST_TITLE_LINES:
                     raise
                 continue
             block, line = layout.body, layout.header.first_line

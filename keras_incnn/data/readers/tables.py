@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow.parquet import read_metadata
 from python_calamine import CalamineError, CalamineWorkbook
 
 from keras_incnn.data.readers.account import Account, DataFileError, NoTableError, check_limit, quote
@@ -56,14 +57,11 @@ def text_blocks(path: Path, account: Account) -> tuple[int, Iterator[bytes]]:
 def open_table(path: Path, roles: Roles, account: Account) -> Table:
     """The table in a file. The names in `roles` help to tell its header from a title."""
     check_limit(str(path), path.stat().st_size, "bytes")
-    suffix = suffix_of(path)
-    opener = _parquet if suffix in _PARQUET else _workbook if suffix in _WORKBOOKS else _text
+    opener = _parquet if (kind := suffix_of(path)) in _PARQUET else _workbook if kind in _WORKBOOKS else _text
     try:
         return tidied(opener(path, roles, account), account)
     except UnicodeError as error:
-        raise DataFileError(
-            f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it in UTF-8."
-        ) from error
+        raise DataFileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.") from error
     except (pa.ArrowException, CalamineError, OSError) as error:
         raise DataFileError(f"{path} cannot be read as {path.suffix or 'text'}: {error}") from error
 
@@ -71,9 +69,7 @@ def open_table(path: Path, roles: Roles, account: Account) -> Table:
 def frame_table(frame: pd.DataFrame, source: str = "The DataFrame", first: int = 0) -> Table:
     """A data frame as a table. An index with a name, or of times, is a column."""
     check_limit(source, frame.size, "values")
-    if any(frame.index.names) or isinstance(
-        frame.index, pd.DatetimeIndex | pd.TimedeltaIndex | pd.PeriodIndex
-    ):
+    if any(frame.index.names) or frame.index.dtype.kind in "mM" or isinstance(frame.index, pd.PeriodIndex):
         frame = frame.reset_index(allow_duplicates=True)
     names, columns = [str(name).strip() for name in frame.columns], [_arrow(c) for _, c in frame.items()]
     return Table(source, names, columns, first + np.arange(len(frame)), "row {}".format, is_typed=True)
@@ -98,23 +94,18 @@ def _arrow(cells: pd.Series) -> Cells:
         cells = cells.dt.to_timestamp()
     with suppress(pa.ArrowException, OverflowError):
         array = pa.array(cells, from_pandas=True)
-        if is_numeric(array.type) or pa.types.is_temporal(array.type):
-            return array
-        return as_text(array)
+        return array if is_numeric(array.type) or pa.types.is_temporal(array.type) else as_text(array)
     return as_text(pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True))
 
 
 def _text(path: Path, roles: Roles, account: Account) -> Table:
     size, parts = text_blocks(path, account)
     layout = Layout(str(path), next(parts, b""), roles, account)
-    cells = size * len(layout.header.names) // layout.longest
-    check_limit(str(path), cells, "values")
+    check_limit(str(path), size * layout.width // layout.longest, "values")
     return layout.table(chain([layout.body], parts))
 
 
 def _parquet(path: Path, roles: Roles, account: Account) -> Table:
-    from pyarrow.parquet import read_metadata
-
     size = read_metadata(path)
     check_limit(str(path), size.num_rows * size.num_columns, "values")
     return frame_table(pd.read_parquet(path, dtype_backend="numpy_nullable"), str(path), 1)
@@ -125,8 +116,7 @@ def _workbook(path: Path, roles: Roles, account: Account) -> Table:
     check_unpacked(path, "bytes once unpacked")
 
     def rows(sheet: str, most: int | None = None) -> list[list]:
-        found = book.get_sheet_by_name(sheet, load_merged_cells=False)
-        return found.to_python(skip_empty_area=False, nrows=most)
+        return book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(False, most)
 
     def merit(sheet: str) -> tuple[int, int]:
         head = rows(sheet, HEAD_LINES)
@@ -136,8 +126,7 @@ def _workbook(path: Path, roles: Roles, account: Account) -> Table:
 
     with CalamineWorkbook.from_path(path) as book:
         sheets = book.sheet_names
-        sheet = max(sheets, key=merit) if len(sheets) > 1 else sheets[0]
-        body = rows(sheet)
+        body = rows(sheet := max(sheets, key=merit) if len(sheets) > 1 else sheets[0])
     for other in sheets:
         account.count("Other sheets, left out", other != sheet, f"{path}, {quote(other)}")
     csv.writer(text := io.StringIO(), delimiter="\t").writerows(map(_written, cells) for cells in body)

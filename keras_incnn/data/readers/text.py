@@ -50,16 +50,13 @@ def blocks(source: str, chunks: Iterable[bytes], account: Account) -> Iterator[b
 class Layout:
     """How a text is laid out, going by its first block. `body` is that block from its first row on."""
 
-    def __init__(
-        self, source: str, block: bytes, roles: Roles, account: Account, separator: str = ""
-    ) -> None:
+    def __init__(self, source: str, block: bytes, roles: Roles, account: Account, between: str = "") -> None:
         self.source, self.account = source, account
         lines = block[: 1 << 21].splitlines(keepends=True)[:HEAD_LINES]
         self.longest = max(map(len, lines), default=1)
-        self.separator, self._ending = (separator, "") if separator else _separator(lines)
-        self.header = header = find_header(
-            source, [*self._rows(self._plain(b"".join(lines)))], roles.names(), account
-        )
+        self.separator, self._ending = (between, "") if between else _separator(lines)
+        head = [*self._rows(self._plain(b"".join(lines)))]
+        self.header = header = find_header(source, head, roles.names(), account)
         self.width = len(header.names)
         self.body = block[sum(map(len, lines[: header.first_line - 1])) :]
         # Files that were joined end to end repeat what stands above the rows.
@@ -105,12 +102,9 @@ class Layout:
 
     def _rows(self, block: bytes) -> Iterator[Row]:
         """Lines of any width as text."""
-        separator = self.separator.encode()
-        width = 1 + max((line.count(separator) for line in block.splitlines()), default=0) * (
-            1 + (b'"' in block)
-        )
+        most = max((line.count(self.separator.encode()) for line in block.splitlines()), default=0)
+        width, line = 1 + most * (1 + (b'"' in block)), 1  # A row with a quoted line break spans two lines.
         table = self._split(block, width, {"pad_short_rows": True}, default_column_type=pa.string())
-        line = 1
         for cells in zip(*table.to_pydict().values(), strict=True):
             found = [cell for cell in cells if cell is not None]
             yield line, [cell.strip(" \t\r\n\0\x1a\xa0") for cell in found]
@@ -123,13 +117,8 @@ class Layout:
             odd.append(row.text.encode())
             return "skip"
 
-        convert: Any = {
-            "null_values": _BLANKS,
-            "true_values": [],
-            "false_values": [],
-            "decimal_point": self._mark,
-        }
-        convert["column_types"] = {str(i): _WORDS for i in self._as_written}
+        convert: Any = {"null_values": _BLANKS, "true_values": [], "false_values": []}
+        convert |= {"decimal_point": self._mark, "column_types": {str(i): _WORDS for i in self._as_written}}
         table = self._split(block, self.width, {"invalid_row_handler": set_aside}, **convert)
         has_words = any(table[i].type == pa.string() for i in self.header.numeric)
         if odd or (has_words and any(line in block for line in self._above)):
@@ -152,26 +141,20 @@ class Layout:
                 mended[line] = line + separator * (width - len(cells))
             elif len(cells) > width and ends_filled and not any(cells[width:]):
                 mended[line] = line.rsplit(separator, len(cells) - width)[0]
-        for number, line in enumerate(lines, start):
-            if mended.get(line) == b"" and line.strip():
-                self.account.count(
-                    "Comments and headers among the rows, skipped", 1, f"{self.source}, line {number}"
-                )
+        skipped = np.array([mended.get(line) == b"" and bool(line.strip()) for line in lines])
+        what = "Comments and headers among the rows, skipped"
+        self.account.count_rows(what, skipped, lambda i: f"{self.source}, line {start + i}")
         if wrong := {line.splitlines()[0]: line for line in odd if line not in mended}:
             number, line = next((i, wrong[line]) for i, line in enumerate(lines, start) if line in wrong)
             found = f"{len(cells_of[line])} cells" if line in cells_of else "a quote out of place"
-            raise DataFileError(
-                f"{self.source}, line {number} has {found}, but the table has {width} columns."
-            )
+            raise DataFileError(f"{self.source}, line {number} has {found}, but the table has {width}.")
         return b"\n".join([*(mended.get(line, line) for line in lines), b""])
 
     def _following(self, table: pa.Table, start: int, has_quotes: bool) -> np.ndarray:
         """The line that follows each row. A cell that holds whole rows has a quote that was never closed."""
         lines = np.arange(start + 1, start + 1 + len(table), dtype=np.int32)
-        mark = re.escape(self.separator)
-        for cells in (
-            c.cast(pa.string()) for c in table.columns if has_quotes and c.type in (pa.string(), _WORDS)
-        ):
+        mark, texts = re.escape(self.separator), [c for c in table.columns if c.type in (pa.string(), _WORDS)]
+        for cells in (cells.cast(pa.string()) for cells in texts if has_quotes):
             if pc.any(pc.match_substring(cells, "\n")).as_py():
                 row = rf"\n([^\n{mark}]*{mark}){{{min(self.width - 1, 20)}}}"
                 if (open_at := pc.index(pc.match_substring_regex(cells, row), True).as_py()) >= 0:
@@ -183,24 +166,18 @@ class Layout:
 def _separator(lines: list[bytes]) -> tuple[str, str]:
     """The separator that leaves the most digits in readings, and a mark that only ends the rows."""
     # From the end, where there are no titles; and without the words in comments and quotes.
-    rows = [
-        row for line in lines[:-100:-1] if (row := line.decode(errors="ignore").strip(" \r\n"))[:1] not in "#"
-    ]
-    rows = [row for row in rows if re.search(r"\d", row)][:20] or rows[:20]
+    rows = [line.decode(errors="ignore").strip(" \r\n") for line in lines[:-100:-1] if line[:1] != b"#"]
+    rows = [row for row in rows if re.search(r"\d", row)][:20] or [*filter(None, rows)][:20]
     rows = [re.sub(r'"[^"]*"', "x", row[:2000]) for row in rows[: (len(rows) + 1) // 2]]
     present = [mark for mark in "\t;|," if 2 * sum(mark in row.rstrip(mark) for row in rows) > len(rows)]
     words = [word for row in rows for word in row.split()]
-    has_spaces = len(words) > len(rows) and all(
-        is_number(word) and word[-1] != "," for word in words if "," in word
-    )
+    has_spaces = len(words) > len(rows) and all(is_number(w) and w[-1] != "," for w in words if "," in w)
 
     def digits(mark: str) -> int:
         cells = (cell.strip(" ;") for row in rows for cell in row.split(mark))
         return sum(sum(map(str.isdigit, cell)) for cell in cells if is_number(cell))
 
     ends = [mark for mark in "\t;|," if 2 * sum(row.endswith(mark) for row in rows) > len(rows)]
-    if has_spaces and present in ([], [","]):
-        separator = " "
-    else:
-        separator = max(present, key=digits) if len(present) > 1 else [*present, *ends, ","][0]
+    separator = max(present, key=digits) if len(present) > 1 else [*present, *ends, ","][0]
+    separator = " " if has_spaces and present in ([], [","]) else separator
     return separator, next((re.escape(mark) for mark in ends if mark != separator), "")

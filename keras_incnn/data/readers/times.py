@@ -27,17 +27,7 @@ _RESPELLINGS = (
 )
 _YEAR_LAST = re.compile(r"^\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b")
 _ZONE = re.compile(r"(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)$")
-_SECONDS = {
-    "s": 1,
-    "sec": 1,
-    "seconds": 1,
-    "ms": 1e-3,
-    "millis": 1e-3,
-    "us": 1e-6,
-    "ns": 1e-9,
-    "min": 60,
-    "h": 3600,
-}
+_SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
 _MOST_SPELLINGS = 8
 
 
@@ -74,9 +64,8 @@ def read_times(series: Series, account: Account) -> np.ndarray:
     for pattern, replacement in _RESPELLINGS:
         words = pc.replace_substring_regex(words, pattern, replacement)
     orders = (False, True) if _YEAR_LAST.match(example) else (False,)
-    readings = [
-        by_word(cells, _clock(words) if kind == "clock" else _dates(words, o), np.nan) for o in orders
-    ]
+    parsed = [_clock(words)] if kind == "clock" else [_dates(words, order) for order in orders]
+    readings = [by_word(cells, times, np.nan) for times in parsed]
     filled = ~by_word(cells, pc.is_in(pc.utf8_lower(words), pa.array(BLANKS)), True)
     unread = [np.isnan(times) & filled for times in readings]
     readings = [times for times, wrong in zip(readings, unread, strict=True) if not wrong.any()]
@@ -144,18 +133,15 @@ def _dates(words: pa.Array, day_first: bool) -> np.ndarray:
             break
         if _YEAR_LAST.match(left.iloc[0]):
             spelling = re.sub(r"^%[dm](.)%[dm]", r"%d\1%m" if day_first else r"%m\1%d", spelling)
-        values[left.index] = _seconds(
-            pa.array(pd.to_datetime(left, format=spelling, errors="coerce", utc=True))
-        )
+        times = pd.to_datetime(left, format=spelling, errors="coerce", utc=True)
+        values[left.index] = _seconds(pa.array(times))
         left = left[np.isnan(values[left.index])]
     return values
 
 
 def _clock(words: pa.Array) -> np.ndarray:
     *parts, half = pc.extract_regex(words, _CLOCK).flatten()
-    days, hours, minutes, seconds = (
-        np.array(pc.utf8_lpad(p, 1, "0").cast(pa.float64()), float) for p in parts
-    )
+    days, hours, minutes, seconds = (np.array(pc.utf8_lpad(p, 1, "0").cast("f8"), float) for p in parts)
     after_noon = np.array(pc.index_in(pc.utf8_lower(half), pa.array(["am", "pm"])), float)
     hours = np.where(np.isnan(after_noon), hours, hours % 12 + 12 * after_noon)
     return 86400 * days + 3600 * hours + 60 * minutes + seconds

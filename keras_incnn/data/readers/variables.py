@@ -19,9 +19,7 @@ _FEWEST_FLOAT32_STEPS = 4
 class Variables:
     """The variables' `values` in the order asked for, their `rows` of the log and `units`, each by name."""
 
-    def __init__(
-        self, found: Iterable[Series], names: Names, size: int, roles: Roles, account: Account
-    ) -> None:
+    def __init__(self, found: Iterable, names: Names, size: int, roles: Roles, account: Account) -> None:
         self.roles, self.account, self.asked = roles, account, roles.columns("variables")
         self.rows, self.units, values, own = dict[str, Any](), dict[str, str](), dict[str, Any](), {}
         for series in found:
