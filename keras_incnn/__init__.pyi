@@ -10,6 +10,7 @@ from .estimators.incnn import InCNNClassifier as InCNNClassifier
 from .estimators.incnn import InCNNRegressor as InCNNRegressor
 from .estimators.loading import load as load
 from .estimators.mtex import MTEXClassifier as MTEXClassifier
+from .estimators.window_choice import choose_window as choose_window
 from .evaluation import evaluate as evaluate
 from .interactions import find_interactions as find_interactions
 from .models.incnn import InCNN as InCNN

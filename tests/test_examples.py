@@ -94,3 +94,10 @@ def test_zoo_fine_tuning(out):
     assert all(
         figure(name, out.partition("Accuracy")[2]) > 0.85 for name in ("frozen", "unfrozen", "nothing")
     )
+
+
+def test_pump_events(out):
+    _, _, events, every, flow = out.split("$ keras-incnn")
+    assert re.search(r"^new.csv,alarm,1,.*Volume Flow RateRMS's", events, re.MULTILINE)
+    assert "Found 8 of 8 true events" in every and "Found 8 of 8 true events" in flow
+    assert figure(r"windows\):", flow) > figure(r"windows\):", every) - 0.02

@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from keras_incnn.cli import options
+from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.outputs import TABLES, check_apart, check_output, unused_page
 
 
@@ -64,6 +65,7 @@ def demo(**settings: Any) -> None:
     )
 )
 @options.training
+@options.alarms
 @click.option(
     "--holdout",
     type=click.FloatRange(0, 0.9),
@@ -93,15 +95,15 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
         check_apart(settings[output], settings["data"], test)
     if test and holdout:
         raise click.UsageError("--test takes the place of --holdout. Pass one of them.")
-    source = _training_source(settings)
+    source, holdout = _training_source(settings), options.HOLDOUT if holdout is None else holdout
     from keras_incnn.cli import samples
 
-    data, habit = samples.for_training(source)
+    data, habit, alarming = _training_samples(source, settings, 0 if test else holdout)
     tested = samples.for_testing(habit, source.at(test)) if test else None
     from keras_incnn.cli import fitting, training
 
     recipe = training.Recipe.take(settings, data.is_numeric)
-    job = fitting.Job(recipe, **settings, holdout=fitting.HOLDOUT if holdout is None else holdout)
+    job = fitting.Job(recipe, **settings, holdout=holdout, alarming=alarming)
     fitting.fit(source.data.resolve().name, data, tested, habit.reading, job)
 
 
@@ -112,6 +114,8 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
     )
 )
 @options.training
+@options.normal
+@options.segments
 @click.option(
     "--folds", type=click.IntRange(2), default=4, metavar="N", help="Parts held out in turn.  [default: 4]"
 )
@@ -129,28 +133,36 @@ def evaluate(jobs: int | None, force: bool, **settings: Any) -> None:
     check_output(settings["plot"], force, ".png", ".svg", ".pdf")
     check_apart(settings["plot"], settings["data"])
     source = _training_source(settings)
-    from keras_incnn.cli import samples
-
-    data, _ = samples.for_training(source)
+    data, _, alarming = _training_samples(source, settings, holdout=0)
     from keras_incnn.cli import evaluating, training
 
     recipe = training.Recipe.take(settings, data.is_numeric)
-    evaluating.evaluate(data, recipe, jobs=jobs or -1, **settings)
+    evaluating.evaluate(data, recipe, alarming, jobs=jobs or -1, **settings)
 
 
-@cli.command(epilog=_examples("predict m.keras new.csv --out labels.csv", "predict incnn-arem"))
+@cli.command(
+    epilog=_examples(
+        "predict m.keras new.csv --out labels.csv",
+        "predict m.keras new.csv --events",
+        "predict m.keras - < live.csv",
+        "predict incnn-arem",
+    )
+)
 @click.argument("model")
-@click.argument("data", type=options.DATA, required=False)
+@click.argument("data", type=click.Path(exists=True, allow_dash=True, path_type=Path), required=False)
 @options.columns
 @options.step("as in training")
+@click.option("--events", is_flag=True, help="Answer every row, and write the events in place of rows.")
+@options.alarms
 @click.option("--out", type=options.NEW_FILE, help="Write to this CSV file.  [default: standard output]")
 @options.force
 @options.as_json
-def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings: Any) -> None:
+def predict(model: str, events: bool, out: Path | None, force: bool, as_json: bool, **settings: Any) -> None:
     """Write a row a window: where it lies, and its label and probabilities, or its number and 90% interval.
 
     MODEL is a .keras file or a zoo name. It brings its window and the names of its columns.
-    Without DATA, a zoo model is tried on generated input.
+    Without DATA, a zoo model is tried on generated input. If DATA is -, rows are read from standard input,
+    and each is answered at once.
     """
     check_apart(out, model, settings["data"])
     check_output(out, force)
@@ -158,7 +170,14 @@ def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings
         raise click.UsageError(f"--out is written as CSV, so it cannot end in {out.suffix}.")
     from keras_incnn.cli import models, samples
 
-    estimator, [data] = models.open_model(model, samples.Source.take(settings))
+    alarming, source = Alarming.take(settings), samples.Source.take(settings)
+    if events or source.data == options.STANDARD_INPUT:
+        from keras_incnn.cli import scanning
+
+        return scanning.watch(model, source, alarming, events, out, as_json)
+    if alarming:
+        raise click.UsageError("--normal, --segments and --threshold are about alarms. Add --events.")
+    estimator, [data] = models.open_model(model, source)
     from keras_incnn.cli import predicting
 
     predicting.predict(estimator, data, out, as_json)
@@ -173,6 +192,7 @@ def predict(model: str, out: Path | None, force: bool, as_json: bool, **settings
 @click.argument("data", type=options.DATA, required=False)
 @options.columns
 @options.step("as in training")
+@options.alarms
 @click.option(
     "--out", "--report", type=options.NEW_FILE, help="The .html file.  [default: keras-incnn-report.html]"
 )
@@ -197,8 +217,9 @@ def explain(model: str, out: Path | None, background: Path | None, force: bool, 
         raise click.UsageError("--background serves only the counterfactuals, and --counterfactuals is 0.")
     from keras_incnn.cli import models, samples
 
-    source = samples.Source.take(settings)
+    alarming, source = Alarming.take(settings), samples.Source.take(settings)
     estimator, inputs = models.open_model(model, source, *([source.at(background)] if background else []))
+    alarming.apply(estimator)
     from keras_incnn.cli import explaining
 
     title = Path(model).name + (f" on {source.data.resolve().name}" if source.data else "")
@@ -242,6 +263,21 @@ def _training_source(settings: dict[str, Any]) -> Any:
     from keras_incnn.cli.samples import Source
 
     return Source.take(settings)
+
+
+def _training_samples(source: Any, settings: dict[str, Any], holdout: float) -> tuple[Any, Any, Alarming]:
+    alarming = Alarming.take(settings)
+    if source.window == options.AUTO:
+        from keras_incnn.cli import windowing
+
+        data, habit = windowing.for_training(source, settings, holdout)
+    else:
+        from keras_incnn.cli import samples
+
+        data, habit = samples.for_training(source)
+    if alarming:
+        alarming.arguments(data.recordings and data.recordings.classes)
+    return data, habit, alarming
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -26,7 +26,7 @@ class Console:
 
     def finish(self, result: Any) -> None:
         if self.as_json:
-            click.echo(json.dumps(result, default=_plain, allow_nan=False))
+            click.echo(json.dumps(result, default=plain, allow_nan=False))
 
 
 def indented(lines: list[str]) -> list[str]:
@@ -59,5 +59,6 @@ def _echo(lines: Iterable[str], err: bool) -> None:
         click.echo(printable(line), err=err)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """What JSON takes in place of a value that it does not know."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

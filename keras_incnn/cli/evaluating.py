@@ -5,6 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import keras_incnn as ki
+from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
@@ -13,11 +14,25 @@ from keras_incnn.cli.training import Recipe
 from keras_incnn.data.atomic import atomic_write
 
 
-def evaluate(samples: Input, recipe: Recipe, folds: int, jobs: int, plot: Path | None, as_json: bool) -> None:
+def evaluate(
+    samples: Input,
+    recipe: Recipe,
+    alarming: Alarming,
+    folds: int,
+    jobs: int,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
     console = Console(as_json)
     console.say(*indented(samples.account))
     checked = ki.evaluate(
-        recipe.estimator(), samples.windows, n_splits=folds, n_jobs=jobs, random_state=recipe.seed, verbose=1
+        recipe.estimator(),
+        samples.windows,
+        n_splits=folds,
+        n_jobs=jobs,
+        random_state=recipe.seed,
+        verbose=1,
+        **alarming.arguments(samples.recordings and samples.recordings.classes),
     )
     if checked.note:
         console.say("", checked.note)

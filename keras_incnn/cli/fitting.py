@@ -1,6 +1,6 @@
 """The main job: from recordings to a measured, explained and saved model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,9 +8,11 @@ import numpy as np
 import pandas as pd
 
 import keras_incnn as ki
+from keras_incnn.cli.alarms import Alarming, show_held_out
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_importances, show_interactions
+from keras_incnn.cli.options import HOLDOUT
 from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
 from keras_incnn.cli.scores import advise_weights, as_values, coverage, show_scores
@@ -21,7 +23,6 @@ from keras_incnn.data.windows import Legend
 from keras_incnn.evaluation.testing import remember, score
 from keras_incnn.results.evaluation import Evaluation
 
-HOLDOUT = 0.2
 # Each sensor's usual value, its spread and its unit.
 _DEMO_SENSORS = {
     "temperature": (70, 4, "°C"),
@@ -46,6 +47,7 @@ class Job:
     interactions: bool = False
     out: Path | None = None
     report: Path | None = None
+    alarming: Alarming = field(default_factory=Alarming)
 
 
 def fit(title: str, samples: Input, test: Input | None, reading: dict[str, Any], job: Job) -> None:
@@ -88,6 +90,7 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
     train, test = _divide(samples, test, job, console)
     estimator = job.recipe.estimator(n_jobs=-1, verbose=1).fit(train)
     estimator.reading_ = reading
+    job.alarming.apply(estimator)
     shown = test or samples
     checked = score(estimator, shown.windows, train=train)
     remember(estimator, train, checked)
@@ -106,6 +109,7 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
         _, lines, values = coverage(estimator, test.windows)
         console.say("", *lines)
         result |= values
+    result |= {"event_scores": test and show_held_out(estimator, test.windows, console)}
     result |= show_importances(estimator, console, doubtful=not checked.better_than_chance)
     interactions = lasts = None
     if job.interactions or job.report:
@@ -140,6 +144,8 @@ def _divide(samples: Input, test: Input | None, job: Job, console: Console) -> t
     kept, held = np.arange(len(windows)), np.arange(0)
     if job.holdout:
         kept, held = split(windows, fraction=job.holdout, random_state=job.recipe.seed)
+    if samples.chosen:
+        held = held[~samples.chosen.used[windows.first[held] + windows.window - 1]]
     plan = f"Training on {len(kept):,} windows, with {len(held):,} held out"
     if between := len(windows) - len(kept) - len(held):
         plan += f" and {between:,} left out to keep the two apart"

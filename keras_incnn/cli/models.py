@@ -15,11 +15,8 @@ from keras_incnn.cli.samples import Habit, Input, Source
 GENERATED = "The input is generated noise in the model's shape and units. It belongs to no class."
 
 
-def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
-    """The estimator in a file, a folder with a card, or the zoo; and the samples of each source.
-
-    The data are read first, so that a mistake in them does not wait for TensorFlow.
-    """
+def habit_of(model: str, *sources: Source) -> Habit:
+    """How the model reads data. It needs no TensorFlow."""
     path = Path(model)
     if path.suffix == ".keras" and not path.exists():
         raise FileNotFoundError(f"There is no model file {model!r}.")
@@ -31,7 +28,15 @@ def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
     if fitted is None:
         raise ValueError(f"{model!r} is a VAE for counterfactuals, not a classifier.")
     shape = fitted["variable_names_"], fitted["input_shape_"][0], fitted["step_"]
-    habit = Habit(*shape, fitted["reading_"], is_numeric="classes_" not in fitted)
+    return Habit(*shape, fitted["reading_"], is_numeric="classes_" not in fitted)
+
+
+def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
+    """The estimator in a file, a folder with a card, or the zoo; and the samples of each source.
+
+    The data are read first, so that a mistake in them does not wait for TensorFlow.
+    """
+    habit = habit_of(model, *sources)
     read = [source.data and habit.read(source) for source in sources]
     start_tensorflow()
     estimator = zoo.load(model)

@@ -7,6 +7,8 @@ from typing import Any
 
 import click
 
+AUTO, STANDARD_INPUT = "auto", Path("-")
+HOLDOUT = 0.2
 DATA = click.Path(exists=True, path_type=Path)
 NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -69,9 +71,36 @@ class_weight = click.option(
 )
 
 
+normal = click.option(
+    "--normal", metavar="CLASS", help="The class that raises no alarm.  [default: the commonest in training]"
+)
+segments = click.option(
+    "--segments", is_flag=True, help="No class is normal: events are the segments of each."
+)
+threshold = click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1, min_open=True, max_open=True),
+    metavar="P",
+    help="The probability at which an alarm opens. Higher is later, and false less often.  [default: tuned]",
+)
+
+
+def alarms(command: Any) -> Any:
+    """What `Alarming` takes."""
+    return normal(segments(threshold(command)))
+
+
+def _window(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    if value is None or value.lower() == AUTO:
+        return value and AUTO
+    if not value.isdecimal() or not int(value):
+        raise click.BadParameter(f"{value!r} is neither a number of rows, from 1, nor '{AUTO}'.")
+    return int(value)
+
+
 def training(command: Any) -> Any:
     """The data to train on, and the model to train: what `Source` and `Recipe` take."""
-    text = "Rows in a sample.  [default: a whole recording]"
+    text = "Rows in a sample, or auto to try several lengths.  [default: a whole recording]"
     for option in (
         class_weight,
         head,
@@ -80,7 +109,7 @@ def training(command: Any) -> Any:
             "--conditions", "Variables such as load or weather, against which the others are measured."
         ),
         step("half a window"),
-        click.option("--window", type=click.IntRange(1), metavar="ROWS", help=text),
+        click.option("--window", callback=_window, metavar="ROWS", help=text),
         name_list("--variables", "Use these columns alone.  [default: all that hold measurements]"),
         columns,
         click.argument("data", type=DATA),

@@ -39,7 +39,7 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
         place = sum(not name.startswith("probability_") for name in table.columns)
         table.insert(place, "unfamiliar", [", ".join(names) for names in unfamiliar])
     if out or not as_json:
-        _write_csv(table, out)
+        write_csv(table, out)
     if out:
         console.remark(f"Wrote {len(table):,} predictions to {out}")
     if as_json:
@@ -95,11 +95,11 @@ def _placed(data: Input, answer: dict[str, Any], given: str) -> pd.DataFrame:
     return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
 
 
-def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
-    for name in {"recording", "label", "given_label", "unfamiliar"} & set(table.columns):
+def write_csv(table: pd.DataFrame, out: Path | None) -> None:
+    for name in {"recording", "label", "given_label", "unfamiliar", "terms", "why"} & set(table.columns):
         codes, values = pd.factorize(table[name])
-        table[name] = np.array([*map(_as_text, values), ""], object)[codes]
-    table = table.rename(columns=_as_text)
+        table[name] = np.array([*map(as_text, values), ""], object)[codes]
+    table = table.rename(columns=as_text)
     if out is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
@@ -107,7 +107,7 @@ def _write_csv(table: pd.DataFrame, out: Path | None) -> None:
             table.to_csv(draft, index=False)
 
 
-def _as_text(value: Any) -> str:
+def as_text(value: Any) -> str:
     """`value` such that neither a spreadsheet nor a terminal acts on it."""
     text = _CONTROL.sub(lambda match: printable(match[0]), str(value))
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text) else text

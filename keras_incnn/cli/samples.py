@@ -50,6 +50,8 @@ class Input(NamedTuple):
     recordings: Recordings | None
     account: list[str]
     warnings: tuple[str, ...] = ()
+    chosen: Any = None
+    """What `--window auto` found."""
 
     @property
     def is_numeric(self) -> bool:
@@ -71,7 +73,7 @@ class Habit:
     is_numeric: bool
     takes_gaps: bool = True
 
-    def read(self, source: Source) -> Recordings:
+    def roles(self, source: Source) -> Roles:
         right, wrong = ("target", "label") if self.is_numeric else ("label", "target")
         if getattr(source.roles, wrong):
             answers = "numbers" if self.is_numeric else "classes"
@@ -80,8 +82,10 @@ class Habit:
             )
         unnamed = [role for role in _KEPT_ROLES if not getattr(source.roles, role)]
         kept = {role: self.reading[role] for role in unnamed if self.reading.get(role)}
-        roles = replace(source.roles, **kept, variables=self.variables, optional=tuple(kept), for_model=True)
-        recordings = read_with(source.data, roles)
+        return replace(source.roles, **kept, variables=self.variables, optional=tuple(kept), for_model=True)
+
+    def read(self, source: Source) -> Recordings:
+        recordings = read_with(source.data, self.roles(source))
         if source.step and self._takes_whole(recordings):
             raise ValueError("The model takes a whole recording as a sample, so --step does not apply.")
         if source.stretch and not self._takes_whole(recordings):
@@ -97,13 +101,18 @@ class Habit:
         else:
             windows = recordings.windows(self.steps, source.step or self.step, labelled=False)
             gaps = _rows_without_an_answer(recordings, windows)
-        warnings, found, expected = [], recordings.interval, self.reading.get("interval")
-        if found and expected and not 1 / SAME_RATE < found / expected < SAME_RATE:
-            warnings.append(
-                f"The rows are {found:g} apart in time, but were {expected:g} apart in training. "
-                "Unless that is only another unit, the predictions are not to be trusted."
-            )
+        warnings = self.warnings(recordings.interval)
         return Input(windows, recordings, [*recordings.describe(windows), *gaps, *warnings], tuple(warnings))
+
+    def warnings(self, interval: float | None) -> list[str]:
+        """What there is to say of rows that lie `interval` apart."""
+        expected = self.reading.get("interval")
+        if not interval or not expected or 1 / SAME_RATE < interval / expected < SAME_RATE:
+            return []
+        return [
+            f"The rows are {interval:g} apart in time, but were {expected:g} apart in training. "
+            "Unless that is only another unit, the predictions are not to be trusted."
+        ]
 
     def _takes_whole(self, recordings: Recordings) -> bool:
         return self.reading.get("whole", recordings.are_samples and self.step is None)
@@ -152,6 +161,7 @@ def summary(samples: Input) -> dict[str, Any]:
         "windows": len(windows),
         "window": windows.window,
         "step": windows.step,
+        "windows_tried": samples.chosen and samples.chosen.tried,
     }
 
 

@@ -10,6 +10,7 @@ from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import quote
 from keras_incnn.evaluation.answers import intervals_of
 from keras_incnn.results.evaluation import Evaluation, figure
+from keras_incnn.results.event_words import describe_scores
 from keras_incnn.targets import COVERAGE
 
 _SHOWN_CLASSES, _WIDEST_CONFUSION = 30, 8
@@ -24,6 +25,8 @@ def show_scores(checked: Evaluation, console: Console) -> None:
     lines = [headline(checked), *_remarks(checked), "", *_aligned(rows)]
     if checked.confusion is not None:
         lines += ["", *_classes(checked)]
+    if checked.event_scores is not None:
+        lines += ["", describe_scores(checked.event_scores)]
     console.say("", *(line.rstrip() for line in indented(lines)))
 
 
@@ -64,7 +67,7 @@ def advise_weights(checked: Evaluation, console: Console) -> None:
 def as_values(checked: Evaluation | None) -> dict[str, Any]:
     """The same keys for every command. A figure that is undefined or unbounded is None."""
     keys = ["scores", "intervals", "baselines", "better_than_chance", "p_value", "note", "leaks"]
-    keys += ["scored_on", "unscored", "confusion", "f1_class"]
+    keys += ["scored_on", "unscored", "confusion", "f1_class", "event_scores"]
     if checked is None:
         return dict.fromkeys([*keys, "accuracy", "by_class"])
     values = {key: getattr(checked, key) for key in keys}

@@ -5,9 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils.validation import check_is_fitted
 
+from keras_incnn.bank.snapshot import Snapshot
 from keras_incnn.estimators.inputs import TrainingData
+from keras_incnn.events.columns import refuse_several_recordings
 from keras_incnn.events.event import Terms
 from keras_incnn.events.logs import as_log
 from keras_incnn.events.monitor import Monitor
@@ -53,9 +57,11 @@ class WatchesLogs:
                 `set_alarms`. With None, the events are the segments of every class.
         """
         model, trained = self.watched(threshold, normal), self.reading_
-        columns = getattr(log, "columns", ())
-        y = trained["label"] if y is None and trained.get("label") in columns else y
-        time = trained["time"] if time is None and trained.get("time") in columns else time
+        if isinstance(log, pd.DataFrame):
+            refuse_several_recordings(log, trained.get("recording") or ())
+            answer = trained.get("label") or trained.get("target")
+            y = answer if y is None and answer in log else y
+            time = trained["time"] if time is None and trained.get("time") in log else time
         return scan(model, as_log(log, self.variable_names_, y, time), self.relied_on())
 
     def monitor(
@@ -68,7 +74,8 @@ class WatchesLogs:
         """The estimator as `scan` and `monitor` see it."""
         check_is_fitted(self)
         window, classes = self.input_shape_[0], getattr(self, "classes_", None)
-        model = Model(window, self.variable_names_, self._slide, self.model_.takes_gaps)
+        slide = partial(_slide, self, self.model_.snapshot() if self.network_predicts_ else None)
+        model = Model(window, self.variable_names_, slide, self.model_.takes_gaps)
         if classes is None:
             if threshold is not None or normal is not COMMONEST:
                 raise ValueError(
@@ -82,12 +89,20 @@ class WatchesLogs:
         """The variables, most important first."""
         return list(dict.fromkeys(name for term in self.importances().scores for name in term))
 
-    def _slide(self: Any, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs and the unfamiliar marks of every window of `rows`."""
+
+def _slide(estimator: Any, snapshot: Snapshot | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The outputs and the unfamiliar marks of every window. The default network's share their work."""
+    window, target = estimator.input_shape_[0], estimator.target_
+    if snapshot is None:
         outputs = window_by_window(
-            self._outputs, rows, self.input_shape_[0], self.target_.outputs, self.model_.takes_gaps
+            estimator._outputs, rows, window, target.outputs, estimator.model_.takes_gaps
         )
-        return outputs, np.zeros((len(outputs), rows.shape[1]), bool)
+        return outputs, estimator._marks(sliding_window_view(rows, window, axis=0).mT)
+    scores, marks = snapshot.slide(rows)
+    outputs = target.link(scores.astype(np.float64))
+    if (empty := np.isnan(rows).all(axis=1)).any():
+        outputs[sliding_window_view(empty, window).all(axis=1)] = np.nan
+    return outputs, marks
 
 
 def fit_alarms(data: TrainingData, fit: Fit) -> dict[str, Any]:

@@ -44,7 +44,7 @@ class Behind:
             labels = X.row_labels[index]
         times = None if X.row_times is None else pd.Index(X.row_times(index))
         rows, among = np.asarray(X.rows[index], np.float32), cover(since, until, len(index))
-        log = Log(rows, X.groups[first], edges, times, labels, among)
+        log = Log(rows, X.groups[first], edges, times, labels, among, X.legend.step_seconds)
         return cls(log, edges[recording], since, until, bool((follows & (np.diff(codes[order]) != 0)).any()))
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from functools import cached_property
 from numbers import Real
 from os import PathLike
@@ -13,6 +13,7 @@ import pandas as pd
 
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.windows import Windows
+from keras_incnn.events.columns import as_times, frame_readings, time_column
 from keras_incnn.events.matching import Spans
 
 _TICKS_A_SECOND = 1e6
@@ -31,6 +32,8 @@ class Log:
     """A label or a number for each row."""
     among: np.ndarray | None = None
     """The rows to watch and to score, if not all."""
+    step_seconds: float | None = None
+    """The usual step, which gives a unit to times that are numbers."""
 
     def pieces(self) -> Iterator[tuple[Any, int, int, int]]:
         """For each run of rows to watch: its recording's name and first row, its own first, and its stop."""
@@ -42,15 +45,21 @@ class Log:
     @cached_property
     def ticks(self) -> np.ndarray | None:
         """The times as numbers: whole microseconds, or the log's own unit."""
-        if self.times is None or self.times.dtype.kind not in "mM":
+        if self.times is None or self.times.dtype.kind in "iuf":
             return None if self.times is None else self.times.to_numpy(float, na_value=np.nan)
-        return np.where(self.times.isna(), np.nan, self.times.as_unit("us").asi8)
+        # Times in several zones, as around the start of summer time, are objects.
+        times = pd.to_datetime(self.times, utc=True) if self.times.dtype.kind == "O" else self.times
+        return np.where(times.isna(), np.nan, times.as_unit("us").asi8)
 
     @cached_property
     def seconds(self) -> np.ndarray | None:
         """The times in seconds, if their unit is known."""
-        is_known = self.times is not None and self.times.dtype.kind in "mM"
-        return self.ticks / _TICKS_A_SECOND if is_known and self.ticks is not None else None
+        if self.times is None or self.ticks is None:
+            return None
+        if self.times.dtype.kind not in "iuf":
+            return self.ticks / _TICKS_A_SECOND
+        steps = np.diff(self.ticks)
+        return self.ticks * self.step_seconds / np.median(steps[steps > 0]) if self.step_seconds else None
 
     def recording_of(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.offsets, rows, "right") - 1
@@ -66,21 +75,29 @@ def as_log(log: Any, variables: Sequence[str], y: Any = None, time: Any = None) 
         if y is None and log.classes is not None:
             y = pd.Categorical.from_codes(log.labels, log.classes)
         y = log.targets if y is None else y
-        return Log(_readings(frame, variables), log.names, log.offsets, times, _column(frame, y, "y"))
+        same = log.variable_names == tuple(variables)
+        rows = as_rows(log.rows if same else frame_readings(frame, variables), len(variables))
+        labels = _column(frame, y, "y")
+        return Log(rows, log.names, log.offsets, times, labels, step_seconds=log.legend.step_seconds)
     if isinstance(log, pd.DataFrame):
         if isinstance(log.index, pd.MultiIndex):
             raise ValueError(
                 "The frame's index has several levels. If one names recordings, pass "
                 "`keras_incnn.data.read(frame.reset_index(), recording=NAME)`."
             )
-        rows, time = _readings(log, variables), _own_times(log) if time is None else time
+        rows = as_rows(frame_readings(log, variables), len(variables))
+        if time is None and log.index.dtype.kind in "mM":
+            time = log.index
+        elif time is None:
+            dated = [name for name, kind in log.dtypes.items() if kind.kind in "mM"]
+            time = time_column(log.columns, dated, variables)
     elif isinstance(log, str | PathLike | Windows):
         raise TypeError("A log is Recordings, a DataFrame or an array. Pass `keras_incnn.data.read(path)`.")
     else:
         log = rows = as_rows(log, len(variables))
     if not len(rows):
         raise ValueError("The log has no rows.")
-    times = None if time is None else _as_times(_column(log, time, "time"))
+    times = None if time is None else as_times(_column(log, time, "time"))
     return Log(rows, np.array([0]), np.array([0, len(rows)]), times, _column(log, y, "y"))
 
 
@@ -108,26 +125,18 @@ def tick_of(time: Any) -> tuple[Any, float]:
         return None, np.nan
     if isinstance(time, timedelta | np.timedelta64):
         time = pd.Timedelta(time)
-    elif isinstance(time, str | date | np.datetime64):
+    elif isinstance(time, str):
+        try:  # One row cannot show whether 01/02 has its day first.
+            time = pd.Timestamp(datetime.fromisoformat(time))
+        except ValueError:
+            raise ValueError(f"Write a row's time as 2024-01-31 13:00:00. Received: {time!r}") from None
+    elif isinstance(time, date | np.datetime64):
         time = pd.Timestamp(time)
     elif isinstance(time, Real):
         return time, float(time)
     else:
         raise ValueError(f"A row's time must be a date, a duration or a number. Received: {time!r}")
     return time, float(time.as_unit("us").asm8.view(np.int64))
-
-
-def _readings(frame: pd.DataFrame, variables: Sequence[str]) -> np.ndarray:
-    own = frame.rename(columns=str)
-    if not own.columns.isin(variables).any():
-        raise ValueError(f"The log has none of the variables {list(variables)}. It has {list(own.columns)}.")
-    return as_rows(own.reindex(columns=variables).to_numpy(float, na_value=np.nan), len(variables))
-
-
-def _own_times(frame: pd.DataFrame) -> Any:
-    if frame.index.dtype.kind in "mM":
-        return frame.index
-    return next((frame[name] for name, kind in frame.dtypes.items() if kind.kind in "mM"), None)
 
 
 def _column(log: Any, given: Any, argument: str) -> Any:
@@ -142,8 +151,3 @@ def _column(log: Any, given: Any, argument: str) -> Any:
             f"`{argument}` needs one value for each of the {len(log):,} rows, not shape {np.shape(given)}."
         )
     return pd.Series(given).array
-
-
-def _as_times(values: Any) -> pd.Index:
-    times = pd.Index(values)
-    return times if times.dtype.kind in "mMiuf" else pd.to_datetime(times)

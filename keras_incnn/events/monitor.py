@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from keras_incnn.events.columns import row_readings, time_column
 from keras_incnn.events.event import Event, in_order, to_frame
 from keras_incnn.events.logs import as_rows, tick_of
 from keras_incnn.events.rule import UNDECIDED
@@ -86,14 +87,16 @@ class Monitor:
         """The last thousand events and those that are open, as `scan` lists them."""
         return to_frame(in_order([*self._closed, *self.ongoing]))
 
-    def _by_name(self, row: Any, time: Any) -> tuple[list[Any], Any]:
+    def _by_name(self, row: Any, time: Any) -> tuple[Any, Any]:
         cells, names = {str(key): value for key, value in row.items()}, self._model.variable_names
-        if cells.keys().isdisjoint(names):
-            raise ValueError(f"The row has none of the variables {list(names)}. It has {list(cells)}.")
-        if time is None:
-            own = (value for value in (getattr(row, "name", None), *cells.values()) if _is_time(value))
-            time = cells[str(self._time)] if str(self._time) in cells else next(own, None)
-        return [np.nan if cells.get(name) is pd.NA else cells.get(name) for name in names], time
+        if time is None and str(self._time) not in cells and _is_time(getattr(row, "name", None)):
+            time = row.name
+        elif time is None:
+            dated = (key for key, value in cells.items() if _is_time(value))
+            time = cells.get(
+                str(self._time) if str(self._time) in cells else time_column(cells, dated, names)
+            )
+        return row_readings(cells, names), time
 
 
 def _is_time(value: Any) -> bool:

@@ -42,6 +42,10 @@ class Scoring:
         self._cuts = cuts = _cuts(log, window)
         codes, self._labels = true_codes(log.labels, classes)
         self._truth = np.where(True if log.among is None else log.among, _bridged(codes, cuts), UNDECIDED)
+        for _, offset, first, stop in log.pieces():
+            # Where watching begins in mid-recording, what ends before the first answer was not left to it.
+            lead_in = self._truth[first : min(first + window, stop) if first > offset else first]
+            lead_in[: np.flatnonzero(np.diff(lead_in)).max(initial=-1) + 1] = UNDECIDED
         self._true, raised = (Spans.of(each, cuts, normal) for each in (self._truth, held))
         # An alarm over rows without a label is neither right nor false.
         labelled = np.r_[0, np.cumsum(self._truth != UNDECIDED)]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from keras_incnn.data.readers.recordings import MAX_HELD_ROWS
 from keras_incnn.data.windows import take
 from keras_incnn.events.clock import Clock
 from keras_incnn.events.event import GAP, MISSING, UNFAMILIAR, Event, Terms
@@ -17,7 +18,6 @@ from keras_incnn.events.trackers import ClassTracker, MarkTracker, Place
 
 # In windows. An alarm outlives a shorter gap, or a logger's hiccup would raise it twice.
 LONG_GAP = 5
-_HELD_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -140,9 +140,9 @@ class Watcher:
 
     def _filled(self, rows: np.ndarray) -> np.ndarray:
         both = np.concatenate([self._recent, rows])
-        self._recent = both[-_HELD_ROWS:].copy()
+        self._recent = both[-MAX_HELD_ROWS:].copy()
         if np.isnan(rows).any():
-            return pd.DataFrame(both).ffill(limit=_HELD_ROWS).to_numpy()[-len(rows) :]
+            return pd.DataFrame(both).ffill(limit=MAX_HELD_ROWS).to_numpy()[-len(rows) :]
         return rows
 
     def _answer(self, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

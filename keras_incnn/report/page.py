@@ -103,7 +103,7 @@ def write_report(
             "title": title or "What the model relies on, and why",
             "notes": np.atleast_1d(notes).tolist(),
             "warnings": [*filter(None, [note]), *np.atleast_1d(warnings).tolist()],
-            "timeline": story and story.facts(),
+            "timeline": story and story.facts(clf),
             "effects": told,
             "data": _for_script(clf, cases, entries) | drawn,
         }

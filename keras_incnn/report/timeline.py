@@ -7,6 +7,7 @@ import pandas as pd
 
 from keras_incnn.data.windows import Windows
 from keras_incnn.events.behind import Behind
+from keras_incnn.events.event import GAP
 from keras_incnn.events.scan import scan
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, rounded
@@ -32,7 +33,11 @@ class Story:
         rank = np.lexsort((events["first"] - events["last"], ~events["mistake"], events["lane"] == "data"))
         self._listed = np.sort(rank[:_MOST_LISTED])
         self._detailed = rank[:_MOST_DETAILED].tolist()
-        self._samples = {i: _telling(events.iloc[i], line, behind.until - 1, cases) for i in self._detailed}
+        self._samples = {
+            i: _telling(events.iloc[i], line, behind.until - 1, cases)
+            for i in self._detailed
+            if events["kind"][i] != GAP
+        }
 
     @classmethod
     def of(cls, estimator: Any, cases: Cases) -> Story | None:
@@ -53,10 +58,11 @@ class Story:
         kept = np.union1d(chosen[: max(len(chosen) - len(wanted), len(chosen) // 2)], wanted)
         return np.r_[chosen[np.isin(chosen, kept)], np.setdiff1d(wanted, chosen)]
 
-    def facts(self) -> dict[str, Any]:
+    def facts(self, estimator: Any) -> dict[str, Any]:
         """What the template puts into words."""
-        line = self._line
+        line, is_tuned = self._line, estimator.alarms_ and estimator.alarms_["rehearsal"]
         return {
+            "trade": is_tuned and estimator.alarm_trade().to_frame().to_dict("records"),
             "rows": int(np.sum(self._among)),
             "counts": describe_counts(line.events, line.classes, line.normal),
             "scores": line.scores and describe_scores(line.scores),

@@ -11,3 +11,4 @@ from .measures import Curves as Curves
 from .measures import MaskAgreement as MaskAgreement
 from .measures import RandomizationCheck as RandomizationCheck
 from .timeline import Timeline as Timeline
+from .window_choice import WindowChoice as WindowChoice

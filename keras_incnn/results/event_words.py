@@ -44,7 +44,7 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
     if scores["false_alarms"] and scores["false_alarms_per_1000_rows"] is not None:
         hourly, by_rows = scores["false_alarms_per_hour"], scores["false_alarms_per_1000_rows"]
         text += f" ({_brief(hourly)} an hour" if hourly else f" ({_brief(by_rows)} in 1,000 rows"
-        text += f", and a wrong state for {scores['false_alarm_share']:.1%} of the time)"
+        text += f"; wrongly on for {scores['false_alarm_share']:.1%} of the time)"
     return text
 
 

@@ -113,7 +113,7 @@ class Timeline(Result):
         if self.normal is None:
             return "Probability of the segment's class", self.outputs[np.arange(len(self.held)), self.held]
         others = np.delete(self.classes, self.normal)
-        name = others[0] if len(others) == 1 else f"not {self.classes[self.normal]}"
+        name = f"class {others[0]}" if len(others) == 1 else f"any class but {self.classes[self.normal]}"
         return f"Probability of {name}", 1 - self.outputs[:, self.normal]
 
     def _named(self, marks: np.ndarray) -> Any:

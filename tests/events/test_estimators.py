@@ -42,12 +42,55 @@ def test_a_monitor_and_a_scan_agree_on_a_rough_log(clf, seed):
     frame, live = rough_log(seed), clf.monitor()
     line, answers = clf.scan(frame), [live.update(row) for row in frame.to_dict("records")]
     answered = [answer.probabilities for answer in answers if answer.label is not None]
-    np.testing.assert_allclose(answered, line.outputs[line.answered], atol=1e-5)
-    pd.testing.assert_frame_equal(live.events, line.events)
+    assert np.array_equal(answered, line.outputs[line.answered])
+    pd.testing.assert_frame_equal(live.events, line.events, check_exact=True)
 
 
-def test_the_rule_is_stored(clf, tmp_path):
-    frame = plant(noise=1, seed=1)
+@pytest.mark.parametrize("threshold", [None, 0.99])
+def test_a_fault_worse_than_any_in_training_and_one_beside_broken_sensors_are_found(clf, threshold):
+    frame = plant(800, FAULTS[:3], noise=1, seed=1)
+    frame.loc[120:199, "flow"] += 12
+    frame.loc[340:480, "heat"], frame.loc[600:, "hum"] = -999, np.nan
+    line = clf.scan(frame, "state", threshold=threshold)
+    assert line.scores.items() >= {"found": 3, "false_alarms": 0}.items()
+    data = line.events.query("kind != 'alarm'")
+    expected = [["unfamiliar", (("flow",),)], ["unfamiliar", (("heat",),)], ["missing", (("hum",),)]]
+    assert data[["kind", "terms"]].to_numpy().tolist() == expected
+
+
+def test_a_regressor_answers_every_row_and_raises_no_alarms():
+    def level(frame):
+        return frame["flow"].rolling(10, min_periods=1).mean().to_numpy()
+
+    train, frame = plant(1500, FAULTS[:6], noise=1), plant(noise=1, seed=1)
+    reg = ki.InCNNRegressor(pairs=()).fit(ki.data.sliding_windows([train[list(NAMES)]], [level(train)], 10))
+    frame.loc[400:449, "heat"] = np.nan
+    line = reg.scan(frame, level(frame))
+    rows = line.to_frame()[9:]
+    assert np.abs(rows["prediction"] - rows["given"]).max() < 0.3 and line.scores is None
+    assert line.events[["kind", "start", "end"]].to_numpy().tolist() == [["missing", 400, 449]]
+    live = reg.monitor()
+    assert [live.update(row).prediction for row in frame[:20].to_dict("records")][9:] == [
+        *rows["prediction"][:11]
+    ]
+    with pytest.raises(ValueError, match="no alarms"):
+        reg.scan(frame, threshold=0.9)
+
+
+def test_the_window_is_chosen_for_the_time_scale():
+    def choice(stretch, noise):
+        edges = np.random.default_rng(0).geometric(1 / stretch, (3000 // stretch, 2)).cumsum().reshape(-1, 2)
+        faults = [(first, last, "high") for first, last in edges]
+        return ki.choose_window(ki.data.read(plant(3000, faults, noise), label="state"), [4, 32])
+
+    slow = choice(80, 3)
+    assert (choice(4, 1).window, slow.window) == (4, 32)
+    assert slow.to_frame()["accuracy"].is_monotonic_increasing and "Chose a window of 32" in repr(slow)
+
+
+def test_the_rule_is_tuned_by_fit_and_stored(clf, tmp_path):
+    frame, trade = plant(noise=1, seed=1), clf.alarm_trade().to_frame()
+    assert set(trade["found"] + trade["missed"]) == {12} and trade["median_delay"].is_monotonic_increasing
     changed = pickle.loads(pickle.dumps(clf)).set_alarms(0.6, normal="high")
     changed.save(tmp_path / "m.keras")
     line = ki.load(tmp_path / "m.keras").scan(frame)
@@ -55,6 +98,8 @@ def test_the_rule_is_stored(clf, tmp_path):
     pd.testing.assert_frame_equal(line.events, clf.scan(frame, threshold=0.6, normal="high").events)
     with pytest.raises(ValueError, match=r"must be one of \['fine', 'high'\]"):
         clf.scan(frame, normal="idle")
+    with pytest.raises(ValueError, match="names several recordings"):
+        clf.scan(frame.assign(session=frame.index // 300))
 
 
 def test_a_model_that_takes_no_gaps_holds_a_reading_briefly_and_then_has_no_answer(train):

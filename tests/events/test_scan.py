@@ -1,5 +1,6 @@
 import io
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -134,6 +135,24 @@ def test_a_monitor_announces_an_alarm_at_once_and_a_refused_row_changes_nothing(
         answer = live.update(row)
         assert [event.why[:8] for event in answer.opened] == ["flow was"] * int(number == start)
     pd.testing.assert_frame_equal(live.events, scan(frame).events)
+
+
+def test_cells_and_times_as_text_are_read_as_in_a_file():
+    frame, names = plant(300), ("flow", "heat", "hum=on")
+    frame["time"] = [
+        time.tz_convert("+02:00" if row > 220 else "+01:00") for row, time in frame["time"].items()
+    ]
+    frame["hum=on"] = np.arange(300) % 2
+    text = pd.DataFrame({"Time": frame["time"].map(str), "FLOW": frame["flow"].map("{:.6f} l/min".format)})
+    text = text.assign(heat=frame["heat"], hum=frame["hum=on"].map({0: "off", 1: "on"}))
+    text.loc[50, ["FLOW", "heat", "hum"]] = frame.loc[50, list(names)] = None
+    model = replace(stand_in(), variable_names=names)
+    line, expected = (scanning.scan(model, as_log(log, names)) for log in (text, frame))
+    np.testing.assert_allclose(line.readings, expected.readings, atol=1e-6)
+    assert line.events["kind"].tolist() == ["alarm"] and str(line.events["end_time"][0]).endswith("+02:00")
+    live = Monitor(model)
+    assert [live.update(row).label for row in text[190:230].to_dict("records")][-1] == "high"
+    assert live.events["start_time"][0] == line.events["start_time"][0]
 
 
 def held_bytes(live):

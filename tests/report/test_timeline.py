@@ -26,7 +26,7 @@ def write(path, clf, rows, part=slice(None)):
 
 
 def test_a_click_on_an_event_leads_to_its_explanation(reader, fitted, tmp_path):
-    path, windows, line = write(tmp_path / "log.html", fitted(), 6000)
+    path, windows, line = write(tmp_path / "log.html", fitted(), 3000)
     reader.open(path)
     assert reader.find("main section").get_attribute("id") == "timeline"
     assert "Found 1 of 1 true events" in reader.find("#timeline-counts").text
@@ -36,7 +36,7 @@ def test_a_click_on_an_event_leads_to_its_explanation(reader, fitted, tmp_path):
         """const chart = document.getElementById("log"), {xaxis} = chart._fullLayout;
         const box = chart.getBoundingClientRect();
         return [box.left + xaxis._offset + xaxis.l2p(arguments[0]), box.top + 60]""",
-        (event.start + event.end) / 2 / 4,
+        (event.start + event.end) / 2 / 2,
     )
     mouse.pointer_action.move_to_location(*place).click()
     mouse.perform()
@@ -47,7 +47,8 @@ def test_a_click_on_an_event_leads_to_its_explanation(reader, fitted, tmp_path):
     reader.driver.back()
     reader.driver.back()
     reader.wait(lambda: not reader.find("#event").is_displayed())
-    assert len(reader.numbers("log")) == 2 + len(line.events)
+    reader.numbers("log")
+    assert len(reader.wait(lambda: reader.rows("#events tbody"))) == 1 + len(line.events)
 
 
 def test_only_the_samples_rows_are_scored_and_recordings_of_one_class_get_no_timeline(

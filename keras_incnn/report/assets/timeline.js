@@ -46,7 +46,8 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
     };
     const time = stepsOf(view);
     if (!view.isTimed) time.title = "Row";
-    if (view.recordings) Object.assign(time, { title: "Recording", ticks: view.recordings });
+    const axis = timeAxis(time, to - from, width - left);
+    if (view.recordings && !chosen) Object.assign(axis, recordingsAxis(view.recordings, pixel), { title: { ...axis.title, text: "Recording" } });
     const rule = (row) => ({ type: "line", x0: x(row), x1: x(row), y0: 26, y1: bottom, line: { color: COLOURS.rule, width: 1 }, layer: "below" });
     const shade = (event) => ({ type: "rect", x0: ends(event)[0], x1: ends(event)[1], y0: 26, y1: bottom, fillcolor: `${colourOf(event)}22`, line: { width: 0 }, layer: "below" });
     const key = [...new Map(inView.map((event) => [event.label, colourOf(event)]))].slice(0, Math.floor(width / 130));
@@ -63,7 +64,7 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
       height: bottom + 42,
       margin: { l: left, r: 0, t: 0, b: 42, autoexpand: false },
       hovermode: false,
-      xaxis: { ...timeAxis(time, to - from, width - left), range: span, fixedrange: true },
+      xaxis: { ...axis, range: span, fixedrange: true },
       yaxis: {
         range: [bottom, 0], fixedrange: true, showgrid: false, zeroline: false, tickfont: { size: 11, color: COLOURS.muted },
         tickvals: ticks.map((tick) => tick.y), ticktext: ticks.map((tick) => tick.text),
@@ -114,6 +115,16 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
     byId("events").tBodies[0].replaceChildren(...all.filter((event) => event.place).map(row));
   });
   addView({ read: () => ({ event: chosen ? String(chosen.position) : "" }), show: (choices) => show(all[choices.event]) });
+}
+
+/** Ticks with the name of each point's recording, in the middle of those that there is room for. */
+function recordingsAxis(names, pixel) {
+  const ticks = [];
+  for (const [name, points] of Map.groupBy(names.keys(), (point) => names[point])) {
+    const [at, half] = [(points[0] + points.at(-1)) / 2, (widthOf(name) / 2 + 8) * pixel];
+    if (at - half > (ticks.at(-1)?.until ?? -Infinity)) ticks.push({ at, name, until: at + half });
+  }
+  return { tickmode: "array", tickvals: ticks.map((tick) => tick.at), ticktext: ticks.map((tick) => literal(tick.name)), labelalias: {} };
 }
 
 /** Each curve is its least values and, where a point stands for several rows, its greatest. */

@@ -1,0 +1,152 @@
+"""`predict MODEL -`: each row from standard input is answered before the next is read."""
+
+import csv
+import json
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from keras_incnn.cli.console import Console, plain
+from keras_incnn.cli.outputs import writing
+from keras_incnn.cli.predicting import as_text
+from keras_incnn.cli.samples import Habit
+from keras_incnn.data.readers.recordings import Recordings
+from keras_incnn.data.terms import term_label
+from keras_incnn.evaluation.testing import doubts
+from keras_incnn.events.event import COLUMNS, Event
+from keras_incnn.events.logs import as_log
+from keras_incnn.events.monitor import Answer, Monitor
+from keras_incnn.events.watcher import Model
+
+_MOST_RECORDINGS = 100
+_ROWS_FOR_A_RATE = 10
+
+
+class _Recording:
+    """A monitor, and the times of its window."""
+
+    def __init__(self, model: Model, name: Any) -> None:
+        self.monitor, self.times = Monitor(model, recording=name), deque[Any](maxlen=model.window)
+
+
+def stream(
+    estimator: Any,
+    habit: Habit,
+    deliveries: Iterable[Recordings],
+    events: bool,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Recordings may take turns. When there are too many, the one that has been silent longest ends."""
+    model, console = estimator.watched(), Console(as_json)
+    console.remark(*filter(None, [doubts(estimator, None)[1]]))
+    recordings: dict[Any, _Recording] = {}
+    with _writer(out, as_json, COLUMNS if events else _columns(model)) as write:
+
+        def report(ended: list[Event]) -> None:
+            for event in ended if events else ():
+                terms = event.terms if as_json else "; ".join(map(term_label, event.terms))
+                write({name: getattr(event, name) for name in COLUMNS} | {"terms": terms})
+
+        try:
+            for time, values, given, name in _rows(deliveries, habit, console):
+                recordings[name] = live = recordings.pop(name, None) or _Recording(model, name)
+                if len(recordings) > _MOST_RECORDINGS:
+                    report(recordings.pop(next(iter(recordings))).monitor.ongoing)
+                answer = live.monitor.update(values, time)
+                live.times.append(answer.time)
+                report(answer.closed)
+                if events:
+                    console.remark(*map(_announcement, answer.opened))
+                else:
+                    write(
+                        _row(model, answer, live.times[0], as_json)
+                        | {"recording": name, _given(model): given}
+                    )
+        finally:  # Also after Ctrl-C or a row that cannot be read.
+            report([event for live in recordings.values() for event in live.monitor.ongoing])
+
+
+def _columns(model: Model) -> list[str]:
+    """Those that a file's windows get, with `alarm` and `missing`."""
+    answer, alarm = (["prediction"], []) if model.classes is None else (["label"], ["alarm"])
+    place = ["recording", "start", "time", *answer, _given(model), "end", "end_time"]
+    return [*place, *alarm, "unfamiliar", "missing", *_probabilities(model)]
+
+
+def _given(model: Model) -> str:
+    return "given_target" if model.classes is None else "given_label"
+
+
+def _probabilities(model: Model) -> list[str]:
+    return [] if model.classes is None else [f"probability_{name}" for name in model.classes]
+
+
+def _row(model: Model, answer: Answer, first_time: Any, as_json: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"start": None, "time": None, "end": answer.row, "end_time": answer.time}
+    if answer.label is not None or answer.prediction is not None:
+        row |= {"start": answer.row - model.window + 1, "time": first_time}
+    if model.classes is None:
+        row["prediction"] = answer.prediction and np.float32(answer.prediction)
+    else:
+        row |= {"label": answer.label, "alarm": answer.alarm}
+        shares = () if answer.probabilities is None else answer.probabilities
+        row |= (
+            {"probabilities": answer.probabilities}
+            if as_json
+            else dict(zip(_probabilities(model), shares, strict=False))
+        )
+    names = {"unfamiliar": answer.unfamiliar, "missing": answer.missing}
+    return row | (names if as_json else {key: ", ".join(each) for key, each in names.items()})
+
+
+def _announcement(event: Event) -> str:
+    since = f"row {event.start:,}" if event.start_time is None else event.start_time
+    what = event.kind if event.peak is None else f"{event.kind} {event.label}"
+    return f"{event.recording}: {what} since {since}{event.why and f': {event.why}'}"
+
+
+def _rows(deliveries: Iterable[Recordings], habit: Habit, console: Console) -> Iterator[tuple[Any, ...]]:
+    """Each row's time, readings, label and recording. The first rows show whether the rate is the model's."""
+    first: list[Any] = []
+    for delivery in deliveries:
+        if len(first) < _ROWS_FOR_A_RATE and delivery.times is not None:
+            first += list(delivery.times[:_ROWS_FOR_A_RATE])
+            if len(first) >= _ROWS_FOR_A_RATE:
+                console.remark(*habit.warnings(replace(delivery, times=np.array(first)).interval))
+        log, blank = as_log(delivery, habit.variables), [None] * len(delivery.rows)
+        given = blank if log.labels is None else [None if pd.isna(each) else each for each in log.labels]
+        names = log.names.repeat(np.diff(log.offsets))
+        yield from zip(blank if log.times is None else log.times, log.rows, given, names, strict=True)
+
+
+@contextmanager
+def _writer(
+    out: Path | None, as_json: bool, columns: list[str]
+) -> Iterator[Callable[[dict[str, Any]], None]]:
+    """A file is written as the rows come, so that it can be followed and outlives a crash."""
+    with (
+        writing(out) if out else nullcontext(),
+        out.open("w", encoding="utf-8") if out else nullcontext(sys.stdout) as file,
+    ):
+        table = csv.writer(file, lineterminator="\n")
+
+        def write(row: dict[str, Any]) -> None:
+            if as_json:
+                print(json.dumps(row, default=plain), file=file)
+            else:
+                table.writerow(
+                    [as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, columns)]
+                )
+            file.flush()
+
+        if not as_json:
+            write(dict(zip(columns, columns, strict=True)))
+        yield write
