@@ -100,11 +100,11 @@ def turbofans(estimator: Any, seeds: int, data: Path) -> None:
     """FD001, "fails within 30 cycles", through the command line."""
     with TemporaryDirectory() as folder:
         for part in ("train", "test"):
-            table = pd.read_csv(data / "cmapss" / f"{part}_FD001.txt", sep=r"\s+", header=None)
+            table = pd.DataFrame(np.loadtxt(data / "cmapss" / f"{part}_FD001.txt"))
             table.columns = ["engine", "cycle", *(f"s{i}" for i in range(24))]
             left = table.groupby("engine")["cycle"].transform("max") - table["cycle"]
             if part == "test":
-                left += np.loadtxt(data / "cmapss" / "RUL_FD001.txt")[table["engine"] - 1]
+                left += np.loadtxt(data / "cmapss" / "RUL_FD001.txt")[table["engine"].astype(int) - 1]
             table.assign(fails=(left <= 30).astype(int)).to_csv(f"{folder}/{part}.csv", index=False)
         columns = "--label fails --recording engine --time cycle --window 30 --counterfactuals 0"
         for line in (

@@ -106,3 +106,12 @@ def test_a_column_that_gives_the_number_is_named():
         "hours",
         "uncapped",
     }
+
+
+@pytest.mark.parametrize("recording", [(), "state"])
+def test_classes_that_were_logged_at_different_rates_are_refused(recording):
+    state = np.repeat(["calm", "alarm"], 1500)
+    time = pd.Timestamp("2024-03-14") + pd.to_timedelta(np.where(state == "calm", 5, 1).cumsum(), "s")
+    log = plant(0, 0, time=time, label=state, state=state)
+    with pytest.raises(ValueError, match="'alarm' has a row every 1 s, and 'calm' every 5 s"):
+        ki.data.read(log, label="label", recording=recording, variables=["flow"]).windows(20)
