@@ -119,7 +119,7 @@ def skab(
     return _labelled_by_last_row(train, 30, step), _labelled_by_last_row(test, 30, 1)
 
 
-def turbofans(data: Path, name: str = "FD001", step: int = 3) -> tuple[Part, Part]:
+def turbofans(data: Path, name: str = "FD001", step: int = 1) -> tuple[Part, Part]:
     """Windows of 30 cycles and the cycles left, capped at 125. Each test engine gives its last window."""
     parts = []
     for split in ("train", "test"):

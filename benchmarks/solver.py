@@ -52,8 +52,9 @@ def numbers(arguments: argparse.Namespace) -> None:
             fitted = ki.InCNNRegressor(random_state=run).fit(X, cause(X) + rng.standard_normal(len(X)))
             found.append(set(fitted.importances().supported))
         false_pair = np.mean([any(len(term) == 2 for term in terms - truth) for terms in found])
+        right = np.mean([terms == truth for terms in found])
         print(
-            f"{name}: supported is right in {np.mean([t == truth for t in found]):.2f}; a false pair in {false_pair:.2f}"
+            f"{name}: supported is right in {right:.2f} of the runs, and has a false pair in {false_pair:.2f}"
         )
 
 
@@ -71,9 +72,7 @@ def intervals(arguments: argparse.Namespace) -> None:
                     low, high = each.intervals[term]
                     held.append(np.mean((low <= (others := np.delete(shares, index))) & (others <= high)))
                     ratios.append((high - low) / (2 * norm.ppf(0.975) * shares.std(ddof=1)))
-    print(
-        f"Another log's share lies in the interval: {np.mean(held):.2f}. Width against need: {np.mean(ratios):.2f}"
-    )
+    print(f"Other logs' shares in the interval: {np.mean(held):.2f}. Width over need: {np.mean(ratios):.2f}")
 
 
 def seeds(arguments: argparse.Namespace) -> None:
@@ -99,9 +98,8 @@ def windows(_: argparse.Namespace) -> None:
         model.fit(samples[:20_000], y[:20_000])
         fitted = time.process_time()
         accuracy = model.score(samples[20_000:], y[20_000:])
-        print(
-            f"{name}: fit {fitted - started:.1f}, predict {time.process_time() - fitted:.2f}, accuracy {accuracy:.3f}"
-        )
+        predicting = time.process_time() - fitted
+        print(f"{name}: fit {fitted - started:.1f}, predict {predicting:.2f}, accuracy {accuracy:.3f}")
 
 
 def cluster(_: argparse.Namespace) -> None:

@@ -4,14 +4,14 @@ A filter's part goes to the steps under its taps. A summary's goes to the steps 
 is usual. Whatever rounding and gaps leave over is spread evenly, so that the cells sum to the score.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from keras_incnn.bank import features, placing, shapes
 from keras_incnn.bank.arrays import Weights
-from keras_incnn.bank.features import MULTIPLIED, PAIR_PLAIN, Summed
+from keras_incnn.bank.features import MULTIPLIED, PAIR_PLAIN, PAIR_SUMMED, Summed
 from keras_incnn.bank.gaps import Masked, masked, share_of_total
 from keras_incnn.bank.summaries import sides
 from keras_incnn.bank.thresholds import spread_out
@@ -41,34 +41,38 @@ def cells(
     seen = _by_sample(xp, series.seen + xp.zeros_like(series.values))
     arose = _where_they_arose(xp, singles, weights["usual"])
 
-    filtered = 0
-    for stage, offsets in enumerate(shapes.tap_offsets(series.values.shape[1])):
-        span = spans[3 + stage]
-        head = heads[0][:, span] * xp.transpose(weights["scale"][:, :, span], (0, 2, 1))
-        filtered += _of_filters(
-            xp, series, offsets, weights[f"kernel_{stage}"], weights["centre"][..., span], head, pick
-        )
-    summed, first = xp.concatenate(found[:3], axis=2), spans[2].stop
+    stages, first = features.single_stages(xp, series, weights), spans[2].stop
+    filtered = _of_filters(
+        xp, stages, (heads[0] * _down(xp, weights["scale"]))[:, first:], pick, weights["centre"][..., first:]
+    )
+    summed = xp.concatenate(found[:3], axis=2)
     credit = _credit(xp, summed, heads[0][:, :first], _owners(xp, weights["summary_kernel"]), pick)
     whole = [filtered * seen + xp.matmul(arose, credit)]
     totals = [pick(xp.matmul(xp.concatenate(found, axis=2), heads[0])[:, :, None])]
 
     if both is not None:
-        values = features.pair_features(xp, singles, both, weights, pairs)
+        values = features.pair_features(xp, series, singles, both, weights, pairs)
         own = _credit(
             xp, values[..., :PAIR_PLAIN], heads[1][:, :PAIR_PLAIN], _owners(xp, weights["pair_kernel"]), pick
         )
         # A product is half of each of its factors' summaries. The last factor is of the level.
         factors = np.eye(MULTIPLIED, dtype=np.float32)[[*range(MULTIPLIED), 0]] / 2
         owners = np.hstack([np.repeat(factors, len(factors), axis=0), np.tile(factors, (len(factors), 1))])
-        shared = _credit(xp, values[..., PAIR_PLAIN:], heads[1][:, PAIR_PLAIN:], owners[None], pick)
+        shared = _credit(
+            xp, values[..., PAIR_PLAIN:PAIR_SUMMED], heads[1][:, PAIR_PLAIN:PAIR_SUMMED], owners[None], pick
+        )
         arose = xp.concatenate(
             [_where_they_arose(xp, both, weights["pair_usual"]), *sides(xp, arose[..., :MULTIPLIED], pairs)],
             axis=3,
         )
-        whole.append(xp.matmul(arose, xp.concatenate([own, shared], axis=2)))
+        stages = features.pair_stages(xp, series, weights, pairs, heads[1].shape[1])
+        filtered = _of_filters(
+            xp, stages, (heads[1] * _down(xp, weights["pair_scale"]))[:, PAIR_SUMMED:], pick
+        )
+        either = xp.maximum(*sides(xp, seen, pairs)) * both.seen[..., None]
+        whole.append(filtered * either + xp.matmul(arose, xp.concatenate([own, shared], axis=2)))
         totals.append(pick(xp.matmul(values, heads[1])[:, :, None]))
-        seen = xp.concatenate([seen, xp.maximum(*sides(xp, seen, pairs)) * both.seen[..., None]], axis=0)
+        seen = xp.concatenate([seen, either], axis=0)
 
     spread = xp.concatenate(whole, axis=0)
     if usual is not None:
@@ -80,7 +84,7 @@ def cells(
 
 def usual_cells(X: np.ndarray, weights: Weights, pairs: np.ndarray, kernel: np.ndarray) -> np.ndarray:
     """`(outputs, time, terms)`: what the standardized samples `X` clearly have in common. It sums to 0."""
-    heads = features.split_kernel(np, kernel, X.shape[2], len(pairs))
+    heads = features.split_kernel(np, kernel, weights)
     count = min(max(_USUAL_VALUES // (X[0].size * kernel.shape[1]), 12), 48)
     few = X[spread_out(len(X), count)]
     found = [
@@ -121,30 +125,29 @@ def _credit(xp: Any, values: Any, head: Any, owners: Any, pick: Callable[[Any], 
 
 
 def _of_filters(
-    xp: Any,
-    series: Masked,
-    offsets: np.ndarray,
-    kernel: Any,
-    centre: Any,
-    head: Any,
-    pick: Callable[[Any], Any],
+    xp: Any, stages: Iterable[shapes.Fired], head: Any, pick: Callable[[Any], Any], centre: Any = None
 ) -> Any:
-    fired, counted = shapes.activations(xp, series, offsets, kernel), shapes.counted(series, offsets)
-    (variables, _, filters), positions, outputs = kernel.shape, fired.shape[1], head.shape[2]
-    waves = shapes.profiles(positions)
-    # The training mean of each filter at each position, as far as the waves know it.
-    typical = xp.matmul(
-        waves.T * np.asarray([1, *[2] * (shapes.WAVES - 1)], np.float32),
-        xp.reshape(centre, (variables, -1, filters)),
-    )
-    fired = xp.reshape(fired, (variables, positions, -1, filters)) - typical[:, :, None]
-    by_wave = xp.reshape(head, (variables, 1, shapes.WAVES, filters * outputs))
-    by_position = xp.reshape(xp.matmul(waves.T, by_wave), (variables, positions, filters, outputs))
-    scores = pick(xp.transpose(xp.matmul(fired, by_position), (0, 2, 1, 3)))
-    scores *= _by_sample(xp, share_of_total(xp, counted))
-    # All filters use the middle taps, and only the longest use the outer ones.
-    taper = np.bartlett(len(offsets) + 2)[1:-1]
-    return sum(
-        xp.pad(scores * float(share), [(0, 0), (0, 0), (offset, int(offsets[-1]) - offset), (0, 0)])
-        for offset, share in zip(offsets.tolist(), taper / taper.sum(), strict=True)
-    )
+    """`head` and `centre` are those of the stages' pooled features, the head with their scale in it."""
+    total, start, steps = 0, 0, None
+    for stage, (values, counted, filters, _) in enumerate(stages):
+        columns, positions, _ = values.shape
+        # The first stage has a position for every step.
+        steps, span = steps or positions, slice(start, start := start + shapes.WAVES * filters)
+        values, waves = xp.reshape(values, (columns, positions, -1, filters)), shapes.profiles(positions).T
+        if centre is not None:
+            # The training mean of each filter at each position, as far as the waves know it.
+            by_wave = xp.reshape(centre[..., span], (columns, -1, filters))
+            values = values - xp.matmul(waves * np.array([1, 2, 2], np.float32), by_wave)[:, :, None]
+        by_position = xp.matmul(waves, xp.reshape(head[:, span], (columns, shapes.WAVES, -1)))
+        scores = xp.matmul(values, xp.reshape(by_position, (columns, positions, filters, -1)))
+        scores = pick(xp.transpose(scores, (0, 2, 1, 3))) * _by_sample(xp, share_of_total(xp, counted))
+        # All filters use the middle taps, and only the longest use the outer ones.
+        offsets = shapes.tap_offsets(steps)[stage].tolist()
+        taper = np.bartlett(len(offsets) + 2)[1:-1]
+        for offset, share in zip(offsets, (taper / taper.sum()).tolist(), strict=True):
+            total += xp.pad(scores * share, [(0, 0), (0, 0), (offset, offsets[-1] - offset), (0, 0)])
+    return total
+
+
+def _down(xp: Any, scale: Any) -> Any:
+    return xp.transpose(scale, (0, 2, 1))

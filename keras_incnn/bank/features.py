@@ -1,10 +1,12 @@
 """From standardized samples to the features of each column.
 
 A variable's column has ramps of its `summaries`, then the pooled filters of each stage of `shapes`. A pair's
-column has ramps of its own summaries and products of its variables', less what those say of them one by one.
+column has ramps of its own summaries, and products of its variables' summaries and of their filters, less
+whatever of those the variables give one by one.
 Every feature is centred on the training samples, and is 0 where it has nothing to see.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,7 +26,7 @@ SUMMARIES = len(summaries.NAMES)
 PLAIN = SUMMARIES * len(KNOTS)
 """A variable's first features see one summary each: a line for each, then its ramps between the knots."""
 PAIR_PLAIN = summaries.OF_A_PAIR * len(PAIR_KNOTS)
-PAIR_WIDTH = PAIR_PLAIN + (MULTIPLIED + 1) ** 2
+PAIR_SUMMED = PAIR_PLAIN + (MULTIPLIED + 1) ** 2
 """A pair multiplies each variable's first `MULTIPLIED` summaries, and how unusual its level is."""
 
 
@@ -48,7 +50,7 @@ def features(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> li
     singles, both = summed(xp, series, weights, pairs)
     parts = summary_parts(xp, singles, weights) + shape_parts(xp, series, weights)
     found = [xp.concatenate(standardized(xp, parts, weights), axis=2)]
-    return found if both is None else [*found, pair_features(xp, singles, both, weights, pairs)]
+    return found if both is None else [*found, pair_features(xp, series, singles, both, weights, pairs)]
 
 
 def summed(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> tuple[Summed, Summed | None]:
@@ -86,8 +88,30 @@ def summary_parts(xp: Any, singles: Summed, weights: Weights) -> list[Part]:
 
 
 def shape_parts(xp: Any, series: Masked, weights: Weights) -> list[Part]:
-    stages = enumerate(shapes.tap_offsets(series.values.shape[1]))
-    return [Part(*shapes.pooled(xp, series, offsets, weights[f"kernel_{i}"])) for i, offsets in stages]
+    return [Part(*shapes.pooled(xp, fired)) for fired in single_stages(xp, series, weights)]
+
+
+def single_stages(xp: Any, series: Masked, weights: Weights) -> Iterator[shapes.Fired]:
+    for stage, offsets in enumerate(shapes.tap_offsets(series.values.shape[1])):
+        yield shapes.of_variables(xp, series, offsets, weights[f"kernel_{stage}"])
+
+
+def pair_stages(
+    xp: Any, series: Masked, weights: Weights, pairs: np.ndarray, width: int
+) -> Iterator[shapes.Fired]:
+    """For pairs' columns of `width` features."""
+    stages, start = shapes.tap_offsets(series.values.shape[1]), weights["summary_kernel"].shape[2]
+    filters = (width - PAIR_SUMMED) // (shapes.WAVES * len(stages))
+    for stage, offsets in enumerate(stages):
+        kernel = weights[f"kernel_{stage}"]
+        centre = weights["centre"][:, :, start : start + kernel.shape[2]]
+        yield shapes.of_pairs(xp, series, offsets, kernel, centre, pairs, filters)
+        start += shapes.WAVES * kernel.shape[2]
+
+
+def pair_shapes(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray, width: int) -> Any:
+    stages = pair_stages(xp, series, weights, pairs, width)
+    return xp.concatenate([shapes.pooled(xp, fired)[0] for fired in stages], axis=2)
 
 
 def spans(parts: list[Part]) -> list[slice]:
@@ -103,18 +127,23 @@ def standardized(xp: Any, parts: list[Part], weights: Weights) -> list[Any]:
     ]
 
 
-def pair_features(xp: Any, singles: Summed, both: Summed, weights: Weights, pairs: np.ndarray) -> Any:
+def pair_features(
+    xp: Any, series: Masked, singles: Summed, both: Summed, weights: Weights, pairs: np.ndarray
+) -> Any:
+    filtered = pair_shapes(xp, series, weights, pairs, weights["pair_scale"].shape[2])
     additive = xp.matmul(own_axes(xp, singles, weights, pairs), weights["pair_additive"])
-    return (impure(xp, singles, both, weights, pairs) - additive) * (both.seen * weights["pair_scale"])
+    return (impure(xp, singles, both, filtered, weights, pairs) - additive) * (
+        both.seen * weights["pair_scale"]
+    )
 
 
-def impure(xp: Any, singles: Summed, both: Summed, weights: Weights, pairs: np.ndarray) -> Any:
+def impure(xp: Any, singles: Summed, both: Summed, filtered: Any, weights: Weights, pairs: np.ndarray) -> Any:
     """The pairs' features, with what their variables could give alone still in them."""
     squashed = xp.transpose(singles.squashed, (0, 2, 1))
     factors = xp.concatenate([squashed[..., :MULTIPLIED], xp.abs(squashed[..., :1]) - 0.7], axis=2) / 2
     a, b = (xp.take(factors, side, axis=0) for side in pairs.T)
-    products = xp.reshape(a[..., None] * b[:, :, None], (len(pairs), -1, PAIR_WIDTH - PAIR_PLAIN))
-    return xp.concatenate([ramps(xp, both.squashed, weights["pair_kernel"]), products], axis=2)
+    products = xp.reshape(a[..., None] * b[:, :, None], (len(pairs), -1, PAIR_SUMMED - PAIR_PLAIN))
+    return xp.concatenate([ramps(xp, both.squashed, weights["pair_kernel"]), products, filtered], axis=2)
 
 
 def own_axes(xp: Any, singles: Summed, weights: Weights, pairs: np.ndarray) -> Any:
@@ -126,10 +155,10 @@ def own_axes(xp: Any, singles: Summed, weights: Weights, pairs: np.ndarray) -> A
     return xp.concatenate([a, b, xp.ones_like(a[..., :1])], axis=2)
 
 
-def split_kernel(xp: Any, kernel: Any, variables: int, pairs: int) -> list[Any]:
-    """The last layer's `(features, outputs)` as `(columns, width, outputs)` for variables and for pairs."""
-    edge, outputs = kernel.shape[0] - pairs * PAIR_WIDTH, kernel.shape[1]
-    return [
-        xp.reshape(kernel[:edge], (variables, -1, outputs)),
-        xp.reshape(kernel[edge:], (pairs, PAIR_WIDTH, outputs)),
-    ]
+def split_kernel(xp: Any, kernel: Any, weights: Weights) -> list[Any]:
+    """The last layer's `(features, outputs)` as `(columns, width, outputs)` for variables, and any pairs."""
+    (variables, _, width), outputs = weights["scale"].shape, kernel.shape[1]
+    heads = [xp.reshape(kernel[: variables * width], (variables, width, outputs))]
+    if kernel.shape[0] > variables * width:
+        heads.append(xp.reshape(kernel[variables * width :], (-1, weights["pair_scale"].shape[2], outputs)))
+    return heads

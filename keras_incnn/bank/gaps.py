@@ -25,10 +25,9 @@ class Masked(NamedTuple):
     inside: Any
     has_gaps: bool
 
-    def of(self, variables: np.ndarray) -> Masked:
-        return self._replace(
-            values=self.values[variables], seen=self.seen[variables if self.has_gaps else ...]
-        )
+    def of(self, xp: Any, variables: np.ndarray) -> Masked:
+        seen = xp.take(self.seen, variables, axis=0) if self.has_gaps else self.seen
+        return self._replace(values=xp.take(self.values, variables, axis=0), seen=seen)
 
 
 def masked(xp: Any, x: Any, variables: Any = slice(None)) -> Masked:

@@ -1,12 +1,13 @@
 """Choosing a bank's weights from standardized samples, without their labels."""
 
 from collections.abc import Iterator
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_incnn.bank import features, relations, shapes, summaries, thresholds
-from keras_incnn.bank.features import PAIR_PLAIN, PAIR_WIDTH, PLAIN, Summed
+from keras_incnn.bank.features import PAIR_PLAIN, PAIR_SUMMED, PLAIN, Summed
 from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.thresholds import ENOUGH, spread_out
 
@@ -14,9 +15,10 @@ type Arrays = dict[str, np.ndarray]
 
 NO_PAIRS = np.zeros((0, 2), int)
 
-_FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 4000, 6, 900, 30
+_FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 4000, 12, 900, 30
 # One sample's filters at all of its steps are in memory at once.
 _FILTER_STEPS = 1 << 25
+_PAIR_FILTERS = 1500
 _WAVE_SCALE = 0.7
 _CHUNK_VALUES, _CHUNK_ROWS = 160_000, 3000
 _FLOOR = 0.2
@@ -59,12 +61,17 @@ def families(steps: int, variables: int) -> list[Family]:
     return [family for family in found if family.end > family.start]
 
 
-_GAP_RAMPS = PAIR_PLAIN - summaries.OF_A_GAP * (len(features.PAIR_KNOTS) - 1)
-PAIR_FAMILIES = [
-    Family(0, _GAP_RAMPS, 0.5, -1),
-    Family(_GAP_RAMPS, PAIR_PLAIN, 2.0, -2),
-    Family(PAIR_PLAIN, PAIR_WIDTH, 0.3, -3),
-]
+def pair_families(steps: int, variables: int) -> list[Family]:
+    """A pair's. Stored models depend on their sizes."""
+    gap = PAIR_PLAIN - summaries.OF_A_GAP * (len(features.PAIR_KNOTS) - 1)
+    filters = sizes(steps, variables)[1]
+    each = max(min(_PAIR_FILTERS // max(comb(variables, 2), 1), sum(filters) // 2) // len(filters), 4)
+    return [
+        Family(0, gap, 0.5, -1),
+        Family(gap, PAIR_PLAIN, 2.0, -2),
+        Family(PAIR_PLAIN, PAIR_SUMMED, 0.3, -3),
+        Family(PAIR_SUMMED, PAIR_SUMMED + shapes.WAVES * each * len(filters), 4.0, -4),
+    ]
 
 
 def chunks(X: Any) -> Iterator[np.ndarray]:
@@ -130,14 +137,15 @@ def _standardize(
 
 
 def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -> tuple[Arrays, np.ndarray]:
-    """As `place_singles`, given the `weights` of all variables. The scale is for `among` pairs."""
+    """As `place_singles`, given the variables' `weights`."""
     used, local = np.unique(pairs, return_inverse=True)
     placed = restricted(weights, used) | {"pair_line": relations.lines(X[:, :, used], local)}
-    found = []
+    found, filtered, kinds = [], [], pair_families(X.shape[1], among)
     for series in (masked(np, x, used) for x in chunks(X)):
         basis = summaries.moments(np, series)
         joint = summaries.of_pairs(np, series, basis, local, placed["pair_line"])
         found.append([summaries.totals(np, m) for m in (summaries.of_variables(np, series, basis), joint)])
+        filtered.append(features.pair_shapes(np, series, placed, local, kinds[-1].end))
     own, totals = (np.concatenate(each, axis=2) for each in zip(*found, strict=True))
     placed["pair_usual"] = thresholds.usual(totals)
     seen = np.asarray(~np.isnan(own[:, 0, :, None]), np.float32)
@@ -150,16 +158,18 @@ def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -
     plain -= plain.mean(axis=1, keepdims=True)
     placed["pair_axes"] = np.linalg.eigh(plain.mT @ plain)[1][local, :, -features.OWN_AXES :]
 
-    values = features.impure(np, singles, both, placed, local)
+    values = features.impure(np, singles, both, np.concatenate(filtered, axis=1), placed, local)
     values *= both.seen
     alone = features.own_axes(np, singles, placed, local) * both.seen
     count, cross = np.maximum(both.seen.sum(axis=1, keepdims=True), 1), alone.mT @ values
     squares = np.einsum("pnf,pnf->pf", values, values)[:, None] / count - (cross[:, -1:] / count) ** 2
-    # With few samples the regression would fit the interaction itself.
-    penalty = np.diag(np.r_[np.full(2 * features.OWN_AXES, 3.0), 1e-6])
+    # With few samples the regression would fit the interaction itself. Centred factors must then suffice.
+    penalty = np.diag(np.r_[np.full(2 * features.OWN_AXES, 3 + 3e4 / len(X)), 1e-6])
     placed["pair_additive"] = np.linalg.solve(alone.mT @ alone + penalty, cross).astype(np.float32)
-    scale = _scale(np.sqrt(squares.clip(0)), least=2e-3) * _shares(PAIR_FAMILIES, max(among, X.shape[2]))
-    placed["pair_scale"] = scale
+    spreads = np.split(np.sqrt(squares.clip(0)), [PAIR_SUMMED], axis=2)
+    placed["pair_scale"] = np.concatenate([_scale(each, least=2e-3) for each in spreads], 2) * _shares(
+        kinds, among
+    )
     values -= alone @ placed["pair_additive"]
     values *= placed["pair_scale"]
     return {name: array for name, array in placed.items() if is_of_pairs(name)}, values

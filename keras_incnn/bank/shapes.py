@@ -4,7 +4,7 @@ No filter reaches outside the window, so its response at a row is the same in ev
 """
 
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,17 +59,48 @@ def activations(xp: Any, series: Masked, offsets: np.ndarray, kernel: Any) -> An
     return xp.reshape(ramp(xp, xp.matmul(rows, kernel)), (variables, positions, -1))
 
 
-def pooled(xp: Any, series: Masked, offsets: np.ndarray, kernel: Any) -> tuple[Any, Any]:
-    """`(variables, samples, WAVES × filters)`, and `(variables, samples, 1)`: whether anything was seen."""
-    fired, mask = activations(xp, series, offsets, kernel), counted(series, offsets)
-    (variables, positions, _), filters = fired.shape, kernel.shape[2]
-    waves = profiles(positions, fired.dtype) if xp is np else profiles(positions)
-    sums = xp.reshape(xp.matmul(waves / positions, fired), (variables, WAVES, -1, filters))
-    cover = xp.matmul(waves / positions, mask)[..., None]
-    by_wave = [sums[:, wave] for wave in range(WAVES)]
+class Fired(NamedTuple):
+    """One stage's `values (columns, positions, samples × filters)`, which are 0 unless `counted`."""
+
+    values: Any
+    counted: Any
+    filters: int
+    has_gaps: bool
+
+
+def of_variables(xp: Any, series: Masked, offsets: np.ndarray, kernel: Any) -> Fired:
+    return Fired(
+        activations(xp, series, offsets, kernel), counted(series, offsets), kernel.shape[2], series.has_gaps
+    )
+
+
+def of_pairs(
+    xp: Any, series: Masked, offsets: np.ndarray, kernel: Any, centre: Any, pairs: np.ndarray, filters: int
+) -> Fired:
+    """A filter of one variable times another filter of the other, each less its mean `centre`."""
+    chosen = np.linspace(0, kernel.shape[2] - 1, filters).round().astype(int)
+    factors, masks = [], []
+    for side, own in zip(pairs.T, (chosen, np.roll(chosen, 3)), strict=True):
+        its_kernel, mean = (xp.take(xp.take(array, side, axis=0), own, axis=2) for array in (kernel, centre))
+        fired = of_variables(xp, series.of(xp, side), offsets, its_kernel)
+        factors.append(xp.reshape(fired.values, (*fired.values.shape[:2], -1, filters)) - mean[:, None])
+        masks.append(fired.counted)
+    product, mask = factors[0] * factors[1], masks[0] * masks[1]
     if series.has_gaps:
+        product = product * mask[..., None]
+    return Fired(xp.reshape(product, (*product.shape[:2], -1)), mask, filters, series.has_gaps)
+
+
+def pooled(xp: Any, fired: Fired) -> tuple[Any, Any]:
+    """`(columns, samples, WAVES × filters)`, and `(columns, samples, 1)`: whether anything was seen."""
+    columns, positions, _ = fired.values.shape
+    waves = (profiles(positions, fired.values.dtype) if xp is np else profiles(positions)) / positions
+    sums = xp.reshape(xp.matmul(waves, fired.values), (columns, WAVES, -1, fired.filters))
+    by_wave = [sums[:, wave] for wave in range(WAVES)]
+    if fired.has_gaps:
         # A wave weighs departures from the mean, or where the gaps lie would pass for when the filter fires.
+        cover = xp.matmul(waves, fired.counted)[..., None]
         total = xp.maximum(cover[:, 0], 1e-9)
         mean = by_wave[0] / total
         by_wave = [mean, *((by_wave[w] - mean * cover[:, w]) / total for w in range(1, WAVES))]
-    return xp.concatenate(by_wave, axis=2), xp.max(mask, axis=1)[..., None]
+    return xp.concatenate(by_wave, axis=2), xp.max(fired.counted, axis=1)[..., None]

@@ -72,7 +72,7 @@ class Snapshot:
         *rest: np.ndarray,
     ) -> Self:
         """Only the columns that the last layer's `kernel` uses."""
-        singles, joint = split_kernel(np, kernel, len(intake.centre), len(pairs))
+        singles, joint, *_ = *split_kernel(np, kernel, weights), np.zeros((0, 0, 0))
         kept = joint.any(axis=(1, 2))
         # One variable stays in any case, so that no array is empty.
         variables = np.union1d(np.flatnonzero(singles.any(axis=(1, 2))), pairs[kept].ravel()).astype(int)
@@ -130,14 +130,22 @@ class Snapshot:
             scores = scores + _weighed(part, head, self.weights["centre"][..., span] @ head)
         if both is not None:
             scores += (
-                features.pair_features(np, singles, both, self.weights, self.pairs) @ self.heads[1]
+                features.pair_features(np, series, singles, both, self.weights, self.pairs) @ self.heads[1]
             ).sum(0)
         return scores
 
     def _filtered(self, series: Masked) -> Any:
         """The filters' part of the scores."""
         return sum(
-            _weighed(Part(*shapes.pooled(np, series.of(s.variables), s.offsets, s.kernel)), s.head, s.usual)
+            _weighed(
+                Part(
+                    *shapes.pooled(
+                        np, shapes.of_variables(np, series.of(np, s.variables), s.offsets, s.kernel)
+                    )
+                ),
+                s.head,
+                s.usual,
+            )
             for s in self._stages
         )
 
@@ -146,7 +154,7 @@ class Snapshot:
         total = np.zeros((present.shape[1], len(self.bias)))
         for variables, offsets, kernel, head, usual in self._stages:
             fired, positions = (
-                shapes.activations(np, log.of(variables), offsets, kernel),
+                shapes.activations(np, log.of(np, variables), offsets, kernel),
                 self.steps - offsets[-1],
             )
             scores = -usual

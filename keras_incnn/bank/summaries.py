@@ -16,7 +16,7 @@ NAMES = (
     *("level", "spread", "slope", "roughness", "minimum", "maximum", "time of peak"),
     *("memory", "recent level", "end of the line", "first value", "last value", "missing"),
 )
-LAGS = 4
+LAGS = 6
 OF_A_GAP = 4  # They come last.
 OF_A_PAIR = 11 + 2 * LAGS + OF_A_GAP
 _TINY = 1e-10

@@ -66,9 +66,8 @@ class ColumnBank(keras.layers.Layer):
     @property
     def widths(self) -> list[int]:
         """How many features each column has."""
-        return [self.known["centre"].shape[2]] * self._variables + [features.PAIR_WIDTH] * len(
-            self.pair_array
-        )
+        scales = (self.known[name].shape for name in ("scale", "pair_scale") if name in self.known)
+        return [width for columns, _, width in scales for _ in range(columns)]
 
     @property
     def pair_weights(self) -> list[keras.Variable]:
@@ -82,7 +81,11 @@ class ColumnBank(keras.layers.Layer):
         )
         if count := len(self.pair_array):
             groups = np.array_split(self.pair_array, -(-count // _PLACED_AT_ONCE))
-            weights |= placing.joined([placing.place_pairs(X, weights, group, count)[0] for group in groups])
+            weights |= placing.joined(
+                [placing.place_pairs(X, weights, group, self._variables)[0] for group in groups]
+            )
+            # Many pairs together weigh no more than the variables do.
+            weights["pair_scale"] *= min(self._variables / count, 1) ** 0.5 / 2
         self.assign(weights)
 
     def assign(self, arrays: Arrays) -> None:
@@ -120,5 +123,5 @@ def _for_noise(steps: int, variables: int, seed: int) -> Arrays:
     """One variable's and one pair's weights, placed for white noise."""
     X = np.random.default_rng(0).standard_normal((min(4 + 2000 // steps, 64), steps, 2), np.float32)
     weights = placing.place_singles(X, seed, np.arange(2), variables)[0]
-    weights |= placing.place_pairs(X, weights, np.array([[0, 1]]), variables**2)[0]
+    weights |= placing.place_pairs(X, weights, np.array([[0, 1]]), variables)[0]
     return {name: array[0] for name, array in weights.items()}

@@ -32,6 +32,10 @@ class Axes:
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(*(array[chosen] for array in vars(self).values()))
 
+    def largest(self, most: int) -> Self:
+        sizes = np.einsum("pn,pn->p", self.scores, self.scores)
+        return self.take(np.sort(np.argsort(-sizes)[:most]))
+
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
         width = max(part.loading.shape[1] for part in parts)

@@ -137,12 +137,11 @@ def judged(
     target, baseline = problem.target, problem.baseline
     # With the outputs first in memory, sums over them are fast.
     distance = np.asfortranarray(problem.held_out(scores) - baseline)
-    # As if one sample had a target at random, so that a flawless score does not make the model certain.
     strangers = np.random.default_rng(0).permutation(problem.y)
 
     def loss(temperature: float) -> float:
         moved = baseline + np.float32(temperature) * distance
-        losses = target.loss(problem.y, moved) + target.loss(strangers, moved) / len(strangers)
+        losses = target.loss(problem.y, moved) + problem.doubt * target.loss(strangers, moved)
         return float(problem.testing_weight @ losses)
 
     temperature = 1.0

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,9 +10,6 @@ from scipy.sparse import csr_array
 from keras_incnn.targets import Target
 
 _BUNDLES_A_FOLD = 16
-# Each target is moved this far towards the baseline. Classes that separate then still have a solution, to
-# which every sample contributes, and the temperature makes up for the shrinking.
-_SMOOTHING, _UNITS = 0.1, 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +18,12 @@ class Problem:
 
     Every step of the solver makes `1 + folds` fits side by side: fit 0 on all samples, and each other one
     without a fold. Whatever is chosen, each fit chooses from its own samples, so held-out scores are honest.
+
+    Attributes:
+        smoothing: How far each target is moved towards the baseline. Classes that separate then still have
+            a solution, to which every sample contributes. The temperature makes up for the shrinking.
+        doubt: The share of the targets that the temperature takes to be at random, so that a flawless
+            score on few units does not make the model certain.
     """
 
     target: Target
@@ -29,21 +32,31 @@ class Problem:
     weight: np.ndarray
     units: np.ndarray
     folds: list[tuple[np.ndarray, np.ndarray]]
-    unit_count: int
+    smoothing: float
+    doubt: float
     pull: np.ndarray | float = 0.0
     """`(fits, outputs, axes)`: what samples that are not in memory add to the loss's gradient."""
+
+    @classmethod
+    def of(cls, target: Target, y: np.ndarray, weight: np.ndarray, units: np.ndarray, folds: Any) -> Self:
+        samples, count = len(y), int(units.max()) + 1
+        # It steadies a fit to little evidence, and would bend the link where there is much.
+        smoothing = max(min(0.1, 5 / count), min(0.4, (120 / samples) ** 4))
+        baseline = target.baseline(y, weight).astype(np.float32)
+        return cls(target, baseline, y, weight, units, folds, smoothing, max(0.5 / count, 1 / samples))
 
     def slopes(self, scores: np.ndarray) -> np.ndarray:
         """The gradient of each fit's weighted loss in its `scores (fits, outputs, samples)`."""
         slopes = self.target.gradient(self.y, scores.mT).mT
-        slopes -= self._smoothing
+        slopes -= self._towards_baseline
         slopes *= self.training_weight[:, None]
         return slopes
 
     @cached_property
-    def _smoothing(self) -> np.ndarray:
-        share = min(_SMOOTHING, _UNITS / self.unit_count)
-        return share * self.target.gradient(self.y, np.tile(self.baseline, (len(self.y), 1))).T.copy()
+    def _towards_baseline(self) -> np.ndarray:
+        return (
+            self.smoothing * self.target.gradient(self.y, np.tile(self.baseline, (len(self.y), 1))).T.copy()
+        )
 
     @cached_property
     def training_weight(self) -> np.ndarray:
@@ -67,6 +80,12 @@ class Problem:
         """Sums to 1 over the samples that test a fit."""
         weight = self.weight * (self.left_out_of > 0)
         return weight / (weight.sum() or 1)
+
+    @cached_property
+    def witnesses(self) -> float:
+        """How many units of equal weight the held-out samples amount to."""
+        weights = np.bincount(self.units, self.testing_weight)
+        return weights.sum() / (weights @ weights + 1e-30)
 
     @cached_property
     def bundles(self) -> np.ndarray:

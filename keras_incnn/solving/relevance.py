@@ -43,7 +43,7 @@ class Fitter:
             self.head = self._fitted(variance, self.sketch, before)
             if self.head.loss > before.loss:
                 self.tune((1 / _FACTOR,))
-            if self.head.loss > before.loss * (1 + _WORTH):
+            if self.head.loss > before.loss:
                 self.head, self.sketch = before, sketch
             if self.head.loss > before.loss * (1 - _WORTH):
                 break

@@ -16,12 +16,16 @@ _LEVEL = 0.03
 """The chance that one round of tests lets in any irrelevant column."""
 
 # Weaker evidence is tried at these p-values, and must bring a held-out gain of so many standard errors.
-_WEAK_SINGLES, _SINGLES_Z = (0.15, 1.0), 1.0
+_SINGLES_Z, _FIRST_Z = -0.5, 1.0
+_PLAUSIBLE = 0.05
 _WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5
 _MOST_WEAK = 64
 _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
+_PAIRS_GAIN = 0.005  # Of the loss without any model. A simpler story is worth that much.
 _BUMPS = 40
+_PAIR_AXES = 800
+_FEWEST_WITNESSES = 6
 _ROUNDS = 4
 _NEGLIGIBLE = 0.015  # Of what is left unexplained.
 _FIRST_ROUNDS = 5
@@ -54,13 +58,7 @@ def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
             break
         chosen = _with(chosen, axes, chosen.proven, problem)
     room = np.argsort(np.argsort(np.where(chosen.admitted, 2, chosen.p), axis=1), axis=1) < _MOST_WEAK
-    tried = chosen.admitted[0].sum()
-    for level in _WEAK_SINGLES:
-        wanted = room & (chosen.p <= level)
-        # A few more among many are not worth a fit.
-        if (count := (wanted | chosen.admitted)[0].sum()) > 1.05 * tried:
-            chosen, tried = _if_it_helps(chosen, axes, wanted, _SINGLES_Z, problem), count
-    return chosen
+    return _if_it_helps(chosen, axes, room, _SINGLES_Z if chosen.admitted[0].any() else _FIRST_Z, problem)
 
 
 def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Problem) -> Selection:
@@ -70,10 +68,12 @@ def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Pr
     chosen = replace(singles, admitted=np.pad(singles.admitted, more))
     p = p_values(axes, _beyond_the_link(singles.head, problem), problem, first + len(rivals))
     p = p[:, first:] * rivals / len(rivals)
-    proven, plausible = p < _LEVEL / len(rivals), p < _WEAK_PAIRS
+    proven, plausible = p < _LEVEL / len(rivals), (p < _WEAK_PAIRS) | (rivals == len(rivals))
     chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
     for wanted, least_z in ((proven, 0.0), (plausible, _PAIRS_Z)):
-        chosen = _if_it_helps(chosen, axes, np.pad(wanted, [(0, 0), (first, 0)]), least_z, problem)
+        wanted = np.pad(wanted, [(0, 0), (first, 0)])
+        new = axes.take((wanted.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column]).largest(_PAIR_AXES)
+        chosen = _if_it_helps(chosen, new, wanted, least_z, problem)
     return chosen
 
 
@@ -125,12 +125,14 @@ def _if_it_helps(
     if not (wanted & ~chosen.admitted)[0].any():
         return chosen
     trial = _with(chosen, axes, wanted, problem)
-    if not problem.folds:  # The variables are then all that there is to go by.
+    if problem.witnesses < _FEWEST_WITNESSES:  # Nothing could be shown, so the variables get the benefit.
         return trial if axes.family.min() >= 0 else chosen
     # The trial must beat itself without the newcomers too, since its prior has had one more round.
     head, new = trial.head, ~chosen.admitted[:, None, trial.axes.column]
     without = head.scores - (head.weights * new) @ trial.axes.scores
     rivals = chosen.head, judged(head.variance, head.weights, head.bias, without, problem)
+    if axes.kind[0] < 0 and chosen.head.loss - head.loss < _PAIRS_GAIN * constant_head(problem).loss:
+        return chosen
     return trial if min(problem.gain_z(r.losses, head.losses) for r in rivals) > least_z else chosen
 
 
@@ -143,8 +145,18 @@ def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -
         prior = _FIRST_STRENGTH / (curvature(head.scores[0], problem) * np.square(both.scores).sum())
     else:
         prior = _NEWCOMER * head.variance[head.variance > 0].mean()
+        # However many they are, they start with no more say than the columns that are there.
+        size = np.einsum("pn,pn->p", both.scores, both.scores)
+        prior = min(
+            prior,
+            (head.variance @ size[: len(chosen.axes.column)]).mean()
+            / (size[len(chosen.axes.column) :].sum() + 1e-30),
+        )
     entering = (admitted & ~chosen.admitted)[:, None, both.column]
-    variance = np.where(entering, np.float32(prior), np.pad(head.variance, more))
+    # A variable's prior follows its evidence. Pairs may each show little, and still help together.
+    evidence = np.where(both.kind < 0, 1, _PLAUSIBLE / np.maximum(chosen.p[:, both.column], _PLAUSIBLE))
+    priors = (prior * evidence).astype(np.float32)[:, None]
+    variance = np.where(entering, priors, np.pad(head.variance, more))
     fitter = Fitter(both, replace(head, variance=variance, weights=np.pad(head.weights, more)), problem)
     return replace(
         chosen,

@@ -36,7 +36,9 @@ MOST_PAIRS = 36
 _PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
 _FEATURE_VALUES = 1 << 26
 _AXES, _AXES_A_COLUMN = 1100, 16
-_PAIR_AXES = 800
+_PAIR_AXES = 3600
+_LEAST_SHARE = 0.01  # Of any class. Under it a term is not worth believing in.
+_GAIN_LEVEL = 0.002
 
 
 class Solution(NamedTuple):
@@ -105,16 +107,12 @@ class Solver:
     def pairs(self, candidates: np.ndarray, rivals: np.ndarray) -> None:
         """Try a column for each of the `candidates`."""
         placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables)
-        columns, most = (
+        columns, families = (
             self.variables + np.arange(len(candidates)),
-            max(_PAIR_AXES, _AXES_A_COLUMN * len(candidates)),
+            placing.pair_families(*self.X.shape[1:]),
         )
         axes = principal_axes(
-            values,
-            placing.PAIR_FAMILIES,
-            columns,
-            min(most, 60 * len(candidates)),
-            self.problem,
+            values, families, columns, max(_PAIR_AXES, _AXES_A_COLUMN * len(columns)), self.problem
         )
         self.weights, self.candidates = self.weights | placed, candidates
         self.chosen = select_pairs(self.chosen, axes, rivals, self.problem)
@@ -136,7 +134,10 @@ class Solver:
         kept = np.flatnonzero(chosen.admitted[0, self.variables :] | keep_pairs)
         kept = kept[np.lexsort([self.candidates[kept, 0], np.diff(self.candidates[kept])[:, 0]])]
         terms = np.r_[: self.variables, self.variables + kept]
-        widths = [self.families[-1][1] if term < self.variables else features.PAIR_WIDTH for term in terms]
+        widths = [
+            self.families[-1][1] if term < self.variables else self.weights["pair_scale"].shape[2]
+            for term in terms
+        ]
         kernel = [np.zeros((width, problem.target.outputs), np.float32) for width in widths]
         scores = {}
         for position, term in enumerate(terms.tolist()):
@@ -146,7 +147,7 @@ class Solver:
         bank = placing.restricted(self.weights, slice(None), kept)
         bias = head.calibrated(head.bias[0, :, 0], problem)
         pairs, flat = self.candidates[kept], np.concatenate(kernel)
-        term_scores, stored = _explained(scores, terms, chosen, problem)
+        term_scores, stored = _explained(scores, terms, self.variables, chosen, problem)
         stored["usual_cells"] = usual_cells(self.standard, bank, pairs, problem.target.contrasted(flat))
         return Solution(bank, pairs, flat, bias, held_out, self.rows, term_scores, stored)
 
@@ -172,23 +173,25 @@ def _features(
 
 
 def _explained(
-    scores: dict[int, np.ndarray], terms: np.ndarray, chosen: Selection, problem: Problem
+    scores: dict[int, np.ndarray], terms: np.ndarray, variables: int, chosen: Selection, problem: Problem
 ) -> tuple[np.ndarray, Arrays]:
     """The term scores of the whole fit, and the stored arrays. `scores` are `(fits, outputs, samples)`."""
     target, head = problem.target, chosen.head
-    used = [position for position in scores if chosen.admitted[0, terms[position]]]
-    held_out = np.array([problem.held_out(scores[position]) for position in used])
-    constant = head.calibrated(head.bias[problem.left_out_of, :, 0], problem)
-    found = support(held_out, constant, chosen.proven[0, terms[used]], problem)
-    supported, stands_in_for = np.zeros(len(terms), bool), np.full(len(terms), -1)
-    supported[used], stands_in_for[used] = found.supported, np.r_[used, -1][found.stands_in_for]
-
     contrasted = {position: target.contrasted(own.mT).mT for position, own in scores.items()}
     term_scores = np.zeros((len(terms), target.outputs, len(problem.y)), np.float32)
     for position, own in contrasted.items():
         term_scores[position] = own[0]
-    stored = shares(contrasted, len(terms), problem) | {
-        "supported": supported,
-        "stands_in_for": stands_in_for,
-    }
+    stored = shares(contrasted, len(terms), problem)
+
+    used = np.flatnonzero(stored["share"].max(axis=0) >= _LEAST_SHARE)
+    held_out = np.array([problem.held_out(scores[position]) for position in used])
+    constant = head.calibrated(head.bias[problem.left_out_of, :, 0], problem)
+    # Held-out gains are not quite independent between folds, so their level is a strict one.
+    levels = np.where(used < variables, _GAIN_LEVEL / variables, 0)
+    found = support(held_out, constant, chosen.proven[0, terms[used]], levels, problem)
+    stored |= {"supported": np.zeros(len(terms), bool), "stands_in_for": np.full(len(terms), -1)}
+    stored["supported"][used], stored["stands_in_for"][used] = (
+        found.supported,
+        np.r_[used, -1][found.stands_in_for],
+    )
     return term_scores.T, stored

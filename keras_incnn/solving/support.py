@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import t as student
 
 from keras_incnn.solving.problem import Problem, sums_by
 
 _NEEDED_Z = 2.5
-# A term that says nothing alone, as a load that only unmasks another sensor, must be needed this clearly.
-_SELF_EVIDENT_Z = 6.0
 _NEWTON_STEPS = 3
 
 
@@ -20,11 +19,14 @@ class Support(NamedTuple):
     """For each term, the position of one that it could replace, or -1."""
 
 
-def support(scores: np.ndarray, constant: np.ndarray, proven: np.ndarray, problem: Problem) -> Support:
+def support(
+    scores: np.ndarray, constant: np.ndarray, proven: np.ndarray, levels: np.ndarray, problem: Problem
+) -> Support:
     """Judge the terms by their held-out `scores (terms, samples, outputs)`, which add to `constant`.
 
     Each gets a gain, and the one whose gain is least sure is dropped until all are needed. A term that merely
     follows a cause goes that way. So does one of two twins, and it comes back if it could replace the other.
+    A needed term is supported if its column was `proven`, or if its gain passes at its one of the `levels`.
     """
     supported, stands_in_for = np.zeros(len(scores), bool), np.full(len(scores), -1)
     if not len(scores) or not problem.folds:
@@ -39,7 +41,9 @@ def support(scores: np.ndarray, constant: np.ndarray, proven: np.ndarray, proble
     while needed and (sure := z(needed)).min() < _NEEDED_Z:
         needed.pop(int(sure.argmin()))
     if needed:
-        supported[needed] = proven[needed] | (sure > _SELF_EVIDENT_Z)
+        supported[needed] = proven[needed] | (
+            student.sf(sure, max(problem.witnesses - 1, 1)) < levels[needed]
+        )
     for term in np.setdiff1d(np.flatnonzero(proven), needed).tolist():
         beside = z([*needed, term])[:-1]
         for other in np.argsort(beside)[: np.sum(beside < _NEEDED_Z)].tolist():

@@ -80,9 +80,7 @@ def started(model: Any, task: Task) -> tuple[Solver, Layout]:
     layout = Layout(X, y, groups)
     # The folds do not follow the seed, so that it hardly matters.
     units, folds = partition_of(layout, _FOLDS, 0)
-    problem = Problem(
-        target, np.asarray(target.baseline(y, weight), np.float32), y, weight, units, folds, units.max() + 1
-    )
+    problem = Problem.of(target, y, weight, units, folds)
     solver = Solver(X, model.design.intake(), problem, model.design.bank.seed or 0)
     solver.singles()
     return solver, layout

@@ -100,7 +100,7 @@ class _Columns:
         return flattened(self.xp, self._by_column(x))
 
     def scores(self, x: Any, kernel: Any) -> Any:
-        xp, kinds = self.xp, zip(self._by_column(x), self._heads(x, kernel), strict=False)
+        xp, kinds = self.xp, zip(self._by_column(x), self._heads(kernel), strict=False)
         return xp.transpose(xp.concatenate([xp.matmul(*kind) for kind in kinds]), (1, 2, 0))
 
     def cells(self, x: Any, kernel: Any, output: Any) -> Any:
@@ -109,15 +109,15 @@ class _Columns:
         # What all samples have in common at a step gets no credit.
         if (usual := self.learnt.get("usual_cells")) is not None:
             usual = xp.transpose(xp.take(usual, output, axis=0), (2, 0, 1))[..., None]
-        series, heads = masked(xp, self.standardized(x)), self._heads(x, kernel)
+        series, heads = masked(xp, self.standardized(x)), self._heads(kernel)
         found = cells(xp, series, self.weights(), self.pairs, heads, lambda s: xp.matmul(s, chosen), usual)
         return xp.transpose(found[..., 0], (1, 2, 0))
 
     def _by_column(self, x: Any) -> list[Any]:
         return features(self.xp, masked(self.xp, self.standardized(x)), self.weights(), self.pairs)
 
-    def _heads(self, x: Any, kernel: Any) -> list[Any]:
-        return split_kernel(self.xp, kernel, x.shape[2], len(self.pairs))
+    def _heads(self, kernel: Any) -> list[Any]:
+        return split_kernel(self.xp, kernel, self.weights())
 
 
 def _few(X: Series) -> np.ndarray:
