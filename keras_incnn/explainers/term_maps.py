@@ -15,7 +15,7 @@ from keras_incnn.explainers.reading import Reading
 from keras_incnn.targets import Classes
 
 # In steps to each side, and at most an eighth of the window: a step's own contribution follows its noise.
-_REACH = 5
+_REACH = 4
 
 
 class TermMaps:

@@ -58,15 +58,18 @@ class Result(ABC):
         """The table that is printed."""
         return self.to_frame()
 
+    def _figure(self, value: float) -> str:
+        return f"{value:.3g}"
+
     def __repr__(self) -> str:
         table = self.summary()
         shown = table.head(_SHOWN_ROWS).map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
-        text = shown.rename(columns=printable).to_string(index=False, float_format="{:.3g}".format)
+        text = shown.rename(columns=printable).to_string(index=False, float_format=self._figure)
         return "\n".join(filter(None, [printable(self.title()), text if len(table) else "", _rest(table)]))
 
     def _repr_html_(self) -> str:
         table = self.summary()
-        shown = table.head(_SHOWN_ROWS).to_html(index=False, float_format="{:.3g}".format)
+        shown = table.head(_SHOWN_ROWS).to_html(index=False, float_format=self._figure)
         # The two classes keep a notebook from reading a name such as $x_1$ as mathematics.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'

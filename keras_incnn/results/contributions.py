@@ -228,6 +228,9 @@ class ContributionMaps(Result):
         largest = np.abs(self.by_term).max() or 1
         return 2 if self._class_columns else max(0, 2 - int(np.floor(np.log10(largest))))
 
+    def _figure(self, value: float) -> str:
+        return super()._figure(value) if self._class_columns else f"{value:.{self._decimals}f}"
+
     def _scale(self) -> str:
         return f"Contribution (red: {'for the class' if self._class_columns else 'raises the prediction'})"
 

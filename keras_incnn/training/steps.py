@@ -72,6 +72,8 @@ class Steps:
 
     @cached_property
     def _loop(self) -> Callable[[Block], tf.Tensor]:
+        if tf.config.functions_run_eagerly():
+            return lambda block: self._all_steps(block.map(tf.constant))
         return tf.function(self._all_steps, autograph=False).get_concrete_function(self._specs(None, None))
 
     @cached_property

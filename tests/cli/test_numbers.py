@@ -56,6 +56,8 @@ def test_predict_writes_what_python_gives(run, engines):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("fit log.csv --label left --recording engine", "--target"),
+        ("fit log.csv --label left --recording engine --window 8", "--target"),
         ("fit log.csv --target left --window 8 --model mtex", "--model mtex is for classes"),
         ("evaluate log.csv --target left --window 8 --class-weight balanced", "is for classes"),
         ("predict m.keras log.csv --label left", "with --target"),

@@ -50,6 +50,21 @@ def test_intervals_cover_new_samples_and_are_far_narrower_than_the_target(regres
     assert np.mean(high - low) < Y.std()
 
 
+def test_a_lost_or_stuck_sensor_widens_the_intervals_enough_to_cover(regressor):
+    for reading in (np.nan, 70):
+        broken = X.copy()
+        broken[:, :, 0] = reading
+        low, high = regressor.predict_interval(broken).T
+        assert 0.83 < np.mean((low <= Y) & (high >= Y)) < 0.97
+
+
+def test_the_papers_design_predicts_a_number_too():
+    paper = ki.InCNNRegressor(filters=(4,), kernel_sizes=(3,), epochs=(20, 0), pairs=(), random_state=0)
+    assert paper.fit(*planted(400, seed=0)[:2]).score(X, Y) > 0.95
+    why = Contributions(paper).explain(X)
+    assert np.std(why.by_term - PARTS, axis=0).max() < 2.5
+
+
 def test_a_saved_and_an_exported_regressor_answer_alike(regressor, tmp_path):
     regressor.save(tmp_path / "m.keras")
     loaded = ki.load(tmp_path / "m.keras")

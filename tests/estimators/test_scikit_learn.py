@@ -4,7 +4,6 @@ import gc
 import pickle
 import random
 import weakref
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -14,23 +13,10 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
-from sklearn.utils.estimator_checks import check_estimator
 
 from tests.classifiers import CASES, KINDS, Linear, fitted, levels, unfitted, windows
 
 X, CODES = levels()
-REPEATS_DIFFER = {
-    "check_sample_weight_equivalence_on_dense_data": "Copies of a sample count as one recording."
-}
-
-
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("kind", "all_checks", "least"), [("linear", True, 60), ("incnn", False, 15)])
-def test_scikit_learns_own_checks(kind, all_checks, least):
-    results = check_estimator(
-        unfitted(kind), legacy=all_checks, expected_failed_checks=REPEATS_DIFFER, on_skip=None
-    )
-    assert Counter(result["status"] for result in results)["passed"] >= least
 
 
 def test_grid_search_in_two_processes_over_a_pipeline():

@@ -32,6 +32,11 @@ def fit(kind, **arguments):
     return unfitted(kind, **arguments).fit(recordings(90, seed=0))
 
 
+def regressor():
+    windows = recordings(90, seed=0)
+    return ki.InCNNRegressor(random_state=0).fit(windows, np.asarray(windows)[:, :, 1].mean(axis=1) / 100)
+
+
 def lasts(black_box):
     return ki.explainers.LASTS(black_box, latent_dim=2, random_state=0).fit(recordings(90, seed=0))
 
@@ -42,6 +47,7 @@ WRITERS = {
     "incnn-paper-forest": lambda path: fit(
         "incnn", **PAPER, sharing="distance", pooling=None, head="forest"
     ).save(path),
+    "incnn-regressor": lambda path: regressor().save(path),
     "mtex-with-lasts": lambda path: (classifier := fit("mtex")).save(path, lasts(classifier)),
     "lasts": lambda path: lasts(black_box).save(path),
 }
@@ -57,6 +63,13 @@ def outputs(path, X):
             "other class": black_box(explainer.explain(X[0]).counterfactual[None]),
         }
     clf = ki.load(path)
+    if isinstance(clf, ki.InCNNRegressor):
+        holed = X * np.float32([1, np.nan, 1])
+        return {
+            "numbers": clf.predict(X)[:, None],
+            "intervals": clf.predict_interval(np.r_[X, holed]),
+            "contributions": ki.explainers.Contributions(clf).explain(X).term_map,
+        }
     probabilities = clf.predict_proba(X)
     found = {
         "probabilities": probabilities,

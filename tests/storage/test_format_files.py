@@ -14,7 +14,7 @@ import sys, keras, numpy as np
 import keras_incnn.models
 for path in sys.argv[1:]:
     pinned = np.load(path.replace(".keras", ".npz"))
-    expected = pinned["probabilities" if "probabilities" in pinned else "copies"]
+    expected = next(pinned[name] for name in ("probabilities", "numbers", "copies") if name in pinned)
     np.testing.assert_allclose(keras.saving.load_model(path)(pinned["X"]), expected, 1e-4, 1e-4)
 """
 
