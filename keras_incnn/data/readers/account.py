@@ -40,9 +40,7 @@ class Account:
     """Gathers remarks, adds up those that recur in many files, and words advice for whoever reads it."""
 
     def __init__(self, command_line: bool = False) -> None:
-        self.command_line = command_line
-        self._counts: Counter[str] = Counter()
-        self._first: dict[str, str] = {}
+        self.command_line, self._counts, self._first = command_line, Counter[str](), dict[str, str]()
 
     def option(self, name: str, value: str | None = None) -> str:
         """An option as the user would type it: `--ignore 'a b'` in a terminal, `ignore='a b'` in Python."""

@@ -59,7 +59,6 @@ def as_text(cells: Cells) -> pa.DictionaryArray:
 
 
 def reworded(cells: pa.DictionaryArray, words: pa.Array) -> pa.DictionaryArray:
-    """`cells` with each word of their dictionary replaced."""
     coded = words.dictionary_encode()
     return pa.DictionaryArray.from_arrays(coded.indices.take(cells.indices), coded.dictionary)
 

@@ -26,25 +26,25 @@ class Log:
 
     def __init__(self, table: Table, roles: Roles, tags: Categories, account: Account) -> None:
         self.table, self.names, cells = table, Names(table.source, table.names), table.columns
-        found = assign(table, self.names, roles, account)
-        check_limit(table.source, len(found.free), "variables", "A row must be one step in time.")
+        answer, recording, time, tag, free = assign(table, self.names, roles, account)
+        check_limit(table.source, len(free), "variables", "A row must be one step in time.")
         self.rows = {"lines": table.lines, "recordings": np.zeros(len(table.lines), np.int8)}
         self.recordings, self.time_name, self.is_dated = None, "", False
         self.unit: float | None = 1
-        is_counted = bool(found.time) and time_kind(cells[found.time[0]]) == "number"
-        self._set_points([*found.free, *found.time * is_counted, *found.answer * bool(roles.target)])
-        self.columns = {name: cells[i] for i, name in found.free.items()}
-        self.answer: Any = cells[found.answer[0]] if found.answer else None
-        if parts := [cells[i] for i in found.recording]:
+        is_counted = bool(time) and time_kind(cells[time[0]]) == "number"
+        self._set_points([*free, *time * is_counted, *answer * bool(roles.target)])
+        self.columns = {name: cells[i] for i, name in free.items()}
+        self.answer: Any = cells[answer[0]] if answer else None
+        if parts := [cells[i] for i in recording]:
             if len(parts) > 1:
                 parts = [pc.binary_join_element_wise(*(part.cast(pa.string()) for part in parts), " / ")]
             self.recordings, self.rows["recordings"] = in_order(parts[0], numbers=True)
-        for i in found.tag:
+        for i in tag:
             self.rows["tags"] = tags.encode(as_text(cells[i]))
             check_limit(table.source, len(tags), "variables", "Each tag is one.")
-        if found.time:
-            self._read_time([Series(table.names[i], cells[i], self.place) for i in found.time], account)
-            self._refuse_turns(found.free, bool(found.tag), account)
+        if time:
+            self._read_time([Series(table.names[i], cells[i], self.place) for i in time], account)
+            self._refuse_turns(free, bool(tag), account)
         cells.clear()
 
     def __len__(self) -> int:

@@ -51,13 +51,11 @@ def _ticks(values: np.ndarray, begins: np.ndarray, times: np.ndarray | None = No
     if len(glance := _steps(values[:_GLANCE], begins)) and (glance > 0).mean() < 0.7:
         return False
     steps, recording = _steps(values, begins), np.cumsum(begins)[1:][~begins[1:]]
-    wraps = (steps < 0).any()
-    if len(steps) < _FEWEST_STEPS or (wraps and ((steps == 1).mean() < 0.8 or (values % 1).any())):
+    if len(steps) < _FEWEST_STEPS or (steps.min() < 0 and ((steps == 1).mean() < 0.8 or (values % 1).any())):
         return False
     with np.errstate(divide="ignore", invalid="ignore"):
         for pace in [steps] if times is None else [steps, steps / _steps(times, begins)]:
-            even = np.abs(pace - np.median(pace)) < 0.05 * np.median(pace)
-            rows = np.bincount(recording)
+            even, rows = np.abs(pace - np.median(pace)) < 0.05 * np.median(pace), np.bincount(recording)
             if even.mean() >= 0.8 and (2 * np.bincount(recording, even) >= rows)[rows >= _FEWEST_STEPS].all():
                 return True
     return False

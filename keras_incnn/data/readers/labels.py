@@ -24,8 +24,7 @@ class Categories(dict[Any, int]):
         return self.setdefault(value, len(self)) if value == value else NO_LABEL
 
     def encode(self, cells: Cells) -> np.ndarray:
-        coded = cells.dictionary_encode()
-        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+        coded = (cells.combine_chunks() if hasattr(cells, "chunks") else cells).dictionary_encode()
         return by_word(coded, np.array([*map(self.code, coded.dictionary.to_pylist())], np.int32), NO_LABEL)
 
 

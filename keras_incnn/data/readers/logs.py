@@ -137,9 +137,7 @@ class Joined:
         return begins, gaps | first_of_each(pieces[latest])
 
     def _series(self, name: str, cells: Any, rows: Any = slice(None)) -> Series:
-        def place(row: int) -> str:
-            return self.place(row if isinstance(rows, slice) else rows[row])
-
+        place = self.place if isinstance(rows, slice) else lambda row: self.place(rows[row])
         times = None if self.times is None else self.times[rows]
         return Series(name, cells, place, rows, self.recording[rows], times)
 
@@ -148,5 +146,4 @@ class Joined:
         return np.concatenate(parts) if len(parts) == len(self.logs) else None
 
     def _stacked(self, parts: list[Any]) -> Any:
-        sizes = np.diff(self.starts)
-        return stacked([pa.nulls(sizes[i]) if part is None else part for i, part in enumerate(parts)])
+        return stacked([pa.nulls(len(self.logs[i])) if p is None else p for i, p in enumerate(parts)])

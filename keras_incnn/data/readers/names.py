@@ -45,8 +45,7 @@ class Names:
 
     def __init__(self, source: str, names: Sequence[str]) -> None:
         self.source, self.names = source, list(names)
-        self._exact: dict[str, list[int]] = {}
-        self._loose: dict[str, list[int]] = {}
+        self._exact, self._loose = dict[str, list[int]](), dict[str, list[int]]()
         for position, name in enumerate(names):
             self._exact.setdefault(name, []).append(position)
             self._loose.setdefault(name_key(name), []).append(position)
@@ -57,14 +56,11 @@ class Names:
 
     def find(self, name: str) -> int:
         """The one column called `name`."""
-        found = self.matches(name)
-        if not found:
+        if not (found := self.matches(name)):
             raise DataFileError(self.missing(name))
         if len(found) > 1:
-            raise DataFileError(
-                f"{self.source}: columns {found[0] + 1} and {found[1] + 1} are both called {quote(name)}. "
-                "Rename one."
-            )
+            both = f"columns {found[0] + 1} and {found[1] + 1} are both called {quote(name)}"
+            raise DataFileError(f"{self.source}: {both}. Rename one.")
         return found[0]
 
     def claim(self, names: Sequence[str]) -> dict[int, str]:
@@ -75,8 +71,5 @@ class Names:
     def missing(self, *names: str) -> str:
         close = get_close_matches(names[0], self.names, n=1, cutoff=0.75)
         lacks = "lacks the columns" if names[1:] else "has no column"
-        return (
-            f"{self.source} {lacks} {listing([*map(quote, names)])}. "
-            + (f"Did you mean {quote(close[0])}? " if close else "")
-            + f"Its columns are {listing([*map(quote, self.names)])}."
-        )
+        hint, own = f"Did you mean {quote(close[0])}? " if close else "", listing([*map(quote, self.names)])
+        return f"{self.source} {lacks} {listing([*map(quote, names)])}. {hint}Its columns are {own}."

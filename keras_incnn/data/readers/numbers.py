@@ -55,7 +55,6 @@ def is_reading(cell: str) -> bool:
 
 
 def is_blank(cell: str) -> bool:
-    """Whether `cell` is one of the usual ways to write a missing value."""
     return cell.lower() in BLANKS
 
 

@@ -75,13 +75,9 @@ def _drop_without(log: Log, lacking: np.ndarray, role: str, account: Account) ->
     if 2 * np.count_nonzero(lacking) > len(lacking):
         advice = f"Fill the {role} column in every row, or leave it out with {account.option('ignore')}."
         raise DataFileError(f"{log.place(lacking.argmax())} has no {role}, and nor have most rows. {advice}")
-    _drop(log, lacking, f"Rows without a {role}, left out", account)
-
-
-def _drop(log: Log, unwanted: np.ndarray, what: str, account: Account) -> None:
-    if unwanted.any():
-        account.count_rows(what, unwanted, log.place)
-        log.select(np.flatnonzero(~unwanted))
+    account.count_rows(f"Rows without a {role}, left out", lacking, log.place)
+    if lacking.any():
+        log.select(np.flatnonzero(~lacking))
 
 
 def _same(log: Log, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -131,4 +127,5 @@ def _settle_ties(log: Log, was_sorted: bool, account: Account) -> None:
             )
         repeated[:] = False
     account.count_rows("Rows with the time of the row before, kept in order", tied & ~repeated, log.place)
-    _drop(log, repeated, "Repeated rows, left out", account)
+    account.count_rows("Repeated rows, left out", repeated, log.place)
+    log.select(np.flatnonzero(~repeated))

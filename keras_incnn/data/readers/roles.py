@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from keras_incnn.data.readers.account import Account, DataFileError, listing, quote
 from keras_incnn.data.readers.cells import Cells, Table
@@ -71,18 +70,8 @@ class Roles:
         return dict(zip(free, wanted, strict=True))
 
 
-class Positions(NamedTuple):
-    """The columns of each role. With a tag, the one `free` column holds the values."""
-
-    answer: list[int]
-    recording: list[int]
-    time: list[int]
-    tag: list[int]
-    free: dict[int, str]
-
-
-def assign(table: Table, names: Names, roles: Roles, account: Account) -> Positions:
-    """Find the columns that the user named, recognise the others, and account for those left out."""
+def assign(table: Table, names: Names, roles: Roles, account: Account) -> tuple:
+    """The positions of the answer, recording, time and tag, and the names of the columns of values."""
     columns, like = table.columns, [named_like(name) for name in names.names]
     filled = [1 - cells.null_count / len(cells) for cells in columns]
     ignored = {i for name in roles.ignore for i in names.matches(name)}
@@ -130,11 +119,10 @@ def assign(table: Table, names: Names, roles: Roles, account: Account) -> Positi
             account.note(f"{title}: column {' with '.join(quote(names.names[i]) for i in found)}")
     for i in sorted(reasons.keys() - set(time)):
         account.note(f"Column {quote(names.names[i]) if names.names[i] else i + 1} left out: {reasons[i]}")
-    return Positions(answer, recording, time, tag, chosen)
+    return answer, recording, time, tag, chosen
 
 
 def holds_readings(cells: Cells) -> bool:
-    """Going by its first cells."""
     return any(map(is_reading, first_cells(cells)))
 
 
@@ -150,10 +138,8 @@ def _time_columns(given: list[int], others: list[int], kinds: dict, columns: lis
 def _tag_and_value(table: Table, given: list, free: list, has_time: bool, account: Account) -> tuple:
     """The two columns of a narrow table: one named like a tag, beside no readings but those of one column."""
     columns, like = table.columns, {i: named_like(table.names[i]) for i in free}
-    if not (
-        tags := given
-        or [i for i in free if "tag" in like[i] and columns[i].null_count < len(table.lines) / 10]
-    ):
+    tags = [i for i in free if "tag" in like[i] and columns[i].null_count < len(table.lines) / 10]
+    if not (tags := given or tags):
         return ()
     tag = max(tags, key=lambda i: (not holds_readings(columns[i]), len(columns[i].unique())))
     values = [i for i in free if i != tag and not like[i] & {*NO_VALUES, has_time or "clock"}]

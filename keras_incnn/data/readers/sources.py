@@ -84,9 +84,10 @@ def read_with(source: Source, roles: Roles, command_line: bool = True) -> Record
     table = open_table(path, roles, account)
     if suffix == ".tsv" and (samples := load_ucr(table, roles, account)):
         return read_samples(path, samples, roles, account)
-    if not roles.recording:
-        account.note(f"Unless a column names recordings ({account.option('recording')}), the table is one")
-    return Joined(str(path), [table._replace(name=path.name)], roles, account).recordings()
+    found = Joined(str(path), [table._replace(name=path.name)], roles, account).recordings()
+    if found.names.tolist() == [path.name]:
+        account.note(f"Taken as one recording. To tell several apart, pass {account.option('recording')}")
+    return found
 
 
 def read_stream(file: BufferedIOBase, roles: Roles, source: str = "Standard input") -> Iterator[Recordings]:

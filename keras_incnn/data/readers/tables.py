@@ -57,9 +57,17 @@ def text_blocks(path: Path, account: Account) -> tuple[int, Iterator[bytes]]:
 def open_table(path: Path, roles: Roles, account: Account) -> Table:
     """The table in a file. The names in `roles` help to tell its header from a title."""
     check_limit(str(path), path.stat().st_size, "bytes")
-    opener = _parquet if (kind := suffix_of(path)) in _PARQUET else _workbook if kind in _WORKBOOKS else _text
     try:
-        return tidied(opener(path, roles, account), account)
+        if suffix_of(path) in _WORKBOOKS:
+            return tidied(_workbook(path, roles, account), account)
+        if suffix_of(path) in _PARQUET:
+            check_limit(str(path), (shape := read_metadata(path)).num_rows * shape.num_columns, "values")
+            frame = pd.read_parquet(path, dtype_backend="numpy_nullable")
+            return tidied(frame_table(frame, str(path), 1), account)
+        size, parts = text_blocks(path, account)
+        layout = Layout(str(path), next(parts, b""), roles, account)
+        check_limit(str(path), size * layout.width // layout.longest, "values")
+        return tidied(layout.table(chain([layout.body], parts)), account)
     except UnicodeError as error:
         raise DataFileError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252.") from error
     except (pa.ArrowException, CalamineError, OSError) as error:
@@ -96,19 +104,6 @@ def _arrow(cells: pd.Series) -> Cells:
         array = pa.array(cells, from_pandas=True)
         return array if is_numeric(array.type) or pa.types.is_temporal(array.type) else as_text(array)
     return as_text(pa.array(cells.map(str, na_action="ignore"), pa.string(), from_pandas=True))
-
-
-def _text(path: Path, roles: Roles, account: Account) -> Table:
-    size, parts = text_blocks(path, account)
-    layout = Layout(str(path), next(parts, b""), roles, account)
-    check_limit(str(path), size * layout.width // layout.longest, "values")
-    return layout.table(chain([layout.body], parts))
-
-
-def _parquet(path: Path, roles: Roles, account: Account) -> Table:
-    size = read_metadata(path)
-    check_limit(str(path), size.num_rows * size.num_columns, "values")
-    return frame_table(pd.read_parquet(path, dtype_backend="numpy_nullable"), str(path), 1)
 
 
 def _workbook(path: Path, roles: Roles, account: Account) -> Table:

@@ -57,8 +57,7 @@ class Layout:
         self.separator, self._ending = (between, "") if between else _separator(lines)
         head = [*self._rows(self._plain(b"".join(lines)))]
         self.header = header = find_header(source, head, roles.names(), account)
-        self.width = len(header.names)
-        self.body = block[sum(map(len, lines[: header.first_line - 1])) :]
+        self.width, self.body = len(header.names), block[sum(map(len, lines[: header.first_line - 1])) :]
         # Files that were joined end to end repeat what stands above the rows.
         self._above = {self._plain(line).rstrip(b"\r\n") for line in lines[: header.first_line - 1]} - {b""}
         columns = [*zip(*header.sample, strict=True)]
@@ -74,8 +73,7 @@ class Layout:
         """The rows in `blocks`, which begin with `body` or at the line `start`."""
         parts, lines = [], [np.array([start or self.header.first_line], np.int32)]
         for block in filter(None, blocks):
-            block = self._plain(block)
-            parts.append(self._parse(block, lines[-1][-1]))
+            parts.append(self._parse(self._plain(block), lines[-1][-1]))
             lines.append(self._following(parts[-1], lines[-1][-1], b'"' in block))
         columns = [stacked([part[i] for part in parts], self._mark) for i in range(self.width)]
         known = self.source, self.header.names, columns, np.concatenate(lines)[:-1]

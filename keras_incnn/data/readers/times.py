@@ -85,7 +85,8 @@ def read_times(series: Series, account: Account) -> np.ndarray:
             "and the order of the rows depends on it. Write dates as 2024-01-31."
         )
     # Where the steps do not tell, as within one day, points are the mark of day-first countries.
-    gain = _unevenness(month_first) - _unevenness(day_first)
+    steps = (np.diff(np.unique(times[~np.isnan(times)])) for times in (day_first, month_first))
+    gain = np.diff([each.max() / np.median(each) if len(each) else 1 for each in steps])[0]
     is_day_first = gain > 0 if abs(gain) > 0.01 else "." in example[:3]
     what = f"Files whose dates fit both ways, read {'day' if is_day_first else 'month'} first"
     account.count(what, 1, f"{place(0)}, {quote(example)}")
@@ -149,10 +150,4 @@ def _clock(words: pa.Array) -> np.ndarray:
 
 def _seconds(times: Cells) -> np.ndarray:
     times = times.cast(pa.timestamp("s")) if pa.types.is_date(times.type) else times
-    ticks = times.cast(pa.int64()).to_numpy(zero_copy_only=False)
-    return ticks / round(1 / _SECONDS[times.type.unit])
-
-
-def _unevenness(times: np.ndarray) -> float:
-    steps = np.diff(np.unique(times[~np.isnan(times)]))
-    return float(steps.max() / np.median(steps)) if len(steps) else 1
+    return times.cast(pa.int64()).to_numpy(zero_copy_only=False) / round(1 / _SECONDS[times.type.unit])
