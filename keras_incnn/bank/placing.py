@@ -22,7 +22,6 @@ _PAIR_FILTERS = 1500
 _WAVE_SCALE = 0.7
 _CHUNK_VALUES, _CHUNK_ROWS = 160_000, 3000
 _FLOOR = 0.2
-PRI = (0.7, 0.4, 1, 1, 0.6)
 
 
 def sizes(steps: int, variables: int) -> tuple[int, list[int]]:
@@ -52,11 +51,11 @@ def families(steps: int, variables: int) -> list[Family]:
     middle = ends[1 + len(filters) // 2] if len(filters) > 4 else ends[-1]
     found = [
         Family(0, 1, 0.3, 0),  # The level as it is, so that a weighted sum of sensors can be exact.
-        Family(1, PLAIN, PRI[0], 0),
-        Family(PLAIN, ends[0], PRI[1], 1),  # Blends of summaries.
-        Family(ends[0], near, PRI[2], 2),  # Filters of up to three steps; then longer ones, and the longest.
-        Family(near, middle, PRI[3] * ((middle - near) / 300) ** 0.5, 3),
-        Family(middle, ends[-1], PRI[4] * ((ends[-1] - middle) / 300) ** 0.5, 4),
+        Family(1, PLAIN, 0.7, 0),
+        Family(PLAIN, ends[0], 0.4, 1),  # Blends of summaries.
+        Family(ends[0], near, 1.0, 2),  # Filters of up to three steps; then longer ones, and the longest.
+        Family(near, middle, ((middle - near) / 300) ** 0.5, 3),
+        Family(middle, ends[-1], 0.6 * ((ends[-1] - middle) / 300) ** 0.5, 4),
     ]
     return [family for family in found if family.end > family.start]
 
@@ -67,7 +66,8 @@ def pair_families(steps: int, variables: int) -> list[Family]:
     filters = sizes(steps, variables)[1]
     each = max(min(_PAIR_FILTERS // max(comb(variables, 2), 1), sum(filters) // 2) // len(filters), 4)
     return [
-        Family(0, gap, 0.5, -1),
+        Family(0, 1, 0.5, -5),  # The plain product.
+        Family(1, gap, 0.5, -1),
         Family(gap, PAIR_PLAIN, 2.0, -2),
         Family(PAIR_PLAIN, PAIR_SUMMED, 0.3, -3),
         Family(PAIR_SUMMED, PAIR_SUMMED + shapes.WAVES * each * len(filters), 4.0, -4),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import eigh
 
 from keras_incnn.bank.placing import Family
 from keras_incnn.solving.problem import Problem, sums_by
@@ -87,9 +88,9 @@ def _principal(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's variances `(columns, axes)` and unit directions `(columns, width, axes)`."""
     _, samples, width = features.shape
     if width <= samples:
-        squares, directions = np.linalg.eigh(features.mT @ features)
+        squares, directions = eigh(features.mT @ features, driver="evd")
     else:
-        squares, directions = np.linalg.eigh(features @ features.mT)
+        squares, directions = eigh(features @ features.mT, driver="evd")
         directions = features.mT @ (directions / np.sqrt(squares.clip(1e-12))[:, None])
     return squares / samples, directions
 

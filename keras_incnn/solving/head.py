@@ -9,7 +9,8 @@ from scipy.optimize import minimize_scalar
 from keras_incnn.solving.problem import Problem
 
 _RANK = 96
-_MOST_STEPS = 7
+# Each fit starts from the last, so a large problem gets by with few steps.
+_STEPS, _STEP_SCORES = (7, 20), 350_000
 _CLOSE_ENOUGH = 3e-3
 _HOTTEST = 6.0
 
@@ -103,7 +104,7 @@ def fit_head(axes: np.ndarray, variance: np.ndarray, sketch: Spectrum, start: He
     scores = start.bias + product(weights * root, axes)
     totals = problem.training_weight.sum(axis=1)[:, None, None]
     step, direction, last = np.ones((fits, 1, 1), np.float32), np.zeros_like(point), None
-    for iteration in range(_MOST_STEPS):
+    for iteration in range(np.clip(_STEP_SCORES // scores[0].size, *_STEPS)):
         if iteration % 7 == 0:
             bend, last = curvature(scores[0], problem), None
             easing = 1 / (1 + bend * float(variance.mean()) * sketch.values)

@@ -85,7 +85,7 @@ class Problem:
     def witnesses(self) -> float:
         """How many units of equal weight the held-out samples amount to."""
         weights = np.bincount(self.units, self.testing_weight)
-        return weights.sum() / (weights @ weights + 1e-30)
+        return float(weights.sum() / (weights @ weights + 1e-30))
 
     @cached_property
     def bundles(self) -> np.ndarray:

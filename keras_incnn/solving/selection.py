@@ -12,8 +12,8 @@ from keras_incnn.solving.head import Head, constant_head, curvature, judged
 from keras_incnn.solving.problem import Problem, sums_by
 from keras_incnn.solving.relevance import Fitter
 
-_LEVEL = 0.03
-"""The chance that one round of tests lets in any irrelevant column."""
+# The chance that one round of tests lets in any irrelevant variable; and any irrelevant pair.
+_LEVEL, _PAIRS_LEVEL = 0.03, 0.015
 
 # Weaker evidence is tried at these p-values, and must bring a held-out gain of so many standard errors.
 _SINGLES_Z, _FIRST_Z = -0.5, 1.0
@@ -22,12 +22,13 @@ _WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5
 _MOST_WEAK = 64
 _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
-_PAIRS_GAIN = 0.005  # Of the loss without any model. A simpler story is worth that much.
+_PAIRS_GAIN = 0.004  # Of the loss without any model. A simpler story is worth that much.
 _BUMPS = 40
 _PAIR_AXES = 800
 _FEWEST_WITNESSES = 6
 _ROUNDS = 4
 _NEGLIGIBLE = 0.015  # Of what is left unexplained.
+_IDLE = 0.001
 _FIRST_ROUNDS = 5
 
 
@@ -68,7 +69,7 @@ def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Pr
     chosen = replace(singles, admitted=np.pad(singles.admitted, more))
     p = p_values(axes, _beyond_the_link(singles.head, problem), problem, first + len(rivals))
     p = p[:, first:] * rivals / len(rivals)
-    proven, plausible = p < _LEVEL / len(rivals), (p < _WEAK_PAIRS) | (rivals == len(rivals))
+    proven, plausible = p < _PAIRS_LEVEL / len(rivals), (p < _WEAK_PAIRS) | (rivals == len(rivals))
     chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
     for wanted, least_z in ((proven, 0.0), (plausible, _PAIRS_Z)):
         wanted = np.pad(wanted, [(0, 0), (first, 0)])
@@ -82,7 +83,18 @@ def finished(chosen: Selection, problem: Problem) -> Selection:
     if not chosen.admitted.any():
         return chosen
     chosen = _pruned(chosen, problem)
-    return replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).tune().head)
+    chosen = _pruned(
+        replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).head), problem
+    )
+    return replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).tune().head)
+
+
+def humbled(head: Head, problem: Problem) -> Head:
+    """`head`, cooled by how little it beats a constant. A narrow win is mostly luck (James and Stein)."""
+    if problem.witnesses < _FEWEST_WITNESSES:
+        return head
+    z = max(problem.gain_z(constant_head(problem).losses, head.losses), 1.1)
+    return replace(head, temperature=head.temperature * (1 - z**-2))
 
 
 def _pruned(chosen: Selection, problem: Problem) -> Selection:
@@ -94,6 +106,9 @@ def _pruned(chosen: Selection, problem: Problem) -> Selection:
     order = np.argsort(shares.max(axis=1))
     most = _NEGLIGIBLE * min(head.loss / (constant_head(problem).loss + 1e-30), 1)
     kept = ~np.isin(block, order[shares[order].cumsum(axis=0).max(axis=1) < most])
+    # Pairs that came in with the crowd and found nothing to do go whole.
+    idle = sums_by(axes.column[np.unique(block, return_index=True)[1]], shares).max(axis=1) < _IDLE
+    kept &= ~((axes.kind < 0) & idle[axes.column] & ~chosen.proven[0, axes.column])
     head = replace(head, variance=head.variance[..., kept], weights=head.weights[..., kept])
     axes = axes.take(kept)
     admitted = chosen.admitted & np.isin(np.arange(chosen.admitted.shape[1]), axes.column)
@@ -161,6 +176,6 @@ def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -
     return replace(
         chosen,
         axes=both,
-        head=(fitter.tune() if is_first else fitter).reweigh(_FIRST_ROUNDS if is_first else 1).head,
+        head=(fitter.tune() if is_first else fitter).reweigh(_FIRST_ROUNDS if is_first else 2).head,
         admitted=admitted,
     )

@@ -9,7 +9,7 @@
 6. `shares` and `support` say what the model relies on, and which of that can be believed.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ from keras_incnn.data.validation import Series
 from keras_incnn.solving.axes import Axes, principal_axes
 from keras_incnn.solving.problem import Problem
 from keras_incnn.solving.screening import rank_pairs
-from keras_incnn.solving.selection import Selection, finished, select_pairs, select_singles
+from keras_incnn.solving.selection import Selection, finished, humbled, select_pairs, select_singles
 from keras_incnn.solving.shares import shares
 from keras_incnn.solving.streaming import with_all_samples
 from keras_incnn.solving.support import support
@@ -127,6 +127,7 @@ class Solver:
             chosen, held_out = with_all_samples(self.X, features_of, chosen, problem, self.whole, n_jobs)
         else:
             held_out = chosen.head.bias[self.whole.left_out_of, :, 0]
+        chosen = replace(chosen, head=humbled(chosen.head, problem))
         head, columns = chosen.head, chosen.axes.by_column()
         held_out = np.where(self.whole.left_out_of[:, None] > 0, head.calibrated(held_out, problem), np.nan)
         weights = head.weights * np.float32(head.temperature)
@@ -184,10 +185,10 @@ def _explained(
     stored = shares(contrasted, len(terms), problem)
 
     used = np.flatnonzero(stored["share"].max(axis=0) >= _LEAST_SHARE)
-    held_out = np.array([problem.held_out(scores[position]) for position in used])
+    held_out = np.array([problem.held_out(scores[position]) for position in used.tolist()])
     constant = head.calibrated(head.bias[problem.left_out_of, :, 0], problem)
     # Held-out gains are not quite independent between folds, so their level is a strict one.
-    levels = np.where(used < variables, _GAIN_LEVEL / variables, 0)
+    levels = _GAIN_LEVEL / np.where(used < variables, variables, variables**2)
     found = support(held_out, constant, chosen.proven[0, terms[used]], levels, problem)
     stored |= {"supported": np.zeros(len(terms), bool), "stands_in_for": np.full(len(terms), -1)}
     stored["supported"][used], stored["stands_in_for"][used] = (

@@ -35,7 +35,10 @@ def support(
 
     def z(terms: list[int]) -> np.ndarray:
         inverse = np.linalg.inv(hessian[np.ix_(terms, terms)])
-        return inverse @ moments[terms] / (np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12)
+        errors = np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12
+        if problem.target.num_classes:  # Where classes nearly separate, the units' slopes all but vanish.
+            errors = np.maximum(errors, np.sqrt(np.diag(inverse)))
+        return inverse @ moments[terms] / errors
 
     needed = list(range(len(scores)))
     while needed and (sure := z(needed)).min() < _NEEDED_Z:
