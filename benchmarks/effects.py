@@ -43,6 +43,10 @@ def fit_timed(estimator: Any, *arguments: Any) -> tuple[float, float]:
     return time.process_time() - started, sum(spent)
 
 
+def with_lag(trait: str, lag: int) -> str:
+    return f"{trait} at {lag}" if lag else trait
+
+
 def is_right(task: Task, named: list[Named]) -> bool:
     """Whether the first things named are the planted ones."""
     return set(named[: len(task.traits)]) == {(task.term, trait, task.direction) for trait in task.traits}
@@ -68,7 +72,9 @@ def ours(task: Task, draw: Draw) -> dict[str, float]:
     clf = ki.InCNNClassifier(random_state=0)
     whole, effects = fit_timed(clf, draw.X, draw.y)
     how = {tuple(map(clf.variable_names_.index, term)): effect for term, effect in clf.effects().items()}
-    named = [(term, c.trait, c.direction) for term, effect in how.items() for c in effect.told]
+    named = [
+        (term, with_lag(c.trait, c.lag), c.direction) for term, effect in how.items() for c in effect.told
+    ]
     first = next(iter(how), None)
     if first is not None and how[first].shapes:
         named.insert(0, (first, "shape", "mixed"))
@@ -110,7 +116,7 @@ def trait_table(X: np.ndarray) -> tuple[np.ndarray, list[tuple[tuple[int, ...], 
     for pair in combinations(range(X.shape[2]), 2):
         signals = [traits.Signal.of(X, v) for v in pair]
         for key, lag in [("gap", 0), ("absolute gap", 0), ("correlation", 0), ("correlation", LAG)]:
-            names.append((pair, traits.TRAITS[key].name))
+            names.append((pair, with_lag(traits.TRAITS[key].name, lag)))
             columns.append(traits.TRAITS[key].measure(*signals, lag))
     return np.nan_to_num(np.transpose(columns)), names
 

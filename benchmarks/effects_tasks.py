@@ -117,7 +117,9 @@ TASKS = {
     "level and spread": Task(
         ("level", "spread"), lambda _, X: unit(X[:, :, 0].mean(axis=1)) + unit(X[:, :, 0].std(axis=1))
     ),
-    "correlation at a lag": Task(("correlation",), lambda rng, X: _correlation(rng, X, LAG), term=(0, 1)),
+    "correlation at a lag": Task(
+        (f"correlation at {LAG}",), lambda rng, X: _correlation(rng, X, LAG), term=(0, 1)
+    ),
     "gap, wide either way": Task(("gap",), _gap, "extremes", (0, 1)),
     "shape": Task(("shape",), _motif, "mixed"),
 }

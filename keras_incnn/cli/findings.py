@@ -41,7 +41,7 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
                 bar = "not supported: may be chance"
             lines.append(f"{term_label(term):{width}}  {scores[term]:.3f}  {bar}")
             if term in told:
-                lines.append(f"  {effects[term]}")
+                lines.append(f"  {effects[term].with_fidelity()}")
         if rest := terms[_SHOWN_TERMS:]:
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
         return indented([title, *map(str.rstrip, lines)])

@@ -103,6 +103,10 @@ class Effect(Result):
             return self.wording.effect(self.term, self.output, self.told)
         return self.wording.shape(self.term, self.output, self.shapes[0], self.fidelity)
 
+    def with_fidelity(self) -> str:
+        """The sentence, and how far it can be trusted."""
+        return f"{self} Fidelity {self.fidelity:.2f}." if self.curves else str(self)
+
     def to_frame(self) -> pd.DataFrame:
         """The `curve` of each trait, under its name in `trait`."""
         import pandas as pd
@@ -179,8 +183,6 @@ class Effects(Result, Mapping[Term, Effect]):
 
     def __repr__(self) -> str:
         shown = list(self.values())[:_SHOWN_SENTENCES]
-        lines = [
-            f"- {effect}" + f" [fidelity {effect.fidelity:.2f}]" * bool(effect.curves) for effect in shown
-        ]
+        lines = [f"- {effect.with_fidelity()}" for effect in shown]
         rest = [f"… and {len(self) - len(shown)} more in to_frame()"] * (len(self) > len(shown))
         return "\n".join([printable(self.title()), *lines, *rest])

@@ -27,8 +27,7 @@ def plot_effects(effects: Sequence[Effect], ax: Axes | None) -> list[Axes]:
         return rows
     drawn = []
     for row, effect in zip(rows, effects, strict=True):
-        note = f" Fidelity {effect.fidelity:.2f}." * bool(effect.curves)
-        row.set_title(fill(plain(effect.title(), 600) + note, _LINE_WIDTH), loc="left", fontsize="medium")
+        row.set_title(fill(plain(effect.with_fidelity(), 600), _LINE_WIDTH), loc="left", fontsize="medium")
         cells = [row]
         if len(effect.parts) > 1:
             row.set_axis_off()

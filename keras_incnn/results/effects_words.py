@@ -75,10 +75,9 @@ class Wording:
         names = [label(name + self._for_conditions((name,)), self.legend.units.get(name)) for name in term]
         if not isinstance(part, Shape):
             return [*(f"Level of {name}" for name in names), scale]
-        time = f"{self.clock[1]}s" + " into the window" * (not part.aligned)
-        across = (
-            f"{'Lowers' if part.effect < 0 else 'Raises'} it most, by {_amount(abs(part.effect))} ({time})"
-        )
+        time = f"{self.clock[1].capitalize()}s" + " into the window" * (not part.aligned)
+        verb, size = "lowers" if part.effect < 0 else "raises", _amount(abs(part.effect))
+        across = f"{time}: the shape that {verb} it most, by {size}"
         return [across, names[0], *(f"{name} (dashed)" for name in names[1:])]
 
     def unit(self, term: Term, key: str) -> str:

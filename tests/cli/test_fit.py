@@ -21,7 +21,7 @@ def test_fit_on_one_long_table(trained):
     assert result["held_out_by"] == "time"
     assert result["importances"][0]["term"] == result["effects"][0]["term"] == ["Drück"]
     told = ki.load(folder / "m.keras").effects()["Drück"]
-    assert result["effects"][0]["sentence"] == str(told) and f"\n    {told}\n" in outcome.err
+    assert result["effects"][0]["sentence"] == str(told) and f"\n    {told} Fidelity " in outcome.err
     for words in ("Column 'comment' left out: as asked", "Column 1 (no name) left out", "Training:"):
         assert words in outcome.err
     assert "Drück" in (folder / "m.html").read_text("utf-8")

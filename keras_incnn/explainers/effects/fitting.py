@@ -14,9 +14,6 @@ from keras_incnn.explainers.effects.candidates import Candidate, candidates
 from keras_incnn.explainers.effects.regression import fit_traits
 from keras_incnn.explainers.effects.shapes import FEWEST_AVERAGED, find_shapes
 
-LEAST_FIDELITY = 0.5
-"""Traits that explain less of a score than this are not named."""
-
 # A score is an exact function of its sample, so this many fix its curve well.
 _SAMPLES, _SAMPLES_A_CLASS, _MOST_SAMPLES = 1024, 48, 2048
 _MOST_VALUES, _FEWEST_SAMPLES, _FEWEST_A_CLASS = 1 << 23, 256, 32
@@ -83,10 +80,14 @@ def _describe(
 
     `members` is `(outputs, 2, samples)`: 1 for those of a class, then for the rest. A number has all twice.
     """
-    outputs, fidelity = np.arange(len(members)), np.zeros(len(members))
+    outputs, fidelity, choices = (
+        np.arange(len(members)),
+        np.zeros(len(members)),
+        np.full((len(members), 2), -1),
+    )
     if found := candidates(signals):
         fit = fit_traits(found, scores, bounds)
-        fidelity, choices = fit.fidelity, np.where(fit.fidelity[:, None] >= LEAST_FIDELITY, fit.choices, -1)
+        fidelity, choices = fit.fidelity, fit.choices
         for position in np.unique(choices[choices >= 0]):
             candidate, (named, slot) = found[position], np.nonzero(choices == position)
             grid = candidate.at_knots
@@ -99,7 +100,7 @@ def _describe(
                 "curves" if len(candidate.knots) == 1 else "maps",
                 curves | _under(candidate, members[named]),
             )
-    if len(shaped := outputs[fidelity < LEAST_FIDELITY]):
+    if len(shaped := outputs[choices[:, 0] < 0]):
         yield "shapes", {"output": np.repeat(shaped, 2), **find_shapes(signals, scores[:, shaped], rng)}
     lift = (members[:, 0] * scores.T).sum(axis=1) / members[:, 0].sum(axis=1).clip(min=1)
     yield "terms", {"output": outputs, "fidelity": fidelity, "lift": lift}

@@ -17,6 +17,8 @@ from keras_incnn.explainers.effects.candidates import Candidate
 _RIDGE = 0.25
 # In shares of the score's variance: what a step of complexity, and a second trait, must add to be named.
 _COMPLEXITY_COST, _SECOND_TRAIT_COST = 0.02, 0.04
+# Traits that explain less of a score than this, and twice their cost, are not named.
+_LEAST_FIDELITY = 0.5
 # Two curves that partly cancel, as a level's and a minimum's can, would each tell a false story.
 _MOST_CANCELLING = 0.1
 _NONE = -1
@@ -26,7 +28,7 @@ class Fit(NamedTuple):
     """For each output, the two candidates that are named, and the weights of their ramps."""
 
     choices: np.ndarray
-    """`(outputs, 2)`. The second is negative if one will do."""
+    """`(outputs, 2)`. The second is negative if one will do, and both are if none does."""
     fidelity: np.ndarray
     weights: np.ndarray
     """`(outputs, 2, ramps)`."""
@@ -49,15 +51,17 @@ def fit_traits(candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarr
 
     choices, cost = _choices(candidates)
     explained = _explained(columns[choices], grams.sum(axis=0, dtype=float), moments.sum(axis=0), len(scores))
-    choices = choices[(explained - cost[:, None]).argmax(axis=0)]
+    best = (explained - cost[:, None]).argmax(axis=0)
+    choices = choices[best]
     index = np.c_[columns[choices].reshape(len(choices), -1), np.full(len(choices), len(design) - 2)]
     explained, weights, deviations = _leaving_out_folds(
         grams[:, index[:, :, None], index[:, None]].astype(float),
         moments[:, index, np.arange(len(index))[:, None], None],
     )
+    fidelity = (explained / len(scores)).clip(0, 1)
     return Fit(
-        choices,
-        (explained / len(scores)).clip(0, 1),
+        np.where((fidelity >= _LEAST_FIDELITY + 2 * cost[best])[:, None], choices, _NONE),
+        fidelity,
         (weights[:, :-1] * scale[:, None]).reshape(len(choices), 2, -1),
         (deviations[..., :-1] * scale[:, None])
         .reshape(len(folds), len(choices), 2, -1)
