@@ -17,8 +17,9 @@ from keras_incnn.explainers.effects.candidates import Candidate
 _RIDGE = 0.25
 # In shares of the score's variance: what a step of complexity, and a second trait, must add to be named.
 _COMPLEXITY_COST, _SECOND_TRAIT_COST = 0.02, 0.04
-# Traits that explain less of a score than this, and twice their cost, are not named.
-_LEAST_FIDELITY = 0.5
+# Traits that explain less of a score than this, and twice their cost, are not named. Nor is a zigzag
+# much of an account: time of peak makes one of any wave.
+_LEAST_FIDELITY, _SWING_COST = 0.5, 0.1
 # Two curves that partly cancel, as a level's and a minimum's can, would each tell a false story.
 _MOST_CANCELLING = 0.1
 _NONE = -1
@@ -58,15 +59,23 @@ def fit_traits(candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarr
         grams[:, index[:, :, None], index[:, None]].astype(float),
         moments[:, index, np.arange(len(index))[:, None], None],
     )
-    fidelity = (explained / len(scores)).clip(0, 1)
+    fidelity, weights = (explained / len(scores)).clip(0, 1), weights[:, :-1].reshape(len(choices), 2, -1)
+    is_curve = np.array([len(candidate.knots) == 1 for candidate in candidates] + [False])
+    needed = _LEAST_FIDELITY + 2 * cost[best] + _SWING_COST * _swings(weights * is_curve[choices, None])
     return Fit(
-        np.where((fidelity >= _LEAST_FIDELITY + 2 * cost[best])[:, None], choices, _NONE),
+        np.where((fidelity >= needed)[:, None], choices, _NONE),
         fidelity,
-        (weights[:, :-1] * scale[:, None]).reshape(len(choices), 2, -1),
+        weights * scale[:, None, None],
         (deviations[..., :-1] * scale[:, None])
         .reshape(len(folds), len(choices), 2, -1)
         .transpose(1, 2, 0, 3),
     )
+
+
+def _swings(weights: np.ndarray) -> np.ndarray:
+    """How many times the curves of each output travel their height beyond up and down once, at most 2."""
+    height = np.ptp(np.cumulative_sum(weights, axis=2, include_initial=True), axis=2).sum(axis=1)
+    return (np.abs(weights).sum(axis=(1, 2)) / height.clip(min=1e-12) - 2).clip(0, 2)
 
 
 def _choices(candidates: list[Candidate]) -> tuple[np.ndarray, np.ndarray]:
