@@ -72,6 +72,8 @@ def ours(task: Task, draw: Draw) -> dict[str, float]:
     clf = ki.InCNNClassifier(random_state=0)
     whole, effects = fit_timed(clf, draw.X, draw.y)
     how = {tuple(map(clf.variable_names_.index, term)): effect for term, effect in clf.effects().items()}
+    # A gap's pair need not outrank its variables, whose terms it includes.
+    how = dict(sorted(how.items(), key=lambda item: not item[1].with_own))
     named = [
         (term, with_lag(c.trait, c.lag), c.direction) for term, effect in how.items() for c in effect.told
     ]

@@ -121,5 +121,8 @@ TASKS = {
         (f"correlation at {LAG}",), lambda rng, X: _correlation(rng, X, LAG), term=(0, 1)
     ),
     "gap, wide either way": Task(("gap",), _gap, "extremes", (0, 1)),
+    "gap of unrelated sensors": Task(
+        ("gap",), lambda _, X: (X[:, :, 0] - X[:, :, 1]).mean(axis=1), "extremes", (0, 1)
+    ),
     "shape": Task(("shape",), _motif, "mixed"),
 }

@@ -30,6 +30,7 @@ class Effect(Result):
         fidelity: The share of the variance of the term's score that the traits explain, on held-out units.
         curves: One for each of the one or two traits, the main one first. Their effects add up.
         shapes: Where traits explain too little, the shapes that raise and that lower the score most.
+        with_own: Whether a pair's curve and fidelity include its two variables' own terms.
     """
 
     term: Term
@@ -37,6 +38,7 @@ class Effect(Result):
     fidelity: float
     curves: tuple[Curve | LevelMap, ...]
     shapes: tuple[Shape, ...]
+    with_own: bool
     wording: Wording
 
     @property
@@ -100,7 +102,7 @@ class Effect(Result):
 
     def title(self) -> str:
         if self.curves:
-            return self.wording.effect(self.term, self.output, self.told)
+            return self.wording.effect(self.term, self.output, self.told, self.with_own)
         return self.wording.shape(self.term, self.output, self.shapes[0], self.fidelity)
 
     def with_fidelity(self) -> str:

@@ -34,7 +34,9 @@ class StoredEffects:
         rows = self._rows("curves", term, output) + self._rows("maps", term, output)
         curves = tuple(sorted(map(self._curve, rows), key=lambda curve: -curve.size))
         shapes = tuple(self._shape(row, len(term)) for row in self._rows("shapes", term, output))
-        return Effect(term, output, float(found["fidelity"]), curves, shapes, self.wording)
+        return Effect(
+            term, output, float(found["fidelity"]), curves, shapes, bool(found["with_own"]), self.wording
+        )
 
     def lifts(self, term: Term) -> np.ndarray:
         """For each class, the term's mean contribution to the samples of that class."""

@@ -92,9 +92,9 @@ class Wording:
         text = f"{term[0]}'s {noun}" if len(term) == 1 else f"the {noun} of {term[0]} and {term[1]}"
         return text + self._remarks(term, part)
 
-    def effect(self, term: Term, output: int, parts: Sequence[Curve | LevelMap]) -> str:
+    def effect(self, term: Term, output: int, parts: Sequence[Curve | LevelMap], with_own: bool) -> str:
         """One sentence that is true to the curves."""
-        names, s = " and ".join(term), "s" * (len(term) == 1)
+        names, s = " and ".join(term) + ", with their own terms," * with_own, "s" * (len(term) == 1)
         clauses = [self._when(term, output, part) for part in parts]
         if self.classes is not None:
             return f"{names} speak{s} for {self.outcome(output)} {', and '.join(clauses)}."

@@ -8,16 +8,18 @@ import numpy as np
 
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.terms import Columns
-from keras_incnn.data.traits import Signal
+from keras_incnn.data.traits import TRAITS, Signal
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.effects.candidates import Candidate, candidates
-from keras_incnn.explainers.effects.regression import fit_traits
+from keras_incnn.explainers.effects.regression import Fit, fit_traits
 from keras_incnn.explainers.effects.shapes import FEWEST_AVERAGED, find_shapes
 
 # A score is an exact function of its sample, so this many fix its curve well.
 _SAMPLES, _SAMPLES_A_CLASS, _MOST_SAMPLES = 1024, 48, 2048
 _MOST_VALUES, _FEWEST_SAMPLES, _FEWEST_A_CLASS = 1 << 23, 256, 32
 _FOLDS, _BINS, _SEED = 8, 24, 0
+# The fidelity that a gap is worth, against a map or two traits.
+_GAP_ALLOWANCE = 0.1
 
 Table = dict[str, np.ndarray]
 
@@ -48,7 +50,10 @@ def fit_effects(
     members = np.stack([inside, ~inside if outputs > 1 else inside], axis=1, dtype=np.float32)
     pieces: dict[str, list[Table]] = defaultdict(list)
     for term, score in scores.items():
-        for name, rows in _describe([*map(signal, term)], score[index].astype(float), members, bounds, rng):
+        own = [scores[variable,][index] for variable in term if len(term) > 1 and (variable,) in scores]
+        score = score[index].astype(float)
+        versions = np.hstack([score, score + sum(own)]) if own else score
+        for name, rows in _describe([*map(signal, term)], versions, members, bounds, rng):
             pieces[name].append(rows | {"term": np.tile([term[0], term[-1]], (len(rows["output"]), 1))})
     return {
         name: {field: _compact(np.concatenate([rows[field] for rows in table])) for field in table[0]}
@@ -79,14 +84,14 @@ def _describe(
     """One term's rows, with the name of the table that they go to.
 
     `members` is `(outputs, 2, samples)`: 1 for those of a class, then for the rest. A number has all twice.
+    A pair's `scores` may have each output again, with its variables' own scores added.
     """
-    outputs, fidelity, choices = (
-        np.arange(len(members)),
-        np.zeros(len(members)),
-        np.full((len(members), 2), -1),
-    )
+    outputs = np.arange(len(members))
+    fidelity, choices, version = np.zeros(len(outputs)), np.full((len(outputs), 2), -1), outputs
     if found := candidates(signals):
         fit = fit_traits(found, scores, bounds)
+        version = _version_to_tell(fit, found, outputs)
+        fit = Fit(*(field[version] for field in fit))
         fidelity, choices = fit.fidelity, fit.choices
         for position in np.unique(choices[choices >= 0]):
             candidate, (named, slot) = found[position], np.nonzero(choices == position)
@@ -102,8 +107,17 @@ def _describe(
             )
     if len(shaped := outputs[choices[:, 0] < 0]):
         yield "shapes", {"output": np.repeat(shaped, 2), **find_shapes(signals, scores[:, shaped], rng)}
-    lift = (members[:, 0] * scores.T).sum(axis=1) / members[:, 0].sum(axis=1).clip(min=1)
-    yield "terms", {"output": outputs, "fidelity": fidelity, "lift": lift}
+    lift = (members[:, 0] * scores.T[outputs]).sum(axis=1) / members[:, 0].sum(axis=1).clip(min=1)
+    yield "terms", {"output": outputs, "fidelity": fidelity, "lift": lift, "with_own": version != outputs}
+
+
+def _version_to_tell(fit: Fit, found: list[Candidate], outputs: np.ndarray) -> np.ndarray:
+    """A model splits the effect of a gap among the pair and its variables. Only their sum may show it."""
+    is_gap = np.array([TRAITS[candidate.key].name == "gap" for candidate in found] + [False])
+    by_gap_alone = is_gap[fit.choices[:, 0]] & (fit.choices[:, 1] < 0)
+    summed = outputs + len(fit.choices) - len(outputs)
+    as_well = fit.fidelity[summed] > fit.fidelity[outputs] - _GAP_ALLOWANCE
+    return np.where(by_gap_alone[summed] & as_well & ~by_gap_alone[outputs], summed, outputs)
 
 
 def _under(candidate: Candidate, members: np.ndarray) -> Table:
