@@ -100,12 +100,12 @@ class ContributionMaps(Result):
                 self.effects.reason(self.terms[k], output, self.readings[chosen], float(parts[k])),
             )
             for k in np.argsort(-pull, kind="stable")[:top]
-            if pull[k] >= _TOLD_SHARE * pull.max()
+            if pull[k] > _TOLD_SHARE * pull.max()
         ]
 
     def sentence(self, samples: Any = 0, top: int = 2) -> str:
         """The `reasons`: "flow's level was 29.8, where 32.2 is usual for normal: +3.1 for anomaly"."""
-        return "; ".join(text for _, text in self.reasons(samples, top))
+        return "; ".join(text for _, text in self.reasons(samples, top)) or "No variable moves this answer"
 
     def title(self) -> str:
         return f"Contributions to each sample's {self._noun}, from its mean over the training samples"

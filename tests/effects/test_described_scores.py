@@ -151,11 +151,12 @@ def test_a_pair_has_its_gap_or_a_map():
 
 @pytest.mark.parametrize(("own", "trait"), [(1, "gap"), (0, "levels"), (-1, "levels")])
 def test_a_gap_that_is_split_among_three_terms_is_told_as_their_sum(own, trait):
-    X = series()
+    # Curves are flat in the tails, so the levels are bounded, as a network's scores are.
+    X = series() + np.random.default_rng(1).uniform(-5, 5, (600, 1, 2))
     a, b = X.mean(axis=1).T - 30
     parts = {(0,): own * a**2, (1,): own * b**2, (0, 1): -2 * a * b}
     scores = {term: np.outer(part - part.mean(), [-1, 1]) for term, part in parts.items()}
-    tables = fit_effects(X, scores, (np.abs(a - b) > 0.4).astype(int), np.arange(len(X)))
+    tables = fit_effects(X, scores, (np.abs(a - b) > 3).astype(int), np.arange(len(X)))
     effect = StoredEffects(tables, Wording(NAMES, STEPS, ("normal", "fault"))).effect(NAMES, 1)
     assert (effect.trait, "with their own terms" in str(effect)) == (trait, trait == "gap")
     assert effect.fidelity > 0.9

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,8 @@ def test_the_curve_is_the_contribution_and_the_second_class_is_the_default():
     assert parts.sentence(best).endswith(f"is usual for off: {parts.by_term[best, 0]:+.1f} for on")
     many = parts.strongest("x1", 5)
     assert parts.sentence(many).endswith(f"{parts.by_term[many, 0].mean():+.1f} for on")
+    idle = replace(parts, term_map=np.zeros_like(parts.term_map))
+    assert (idle.reasons(), idle.sentence()) == ([], "No variable moves this answer")
     with pytest.raises(ValueError, match="one class"):
         ki.explainers.Contributions(clf).explain(new).sentence(slice(None))
 

@@ -89,9 +89,7 @@ def _describe(
     outputs = np.arange(len(members))
     fidelity, choices, version = np.zeros(len(outputs)), np.full((len(outputs), 2), -1), outputs
     if found := candidates(signals):
-        fit = fit_traits(found, scores, bounds)
-        version = _version_to_tell(fit, found, outputs)
-        fit = Fit(*(field[version] for field in fit))
+        fit, version = _fit_either_version(found, scores, bounds, outputs)
         fidelity, choices = fit.fidelity, fit.choices
         for position in np.unique(choices[choices >= 0]):
             candidate, (named, slot) = found[position], np.nonzero(choices == position)
@@ -111,13 +109,17 @@ def _describe(
     yield "terms", {"output": outputs, "fidelity": fidelity, "lift": lift, "with_own": version != outputs}
 
 
-def _version_to_tell(fit: Fit, found: list[Candidate], outputs: np.ndarray) -> np.ndarray:
+def _fit_either_version(
+    found: list[Candidate], scores: np.ndarray, bounds: np.ndarray, outputs: np.ndarray
+) -> tuple[Fit, np.ndarray]:
     """A model splits the effect of a gap among the pair and its variables. Only their sum may show it."""
     is_gap = np.array([TRAITS[candidate.key].name == "gap" for candidate in found] + [False])
-    by_gap_alone = is_gap[fit.choices[:, 0]] & (fit.choices[:, 1] < 0)
-    summed = outputs + len(fit.choices) - len(outputs)
+    fit = fit_traits(found, scores, bounds, is_gap[:-1, None] | (np.arange(scores.shape[1]) < len(outputs)))
+    by_gap = is_gap[fit.choices[:, 0]] & (fit.choices[:, 1] < 0)
+    summed = outputs + scores.shape[1] - len(outputs)
     as_well = fit.fidelity[summed] > fit.fidelity[outputs] - _GAP_ALLOWANCE
-    return np.where(by_gap_alone[summed] & as_well & ~by_gap_alone[outputs], summed, outputs)
+    version = np.where(by_gap[summed] & as_well & ~by_gap[outputs], summed, outputs)
+    return Fit(*(field[version] for field in fit)), version
 
 
 def _under(candidate: Candidate, members: np.ndarray) -> Table:

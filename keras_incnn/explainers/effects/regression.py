@@ -37,8 +37,13 @@ class Fit(NamedTuple):
     """`(outputs, 2, folds, ramps)`. The norm over folds of the curves of these is a 95% margin."""
 
 
-def fit_traits(candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarray) -> Fit:
-    """Fit `scores (samples, outputs)`. The samples are in order of fold, and are cut at `bounds`."""
+def fit_traits(
+    candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarray, allowed: np.ndarray
+) -> Fit:
+    """Fit `scores (samples, outputs)`. The samples are in order of fold, and are cut at `bounds`.
+
+    `allowed` is `(candidates, outputs)`. Two traits are tried only for the outputs that allow all.
+    """
     scale = np.where(scores.std(axis=0) > 0, scores.std(axis=0), 1)
     scores = ((scores - scores.mean(axis=0)) / scale).astype(np.float32)
     blocks = [candidate.columns for candidate in candidates]
@@ -52,7 +57,8 @@ def fit_traits(candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarr
 
     choices, cost = _choices(candidates)
     explained = _explained(columns[choices], grams.sum(axis=0, dtype=float), moments.sum(axis=0), len(scores))
-    best = (explained - cost[:, None]).argmax(axis=0)
+    allowed = allowed[choices[:, 0]] & ((choices[:, 1:] < 0) | allowed.all(axis=0))
+    best = np.where(allowed, explained - cost[:, None], -np.inf).argmax(axis=0)
     choices = choices[best]
     index = np.c_[columns[choices].reshape(len(choices), -1), np.full(len(choices), len(design) - 2)]
     explained, weights, deviations = _leaving_out_folds(
