@@ -14,6 +14,8 @@ from keras_incnn.results.effects_curves import Curve, Dependence, LevelMap, Shap
 
 _SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3, "microsecond": 1e-6}
 _FEWEST_UNITS_A_WINDOW = 3
+# A curve whose top is less than this share of its depth does little but rule its class out.
+_ONE_SIDED = 0.25
 _BY_DIRECTION = {"middle": "in the middle, ", "extremes": "at the extremes, ", "mixed": ""}
 
 
@@ -156,8 +158,8 @@ class Wording:
         one_way = part.direction in ("lower", "higher") and (
             not self.classes or at_usual[0] > 0 > at_usual[1]
         )
-        apart = [*part.thresholds, *(part.usual[:, 0] if one_way and self.classes else ())]
-        show = _format(np.ptp(part.knots[0]), apart)
+        usual = part.usual[:, 0] if one_way else part.quartiles[0, [0, 2], 0]
+        show = _format(np.ptp(part.knots[0]), [*part.thresholds, *(usual if self.classes else ())])
         lower, higher, below, above = TRAITS[part.key].words
         forms = {
             (True, True): "between {} and {}",
@@ -174,6 +176,8 @@ class Wording:
             for side in part.quartiles
         )
         notes = [f"usually {inside}" + f", against {outside} for {self.others(output)}" * bool(self.classes)]
+        if self.classes and not one_way and part.effect.max() < -_ONE_SIDED * part.effect.min():
+            notes.append("mainly, other values speak against it")
         if part.turns:
             notes.append(f"the curve turns at {' and '.join(map(show, part.turns))}")
         where = _with_unit(" or ".join(ranges), self.unit(term, part.key)) if ranges else "absent"

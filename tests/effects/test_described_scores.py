@@ -208,6 +208,14 @@ def test_a_rare_class_gets_a_threshold_between_it_and_the_rest():
     assert "speaks for leak" in str(effect) and "against 30.0 for the other classes" in str(effect)
 
 
+def test_a_term_that_marks_another_class_is_said_to_rule_this_one_out():
+    X, y = series(), np.r_[np.arange(570) % 2, np.full(30, 2)]
+    X[y == 2, :, 0] += 6
+    score = np.outer(X[:, :, 0].mean(axis=1).clip(min=31), [-0.5, -0.5, 1])
+    book = stored(X, score, y=y, classes=("a", "b", "leak"))
+    assert ["speak against it" in str(book.effect(("flow",), k)) for k in range(3)] == [True, True, False]
+
+
 def test_sentences_are_in_the_users_units_and_time():
     X = series()
     X[:, :, 0] = 1000 + np.linspace(-1, 3, len(X))[:, None] * TIME + X[:, :, 0] / 100
