@@ -90,24 +90,28 @@ def quickstart(data: Path) -> None:
 class Flattened(BaseEstimator):
     """A black box for wildboar, whose counterfactuals take one variable: the variables end to end."""
 
-    def __init__(self, predict: Predict, shape: tuple[int, ...]) -> None:
-        self.shape, self.n_features_in_ = shape, shape[0] * shape[1]
-        self.predict = lambda rows: predict(np.reshape(rows, (-1, *shape)))
+    def __init__(self, classifier: Any) -> None:
+        shape = classifier.input_shape_
+        self.classifier, self.n_features_in_ = None, shape[0] * shape[1]
+        self.classes_ = np.arange(len(classifier.classes_))
+        # wildboar copies its black box, but not what a function refers to.
+        self.predict_proba = lambda rows: classifier.predict_proba(np.reshape(rows, (-1, *shape)))
+
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        return self.predict_proba(rows).argmax(axis=1)
 
     def fit(self) -> None:
         raise NotImplementedError("scikit-learn asks that the method exist.")
 
 
-def wildboar_prototypes(predict: Predict, X: np.ndarray, seed: int) -> Callable[..., np.ndarray]:
+def wildboar_prototypes(classifier: Any, X: np.ndarray, seed: int) -> Callable[..., np.ndarray]:
     from wildboar.explain.counterfactual import PrototypeCounterfactual
 
-    classes, codes = np.unique(predict(X), return_inverse=True)
-    numbered = Flattened(lambda batch: np.searchsorted(classes, predict(batch)), X.shape[1:])
-    explainer = PrototypeCounterfactual(method="nearest", random_state=seed)
-    explainer.fit(numbered, X.reshape(len(X), -1), codes)
+    explainer = PrototypeCounterfactual(method="nearest", target=0.9, random_state=seed)
+    explainer.fit(Flattened(classifier), X.reshape(len(X), -1), classifier.class_index(classifier.predict(X)))
 
     def explain(x: np.ndarray, target: Any) -> np.ndarray:
-        return explainer.explain(x.reshape(1, -1), np.searchsorted(classes, [target])).reshape(x.shape)
+        return explainer.explain(x.reshape(1, -1), classifier.class_index([target])).reshape(x.shape)
 
     return explain
 
@@ -139,7 +143,7 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
     def nearest(i: int) -> int:
         return np.argmin(np.where(background_labels == labels[i], np.inf, distances(test.X[i], train.X)))
 
-    found: dict[str, list[list]] = {"LASTS": [], SURE: [], "wildboar": [], "nearest series": []}
+    found: dict[str, list[list]] = {"LASTS": [], SURE: [], "wildboar, 0.9": [], "nearest series": []}
     rules = []
     for seed, transform in enumerate(TRANSFORMS):
         lasts = ki.explainers.LASTS(classifier, transform=transform, random_state=seed).fit(train.X)
@@ -154,8 +158,10 @@ def problem(data: Path, name: str, count: int, pictures: Path | None) -> tuple[l
         for method, each in (("LASTS", runs), (SURE, sure)):
             found[method].append([(why.counterfactual if why.found else why.series, t) for why, t in each])
         found["nearest series"].append([timed(lambda i: train.X[nearest(i)], i) for i in chosen])
-        wildboar = wildboar_prototypes(classifier.predict, train.X, seed)
-        found["wildboar"].append([timed(wildboar, test.X[i], background_labels[nearest(i)]) for i in chosen])
+        wildboar = wildboar_prototypes(classifier, train.X, seed)
+        found["wildboar, 0.9"].append(
+            [timed(wildboar, test.X[i], background_labels[nearest(i)]) for i in chosen]
+        )
 
     rows = []
     for method, by_seed in found.items():

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import median_filter
 
 from keras_incnn.data.traits import OF_A_VARIABLE, Signal
 from keras_incnn.results.base import printable
@@ -63,10 +63,12 @@ def in_words(changes: list[Change], steps: int, times: Any = None) -> str:
 
 def _pieces(steps: np.ndarray, move: np.ndarray) -> list[np.ndarray]:
     """The `steps`, cut where the change turns from up to down, if it is mostly a few such shifts."""
-    up = gaussian_filter1d(move, max(len(move) / 32, 1), mode="nearest") > 0
+    up = median_filter(move, len(move) // 16 * 2 + 1, mode="nearest") > 0
     cuts = np.flatnonzero(np.diff(up)) + 1
-    shifts = np.sort([len(piece) * piece.mean() ** 2 for piece in np.split(move, cuts)])[-_MOST_TOLD:].sum()
-    line = np.polyval(np.polyfit(steps, move, 1), steps) if len(cuts) else move
+    if not 0 < len(cuts) <= _MOST_TOLD:
+        return [steps]
+    shifts = sum(len(piece) * piece.mean() ** 2 for piece in np.split(move, cuts))
+    line = np.polyval(np.polyfit(steps, move, 1), steps)
     return np.split(steps, cuts) if shifts > max(move @ move / 2, 1.25 * line @ line) else [steps]
 
 

@@ -123,6 +123,15 @@ def test_one_variable_is_changed_where_a_little_of_all_would_be_nearer(refit, pl
         assert lasts.explain(x).summary().variable.tolist() in (["x1"], ["x2"])
 
 
+def test_where_two_variables_must_change_they_do_so_for_part_of_the_time(refit, plant):
+    def both(X):
+        return expit(9 * np.minimum(X[:, :, 0].max(axis=1) - 1.5, X[:, :, 1].max(axis=1) - 101.5))
+
+    why = refit(both, max_queries=2400).explain(plant[both(plant).argmin()], confidence=0.9)
+    assert {change.variable for change in why.changes} == {"flow", "pressure"}
+    assert (why.saliency > 0).mean() < 0.2
+
+
 def test_no_counterfactual_breaks_a_sensor(lasts, plant, low):
     class Doubting:
         """The pressure's bump is its one way to another class, and that is unfamiliar."""
@@ -187,6 +196,12 @@ WAVE = np.resize([1.0, -1.0], 20)
         (0 * WAVE, (np.arange(20) - 9.5) / 4, "flow's slope 0.25 per step higher throughout"),
         (WAVE, 4 + 3 * WAVE, "flow 4 higher and its spread 3 higher throughout"),
         (0 * WAVE, 1.0 * (np.arange(20) < 5), "flow 1 instead of 0 until step 4"),
+        (
+            WAVE,
+            np.repeat([0.5, -2, 0.5], [7, 6, 7]),
+            "flow 2 lower from step 7 to step 12; flow 0.5 higher until step 6; "
+            "flow 0.5 higher from step 13 on",
+        ),
         (WAVE, -2 * WAVE, "flow in another shape, up to 2 lower, throughout"),
         (
             WAVE,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.explainers.lasts.refinement import Refinement
@@ -32,6 +33,16 @@ def ever_more_variables(refinement: Refinement, moves: np.ndarray, batch: int) -
         masks = vicinity.together(ranks[best] < count)
         margins = refinement.margins(moves[tried[best]] * masks[:, None])
         yield Trial(tried[best], margins, masks[margins.argmax()])
+
+
+def halves(vicinity: Vicinity, mask: np.ndarray) -> np.ndarray:
+    """The `(time, variables)` mask with one whole variable cut to its first, middle or last half."""
+    steps, whole = len(mask), np.flatnonzero(mask.all(axis=0))
+    late = np.arange(steps) / steps - np.array([[0], [0.25], [0.5]])
+    # The edges are ramps: a jump would be a new feature, which a black box might react to.
+    kept = uniform_filter1d(1.0 * ((late >= 0) & (late < 0.5)), steps // 16 * 2 + 1, mode="nearest").round(9)
+    cut = vicinity.together(np.eye(mask.shape[1], dtype=bool)[whole])
+    return np.where(cut[:, None, None], kept[:, :, None], mask).reshape(-1, *mask.shape)
 
 
 def _by_terms(vicinity: Vicinity, moves: np.ndarray, batch: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

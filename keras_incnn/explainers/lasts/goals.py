@@ -1,5 +1,6 @@
 """What a counterfactual must get from the black box: another class, or a number in a range."""
 
+from collections.abc import Callable
 from numbers import Real
 from typing import Any
 
@@ -25,7 +26,11 @@ class ClassGoal:
 
     def __init__(self, black_box: BlackBox, x: np.ndarray, target: Any, confidence: float | None) -> None:
         self.black_box, self.target, self.confidence = black_box, target, confidence
-        self.is_additive = _is_additive(black_box)
+        self.is_additive, self._outputs = (
+            _is_additive(black_box),
+            _at_once(black_box) or black_box.probabilities,
+        )
+        self.is_graded = self.is_additive or confidence is not None
         self.answer = self.label = black_box(x[None]).tolist()[0]
         classes = black_box.classes
         if target is not None and classes is not None and target not in list(classes):
@@ -48,9 +53,9 @@ class ClassGoal:
 
     def margins(self, series: np.ndarray) -> np.ndarray:
         """How far past the goal each series is. Negative where it falls short; ±1 from labels alone."""
-        if self.confidence is None and not self.is_additive:
+        if not self.is_graded:
             return np.where(self.wanted(self.black_box(series)), 1.0, -1.0)
-        return self.margins_of(self.scores(self.black_box.probabilities(series)))
+        return self.margins_of(self.scores(self._outputs(series)))
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         """The model's outputs on the scale on which an additive model's terms add up."""
@@ -70,12 +75,13 @@ class ClassGoal:
 class RangeGoal:
     """A number from `low` to `high`. The search aims at the nearer end, so passing the other is no loss."""
 
-    subject = "the prediction"
+    subject, is_graded = "the prediction", True
 
     def __init__(self, black_box: BlackBox, x: np.ndarray, target: Any, confidence: float | None) -> None:
         if confidence is not None:
             raise ValueError("`confidence` is a class's probability, and a regressor has none. Leave it out.")
         self.black_box, self.confidence, self.is_additive = black_box, None, _is_additive(black_box)
+        self._outputs = _at_once(black_box) or (lambda series: black_box(series)[:, None])
         self.low, self.high = as_range(target, "A regressor's `target`")
         self.answer = black_box(x[None]).tolist()[0]
         self.target = range_words(self.low, self.high)
@@ -93,7 +99,7 @@ class RangeGoal:
         return np.asarray(labels == self.target)
 
     def margins(self, series: np.ndarray) -> np.ndarray:
-        return self.margins_of(self.black_box(series)[:, None])
+        return self.margins_of(self._outputs(series))
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
@@ -107,6 +113,14 @@ type Goal = ClassGoal | RangeGoal
 
 def _is_additive(black_box: BlackBox) -> bool:
     return isinstance(black_box.model, Estimator) and is_additive(black_box.model)
+
+
+def _at_once(black_box: BlackBox) -> Callable[[np.ndarray], np.ndarray] | None:
+    """Our default network's outputs, with its weights read once: the search asks in many small batches."""
+    model = black_box.model
+    if _is_additive(black_box) and (snapshot := model.model_.snapshot()):
+        return lambda series: model.target_.link(snapshot.scores(series)[0])
+    return None
 
 
 def as_range(given: Any, what: str) -> tuple[float, float]:

@@ -20,7 +20,9 @@ from keras_incnn.training.inference import BatchRunner
 from keras_incnn.training.loop import train
 
 _LATENT_SIZES = (2, 4, 8, 16, 32, 64)
-_EPOCHS, _FEWEST_STEPS, _BATCH = 60, 12, 64
+# An epoch has about this many steps: a step costs little more for a larger batch.
+_FEWEST_STEPS, _MOST_STEPS = 12, 16
+_EPOCHS, _BATCH = 60, 64
 _GROUPS, _SMALLEST_GROUP = 48, 3
 _USUAL = (0.2, 0.8)
 _BANDS = 6
@@ -152,7 +154,7 @@ def train_vae(X: np.ndarray, labels: np.ndarray, latent_dim: int, seed: int) -> 
     if not len(held):
         held = kept
     stop = keras.callbacks.EarlyStopping(patience=8, restore_best_weights=True)
-    run = partial(train, vae, batch_size=_BATCH, seed=seed)
+    run = partial(train, vae, batch_size=max(_BATCH, len(X) // _MOST_STEPS), seed=seed)
     run(_epoch(X[kept]), epochs=_EPOCHS, learning_rate=3e-3, validation_data=(X[held],), callbacks=[stop])
     run(_epoch(X), epochs=2, learning_rate=5e-4)
     return vae

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_incnn.explainers.lasts.choice import ever_more_variables
+from keras_incnn.explainers.lasts.choice import ever_more_variables, halves
 from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 _NEAREST, _HALVINGS, _WIDEST = 8, 4, 8.0
-_CHECKS = 5
+_CHECKS, _MOST_HALVED = 5, 2
 _ROUNDS, _STRIDE, _GAIN_STRIDE = 4, 0.7, 0.2
 
 
@@ -36,7 +36,7 @@ class Search:
         prototypes, groups = self._explore()
         if not len(prototypes):
             return None
-        prototypes, groups = self._narrow(prototypes, groups)
+        prototypes, groups = self._shorten(*self._narrow(prototypes, groups))
         best = self._halve(prototypes)[: self.batch // 2]
         way, home = self._close_in(prototypes[best], groups[best])
         way = self.refinement.undo_needless(self.refinement.smooth(way))
@@ -76,7 +76,7 @@ class Search:
         Labels alone do not say which are closest.
         """
         for _ in range(_ROUNDS):
-            if not np.median(margins) < margins.max() < 0:
+            if not self.vicinity.goal.is_graded or not -np.inf < margins.max() < 0:
                 break
             leaders = np.argsort(-margins)[: self.batch // 12 + 1]
             parents = np.resize(leaders, self.batch)
@@ -107,6 +107,25 @@ class Search:
         others = np.delete(np.arange(len(points)), winner)[: 2 * self.batch]
         kept = np.r_[winner, others[self.refinement.accepted(self._moves(points[others]))]]
         return points[kept], groups[kept]
+
+    def _shorten(self, points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Where several variables must change, try to do with half the time in one after another."""
+        whole = self.chosen.astype(bool)
+        self.chosen = np.tile(whole.astype(float), (len(self.vicinity.x), 1))
+        for _ in range(min(_MOST_HALVED, whole.sum()) * (len(set(self.space.habits.modes[whole])) > 1)):
+            before, masks = self.chosen, halves(self.vicinity, self.chosen)[: self.batch]
+            if not len(masks):
+                break
+            self.chosen = masks[self.refinement.margins(self._moves(points[:1]) * masks).argmax()]
+            some = slice(self.batch // 2)
+            found = self._climb(
+                points[some], groups[some], self.refinement.margins(self._moves(points[some]))
+            )
+            if not len(found[0]):
+                self.chosen = before
+                break
+            points, groups = found
+        return points, groups
 
     def _nearest_groups(self) -> np.ndarray:
         """The groups to draw from first. Also notes how the series differs from the middle of its own."""

@@ -11,6 +11,8 @@ from keras_incnn.explainers.lasts.vicinity import Vicinity
 from keras_incnn.results.lasts_rules import Branch, Rule, bridged, paths
 
 _VARIABLES = 4
+# A larger series than this costs more to ask about, so it gets fewer neighbours, down to enough for a tree.
+_PLAIN_SIZE, _ENOUGH = 256, 100
 # The neighbours are held in memory, so very large series get fewer.
 _QUARTER_VALUES, _SMALLEST_QUARTER = 1 << 22, 25
 
@@ -25,7 +27,10 @@ def fit_surrogate(
     rng: np.random.Generator,
 ) -> dict[str, Any]:
     """The fields of a `LASTSExplanation` that follow from the counterfactual, in `budget` queries."""
-    quarter = min(budget // 4, 1000, max(_QUARTER_VALUES // counterfactual.size, _SMALLEST_QUARTER))
+    affordable = max(budget // 4 * _PLAIN_SIZE // counterfactual.size, _ENOUGH)
+    quarter = min(
+        budget // 4, affordable, 1000, max(_QUARTER_VALUES // counterfactual.size, _SMALLEST_QUARTER)
+    )
     goal, anchors = vicinity.goal, np.stack([vicinity.x, counterfactual])
     neighbours, fresh = np.split(draw_neighbours(vicinity, counterfactual, 3 * quarter, rng), [2 * quarter])
     distant = draw_distant(vicinity, quarter, rng)
