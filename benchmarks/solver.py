@@ -17,7 +17,7 @@ from benchmarks import datasets
 from benchmarks.drifting import DRIFTS, drifting_log
 from benchmarks.planted_tasks import level, smooth_noise
 
-FIRST_SEED = 1000  # Settings were chosen on seeds below this.
+FIRST_SEED = 2000  # Settings were chosen on seeds below this.
 
 
 def drift(arguments: argparse.Namespace, numeric: bool = False) -> None:

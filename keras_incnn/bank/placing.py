@@ -15,10 +15,10 @@ type Arrays = dict[str, np.ndarray]
 
 NO_PAIRS = np.zeros((0, 2), int)
 
-_FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 4000, 12, 900, 30
+_FILTERS, _FILTERS_A_STEP, _MOST_FILTERS, _FEWEST_FILTERS = 3000, 8, 400, 30
 # One sample's filters at all of its steps are in memory at once.
 _FILTER_STEPS = 1 << 25
-_PAIR_FILTERS = 1500
+_PAIR_FILTERS = 500
 _WAVE_SCALE = 0.7
 _CHUNK_VALUES, _CHUNK_ROWS = 160_000, 3000
 _FLOOR = 0.2

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from keras_incnn.bank.placing import Family
+from keras_incnn.bank.thresholds import inverse
 from keras_incnn.solving.problem import Problem, sums_by
 
 _GRAM_SAMPLES = 1500
@@ -64,7 +65,7 @@ def principal_axes(
     """The `most` largest axes of the centred `features (columns, samples, width)`."""
     _, samples, width = features.shape
     thinned = features[:, :: -(-samples // _GRAM_SAMPLES)]
-    found = [_principal(thinned[:, :, start:end]) for start, end, *_ in families]
+    found = [_principal(thinned[:, :, start:end], -(-most // len(features))) for start, end, *_ in families]
     variances = np.concatenate([variance for variance, _ in found], axis=1)
     least = max(np.sort(variances, axis=None)[-most:][0], _LEAST_SHARE * variances.sum(axis=1).max(), 1e-12)
     position, axis = np.nonzero(variances >= least)
@@ -84,15 +85,25 @@ def principal_axes(
     )
 
 
-def _principal(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's variances `(columns, axes)` and unit directions `(columns, width, axes)`."""
+def _principal(features: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's largest variances `(columns, axes)`, and unit directions `(columns, width, axes)`."""
     _, samples, width = features.shape
-    if width <= samples:
+    if width <= min(samples, 2 * most):
         squares, directions = eigh(features.mT @ features, driver="evd")
-    else:
-        squares, directions = eigh(features @ features.mT, driver="evd")
-        directions = features.mT @ (directions / np.sqrt(squares.clip(1e-12))[:, None])
+        return squares / samples, directions
+    if samples > 2 * most:
+        # Random mixtures of the features span nearly all that the largest axes do.
+        sketch = features @ np.random.default_rng(0).standard_normal((width, most), np.float32)
+        features = _orthonormal(sketch.mT)[1].mT @ features
+    squares, directions = _orthonormal(features)
     return squares / samples, directions
+
+
+def _orthonormal(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The squared singular values of `rows (columns, few, many)`, and its vectors `(columns, many, few)`."""
+    squares, turn = eigh(rows @ rows.mT, driver="evd")
+    squares *= squares > 1e-6 * squares[:, -1:]  # The rest is rounding.
+    return squares, rows.mT @ (turn * inverse(np.sqrt(squares), 1e-12)[:, None])
 
 
 def _wandering(scores: np.ndarray, problem: Problem) -> np.ndarray:

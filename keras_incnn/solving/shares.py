@@ -5,6 +5,9 @@ from scipy.stats import t as student
 
 from keras_incnn.solving.problem import Problem, sums_by
 
+# Whether weak terms enter is decided once for all folds, so their spread falls short by about this much.
+_WIDENING = 1.35
+
 
 def shares(scores: dict[int, np.ndarray], terms: int, problem: Problem) -> dict[str, np.ndarray]:
     """`share`, `low` and `high` as `(1 + outputs, terms)`, and their `total`: for all samples, then by class.
@@ -25,7 +28,7 @@ def shares(scores: dict[int, np.ndarray], terms: int, problem: Problem) -> dict[
     (share, *refitted), folds = sizes / np.where(totals > 0, totals, 1), len(problem.folds)
     reach = np.ones_like(share)
     if folds > 2:
-        reach = student.ppf(0.975, folds - 1) * np.sqrt(folds - 1) * np.std(refitted, axis=0)
+        reach = _WIDENING * student.ppf(0.975, folds - 1) * np.sqrt(folds - 1) * np.std(refitted, axis=0)
     return {
         "share": share,
         "low": (share - reach).clip(0),
