@@ -6,6 +6,8 @@ import numpy as np
 from keras import ops
 from sklearn.base import RegressorMixin
 
+from keras_incnn.bank import familiar
+from keras_incnn.bank.arrays import as_float
 from keras_incnn.data import evidence_units
 from keras_incnn.data.validation import chunks
 from keras_incnn.estimators.base import SeriesEstimator
@@ -34,14 +36,14 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         It is wider where held-out errors were larger, and where readings are missing or unfamiliar.
         """
         X = self.check_input(X)
-        gaps = np.concatenate([np.isnan(chunk).mean(axis=1) for chunk in chunks(X)])
-        return self.errors_.interval(
-            np, self.predict(X), self._lost(np, gaps, self._marks(X)), self.model_.terms, coverage
-        )
+        lost = np.concatenate([self._lost(np, chunk) for chunk in chunks(X)])
+        return self.errors_.interval(np, self.predict(X), lost, self.model_.terms, coverage)
 
-    def _lost(self, xp: Any, gaps: Any, marks: Any) -> Any:
+    def _lost(self, xp: Any, x: Any) -> Any:
         """The share of each variable that cannot be relied on. A sensor is no surer than its conditions."""
-        lost = xp.where(marks, 1.0, gaps)
+        # Gaps count by their share, however unusual they are.
+        known = dict(self._familiar or {}, presence=np.zeros(x.shape[2], np.float32))
+        lost = xp.where(familiar.judge(xp, x, known)[0], 1.0, xp.mean(as_float(xp, xp.isnan(x)), axis=1))
         for position in self.model_.conditions:
             lost = xp.maximum(lost, lost[:, position : position + 1])
         return lost
@@ -63,8 +65,7 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
 
     def _answers(self) -> Answers:
         def of(series: Any, outputs: Any) -> dict[str, Any]:
-            gaps = ops.mean(ops.cast(ops.isnan(series), "float32"), axis=1)
-            lost = self._lost(ops, gaps, self.model_.doubt().marks(series))
+            lost = self._lost(ops, series)
             interval = self.errors_.interval(ops, outputs[:, 0], lost, self.model_.terms, COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 

@@ -58,6 +58,13 @@ def test_a_lost_or_stuck_sensor_widens_the_intervals_enough_to_cover(regressor):
         assert 0.83 < np.mean((low <= Y) & (high >= Y)) < 0.97
 
 
+def test_scattered_gaps_cost_little_width(regressor):
+    holed = X.copy()
+    holed[:, 1::3, 0] = np.nan
+    whole, wider = (np.diff(regressor.predict_interval(each)).mean() for each in (X, holed))
+    assert whole < wider < 2 * whole
+
+
 def test_the_papers_design_predicts_a_number_too():
     paper = ki.InCNNRegressor(filters=(4,), kernel_sizes=(3,), epochs=(20, 0), pairs=(), random_state=0)
     assert paper.fit(*planted(400, seed=0)[:2]).score(X, Y) > 0.95

@@ -75,9 +75,11 @@ def test_it_runs_under_saved_model_cli(folder):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_sample_that_is_not_finite_gets_no_answer_and_spoils_no_other(models, case):
+def test_a_sample_that_cannot_be_answered_gets_no_answer_and_spoils_no_other(models, case):
     X = UNSEEN.copy()
     X[1, 0, 2], X[4, 7, 1] = np.nan, -np.inf
+    if fitted(*case).model_.takes_gaps:
+        X[1], X[2, 0, 2], X[3, :, 1] = np.nan, np.nan, np.nan
     good = [0, 2, 3, 5, 6]
     for signature in ("serving_default", "explain"):
         outputs = call(models[case], signature, X)
