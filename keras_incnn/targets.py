@@ -103,6 +103,10 @@ class Target(ABC):
     def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """How the `gradient` at `scores` moves with `changes`, which are `(..., samples, outputs)`."""
 
+    def runner_up(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """What each sample's `y` would most likely be if it were wrong. A number has no such rival."""
+        return y
+
     @abstractmethod
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         """`(outputs,)`: the constant scores of least loss."""
@@ -208,6 +212,9 @@ class Classes(Target):
     def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
         probabilities = self.link(scores)
         return probabilities * (changes - np.vecdot(changes, probabilities)[..., None])
+
+    def runner_up(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        return np.where(np.arange(self.outputs) == y[:, None], -np.inf, scores).argmax(axis=1)
 
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         counts = np.bincount(y, weight, self.outputs)

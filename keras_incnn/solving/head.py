@@ -138,11 +138,11 @@ def judged(
     target, baseline = problem.target, problem.baseline
     # With the outputs first in memory, sums over them are fast.
     distance = np.asfortranarray(problem.held_out(scores) - baseline)
-    strangers = np.random.default_rng(0).permutation(problem.y)
+    rivals = target.runner_up(problem.y, baseline + distance)
 
     def loss(temperature: float) -> float:
         moved = baseline + np.float32(temperature) * distance
-        losses = target.loss(problem.y, moved) + problem.doubt * target.loss(strangers, moved)
+        losses = target.loss(problem.y, moved) + problem.doubt * target.loss(rivals, moved)
         return float(problem.testing_weight @ losses)
 
     temperature = 1.0

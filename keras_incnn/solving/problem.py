@@ -22,7 +22,7 @@ class Problem:
     Attributes:
         smoothing: How far each target is moved towards the baseline. Classes that separate then still have
             a solution, to which every sample contributes. The temperature makes up for the shrinking.
-        doubt: The share of the targets that the temperature takes to be at random, so that a flawless
+        doubt: The share of the targets that the temperature takes to be wrong, so that a flawless
             score on few units does not make the model certain.
     """
 
@@ -41,9 +41,10 @@ class Problem:
     def of(cls, target: Target, y: np.ndarray, weight: np.ndarray, units: np.ndarray, folds: Any) -> Self:
         samples, count = len(y), int(units.max()) + 1
         # It steadies a fit to little evidence, and would bend the link where there is much.
-        smoothing = max(min(0.1, 5 / count), min(0.4, (120 / samples) ** 4))
+        smoothing = max(min(0.1, (25 / count) ** 2), min(0.4, (120 / samples) ** 4))
+        doubt = max(0.7 / count, 1 / samples) * (1 - 1 / target.outputs)
         baseline = target.baseline(y, weight).astype(np.float32)
-        return cls(target, baseline, y, weight, units, folds, smoothing, max(0.5 / count, 1 / samples))
+        return cls(target, baseline, y, weight, units, folds, smoothing, doubt)
 
     def slopes(self, scores: np.ndarray) -> np.ndarray:
         """The gradient of each fit's weighted loss in its `scores (fits, outputs, samples)`."""
