@@ -132,7 +132,7 @@ class _Trial:
     def table(self) -> pd.DataFrame:
         """`error` is the standard error, over units, of the loss's distance from the least."""
         target, scored, lengths = self._target, self._scored, sorted(self._scores)
-        y, scores = self._y[scored], np.stack([self._scores[length][scored] for length in lengths])
+        y, scores = self._y[scored], np.array([self._scores[n][scored] for n in lengths], float)
         losses = target.loss(y, scores)
         excess = pd.DataFrame((losses - losses[losses.mean(axis=1).argmin()]).T)
         error = np.linalg.norm((excess - excess.mean()).groupby(self._unit[scored]).sum(), axis=0) / len(y)

@@ -100,7 +100,7 @@ class Story:
             "variables": shown,
             "lanes": ["true"] * (line.true_events is not None)
             + ["found"] * (line.classes is not None)
-            + ["data"],
+            + ["data"] * bool((events["lane"] == "data").any()),
             "edges": line.offsets[1:-1][: _OVERVIEW_POINTS // 10].tolist(),
             "overview": overview,
             "bars": {name: events[name].tolist() for name in ("lane", "first", "last", "label")},

@@ -68,7 +68,7 @@ class Timeline(Result):
             "time": self.times,
         }
         if self.classes is None:
-            table |= {"prediction": self.outputs[:, 0], "given": self.given}
+            table |= {"prediction": self.outputs[:, 0], "given_target": self.given}
         else:
             classes = pd.array(self.classes.tolist())
             codes = np.where(self.answered, np.nan_to_num(self.outputs).argmax(axis=1), -1)

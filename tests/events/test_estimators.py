@@ -67,7 +67,7 @@ def test_a_regressor_answers_every_row_and_raises_no_alarms():
     frame.loc[400:449, "heat"] = np.nan
     line = reg.scan(frame, level(frame))
     rows = line.to_frame()[9:]
-    assert np.abs(rows["prediction"] - rows["given"]).max() < 0.3 and line.scores is None
+    assert np.abs(rows["prediction"] - rows["given_target"]).max() < 0.3 and line.scores is None
     assert line.events[["kind", "start", "end"]].to_numpy().tolist() == [["missing", 400, 449]]
     live = reg.monitor()
     assert [live.update(row).prediction for row in frame[:20].to_dict("records")][9:] == [
