@@ -59,15 +59,13 @@ def scan(clf: Any, log: pd.DataFrame) -> None:
 def monitor(clf: Any, log: pd.DataFrame) -> None:
     live, rows, process = clf.monitor(), log[NAMES].to_numpy(), psutil.Process()
     ours, single = [], []
-    for lap in range(6):
-        part = range(1000 * lap + WINDOW, 1000 * (lap + 1) + WINDOW)
+    for lap in range(11):
+        part = range(200 * lap + WINDOW, 200 * (lap + 1) + WINDOW)
         ours.append(timed(lambda part=part: [live.update(rows[i], i) for i in part])[0])
         single.append(
             timed(lambda part=part: [clf.predict_proba(rows[None, i - WINDOW : i]) for i in part])[0]
         )
-    print(
-        f"update: {np.median(ours[1:]):.3f} ms; predict_proba of one window: {np.median(single[1:]):.3f} ms"
-    )
+    print(f"update: {5 * np.median(ours[1:]):.2f} ms; predict_proba: {5 * np.median(single[1:]):.2f} ms")
     live = clf.monitor()
     for i, row in enumerate(rows, 1):
         live.update(row, i)

@@ -89,7 +89,7 @@ class ClassTracker:
 
     def _event(self, alarm: _OpenAlarm, ongoing: bool) -> Event:
         rows, times = zip(alarm.start, alarm.end, strict=True)
-        label, confidence = self._classes[alarm.code], float(alarm.total / alarm.count)
+        label, confidence = self._classes[alarm.code], round(float(alarm.total / alarm.count), 6)
         event = Event(self._recording, self._kind, label, rows[0], rows[1], times[0], times[1], ongoing)
         return replace(event, confidence=confidence, peak=alarm.peak, window=alarm.window)
 

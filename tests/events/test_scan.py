@@ -30,7 +30,9 @@ def test_a_fault_is_one_event_with_its_time_and_its_reason():
     assert 204 <= event.start <= 208 and 303 <= event.end <= 307 and event.why.startswith("flow was 2.")
     assert event.start_time == frame["time"][event.start] and str(event.end_time).endswith("+01:00")
     rows = line.to_frame()
-    assert event.confidence == pytest.approx(rows["probability_high"][event.start : event.end + 1].mean())
+    assert event.confidence == pytest.approx(
+        rows["probability_high"][event.start : event.end + 1].mean(), abs=1e-6
+    )
     assert rows["label"].isna().tolist() == [True] * 9 + [False] * 591
     assert rows.index[rows["alarm"].notna()].tolist() == list(range(event.start, event.end + 1))
     delay = event.start - 200

@@ -107,7 +107,7 @@ def read_stream(file: BufferedIOBase, roles: Roles, source: str = "Standard inpu
             block, line = layout.body, layout.header.first_line
         table, line = layout.table([block], line), line + len(block.splitlines())
         if any(cells.null_count < len(cells) for cells in table.columns):
-            yield Joined(source, [tidied(table, account)], roles, account).recordings()
+            yield Joined(source, [tidied(table, account)._replace(name="stdin")], roles, account).recordings()
     if layout is None:
         raise failure if head else NoTableError(f"{source} holds no rows.")
 
