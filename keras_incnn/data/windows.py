@@ -132,6 +132,24 @@ class _Subset(_View):
         return np.asarray(self.source[self.index[index]])
 
 
+@dataclass(frozen=True, eq=False)
+class Chained(_View):
+    """The samples of `first`, then those of `second`. Neither is copied whole."""
+
+    first: Series
+    second: Series
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.first) + len(self.second), *self.first.shape[1:]
+
+    def _gather(self, index: Any) -> np.ndarray:
+        index = np.arange(len(self))[index]
+        batch, early = np.empty((*index.shape, *self.shape[1:]), np.float32), index < len(self.first)
+        batch[early], batch[~early] = self.first[index[early]], self.second[index[~early] - len(self.first)]
+        return batch
+
+
 def take(X: Any, index: Any) -> Any:
     """The samples of `X` at `index`, as a view. Part of a `Windows` is a `Windows`.
 

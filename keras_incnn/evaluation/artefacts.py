@@ -10,6 +10,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.tree import DecisionTreeRegressor
 
 from keras_incnn.data.layout import Layout
+from keras_incnn.data.lengths import lengths_of
 from keras_incnn.data.readers.account import quote
 from keras_incnn.data.validation import Series, chunks
 from keras_incnn.data.windows import Windows
@@ -77,9 +78,7 @@ def _likely_leaks(
 
 def _lengths(X: Series) -> np.ndarray:
     """Each sample's rows, before it was stretched or padded."""
-    if isinstance(X, Windows):
-        return X.ends - X.starts + 1
-    return X.shape[1] - np.concatenate([np.isnan(chunk).all(axis=2).argmin(axis=1) for chunk in chunks(X)])
+    return X.ends - X.starts + 1 if isinstance(X, Windows) else lengths_of(X)
 
 
 def _length_skill(target: Target, lengths: np.ndarray, y: np.ndarray) -> float:

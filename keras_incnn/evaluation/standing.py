@@ -8,7 +8,7 @@ import pandas as pd
 
 from keras_incnn.data.overlap import hash_samples, locate
 from keras_incnn.data.validation import Series
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Chained, Windows
 
 _MOST_FINGERPRINTS = 4096
 
@@ -111,26 +111,7 @@ def share_a_source(a: Series, b: Series) -> bool:
     return isinstance(a, Windows) and isinstance(b, Windows) and a.rows is b.rows
 
 
-@dataclass(frozen=True)
-class _Chained:
-    """The samples of `first`, then those of `second`, read in slices so that neither is copied whole."""
-
-    first: Series
-    second: Series
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return len(self), *self.first.shape[1:]
-
-    def __len__(self) -> int:
-        return len(self.first) + len(self.second)
-
-    def __getitem__(self, index: slice, /) -> np.ndarray:
-        start, stop = (max(end - len(self.first), 0) for end in index.indices(len(self))[:2])
-        return np.concatenate([self.first[index], self.second[start:stop]])
-
-
 def _join(train: Any, X: Any) -> Series:
     return (
-        replace(train, first=np.r_[train.first, X.first]) if share_a_source(train, X) else _Chained(train, X)
+        replace(train, first=np.r_[train.first, X.first]) if share_a_source(train, X) else Chained(train, X)
     )

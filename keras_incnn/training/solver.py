@@ -1,14 +1,16 @@
 """Fitting the default `InCNN` directly. The arithmetic is in `keras_incnn.solving`."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from keras_incnn.data.layout import Layout, labels_of
+from keras_incnn.data.lengths import ranges_of, twins
 from keras_incnn.data.splits import partition_of
 from keras_incnn.data.validation import Series, as_series
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Chained, Windows
 from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.solving.problem import Problem
@@ -80,7 +82,7 @@ def started(model: Any, task: Task) -> tuple[Solver, Layout]:
     layout = Layout(X, y, groups)
     # The folds do not follow the seed, so that it hardly matters.
     units, folds = partition_of(layout, _FOLDS, 0)
-    problem = Problem.of(target, y, weight, units, folds)
+    X, problem = _with_even_lengths(X, Problem.of(target, y, weight, units, folds))
     solver = Solver(X, model.design.intake(), problem, model.design.bank.seed or 0)
     solver.singles()
     return solver, layout
@@ -117,7 +119,22 @@ def solved(
     if layout.lone.all() and not layout.recording.any():
         stored["supported"][:], stored["stands_in_for"][:] = False, -1
     stored["mean_maps"] = np.zeros_like(stored["usual_cells"])
-    return Fit(fitted, solution.held_out, solver.whole.units, solution.term_scores, stored, solution.rows)
+    count = len(task.y)  # Any twins come after the real samples.
+    held_out, units, real = solution.held_out[:count], solver.whole.units[:count], solution.rows < count
+    return Fit(fitted, held_out, units, solution.term_scores[: real.sum()], stored, solution.rows[real])
+
+
+def _with_even_lengths(X: Series, problem: Problem) -> tuple[Series, Problem]:
+    """The samples and then their twins, among which length says nothing of the target."""
+    kind = problem.y if isinstance(problem.target, Classes) else ranges_of(problem.y)
+    if (added := twins(X, kind, problem.weight, problem.left_out_of)) is None:
+        return X, problem
+    source = np.r_[: len(X), added.owner]
+    weight = np.r_[problem.weight, added.weight].astype(np.float32)
+    folds = [tuple(np.flatnonzero(np.isin(source, part)) for part in fold) for fold in problem.folds]
+    return Chained(X, added.X), replace(
+        problem, y=problem.y[source], weight=weight / weight.mean(), units=problem.units[source], folds=folds
+    )
 
 
 def _network(config: dict[str, Any], pairs: Any) -> Any:
