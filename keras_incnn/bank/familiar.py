@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_incnn.bank.arrays import Weights, anywhere, count, samples_last
+from keras_incnn.bank.arrays import Weights, anywhere, as_float, count, samples_last
 from keras_incnn.data.validation import Series, chunks
 
 FAR = 0.5  # Beyond the training range, in widths of that range.
@@ -117,7 +117,7 @@ def fit(X: Series) -> dict[str, np.ndarray]:
         "presence": presence.min(axis=1) * _LEAST_PRESENCE,
     }
     if strays:
-        below, above = (_span(np.concatenate(strays[side::2]), 0) for side in (0, 1))
+        below, above = (_span(np.concatenate(strays[side::2], dtype=float), 0) for side in (0, 1))
         # A stray's neighbourhood is familiar too, since it may be a rare state and no fault of the sensor.
         learned |= {
             "low_strays_from": low - (1 + IMPOSSIBLE) * (low - below[0]),
@@ -126,7 +126,10 @@ def fit(X: Series) -> dict[str, np.ndarray]:
             "high_strays_to": high + (1 + IMPOSSIBLE) * (above[1] - high),
         }
     weights = {name: learned.get(name, np.full_like(low, np.nan)) for name in UNADAPTED}
-    return {name: np.where(np.isnan(w), UNADAPTED[name], w).astype(np.float32) for name, w in weights.items()}
+    with np.errstate(over="ignore"):  # The neighbourhood of a placeholder such as 3e38 has no end.
+        return {
+            name: np.where(np.isnan(w), UNADAPTED[name], w).astype("float32") for name, w in weights.items()
+        }
 
 
 def limits(weights: Weights, minor: np.ndarray) -> dict[str, np.ndarray]:
@@ -189,8 +192,12 @@ def _strays(x: Any, known: Weights) -> Any:
 
 
 def _rows(xp: Any, x: Any) -> Any:
-    """How many rows of each sample hold a reading, and at least 1. So padding is no absence."""
-    return xp.maximum(count(xp, xp.any(~xp.isnan(x), axis=1)), 1.0)
+    """The rows in which each sample should have readings.
+
+    Padding is no absence, but an outage of all sensors looks like it. So only half a window is excused.
+    """
+    begun = xp.cumsum(as_float(xp, xp.any(~xp.isnan(x), axis=1)), axis=0) > 0
+    return xp.maximum(count(xp, begun), x.shape[0] / 2)
 
 
 def _extremes(xp: Any, x: Any) -> tuple[Any, Any, Any]:

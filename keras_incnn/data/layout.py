@@ -108,7 +108,9 @@ def _neighbours_are_alike(X: Series, label: np.ndarray, recording: np.ndarray, w
     head = slice(_PROBED_SAMPLES)
     label, recording = label[head], recording[head]
     signals = map(Signal.of, chunks(take(X, head)))
-    traits = [(s.level, s.spread, (s.centred * np.roll(s.centred, 1, 0)).sum(-1, float)) for s in signals]
+    traits = [
+        (s.level, s.spread, np.vecdot(s.centred, np.roll(s.centred, 1, 0), dtype=float)) for s in signals
+    ]
     ranks = pd.DataFrame(np.hstack([np.vstack(chunk) for chunk in traits]).T).rank()
     centred = (ranks - ranks.groupby(label).transform("mean")).fillna(0).to_numpy()
     neighbours = (label[1:] == label[:-1]) & (recording[1:] != recording[:-1])

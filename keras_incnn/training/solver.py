@@ -131,7 +131,7 @@ def _with_even_lengths(X: Series, problem: Problem) -> tuple[Series, Problem]:
         return X, problem
     source = np.r_[: len(X), added.owner]
     weight = np.r_[problem.weight, added.weight].astype(np.float32)
-    folds = [tuple(np.flatnonzero(np.isin(source, part)) for part in fold) for fold in problem.folds]
+    folds: Any = [tuple(np.flatnonzero(np.isin(source, part)) for part in fold) for fold in problem.folds]
     return Chained(X, added.X), replace(
         problem, y=problem.y[source], weight=weight / weight.mean(), units=problem.units[source], folds=folds
     )

@@ -3,6 +3,7 @@ import pytest
 from scipy.special import softmax
 
 from keras_incnn.bank import doubt, familiar
+from keras_incnn.data import evidence_units
 
 PRESSURE, FLOW = 0, 1
 
@@ -100,9 +101,18 @@ def test_odd_sensors_can_still_break():
 
 
 def test_padding_is_no_absence():
-    X = plant(1)
-    X[:, :17] = np.nan
+    X, trained = plant(1), plant(0)
+    X[:, :12] = np.nan
     assert not inspect(X).marks.any()
+    X[:, :17] = trained[0, :17] = np.nan
+    assert not inspect(X, trained).marks.any()
+
+
+@pytest.mark.parametrize("rows", [slice(17), slice(10, None), slice(5, 15)])
+def test_an_outage_of_all_sensors_is_absence(rows):
+    X = plant(1)
+    X[:, rows] = np.nan
+    assert inspect(X).marks.all()
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -133,3 +143,12 @@ def test_doubt_keeps_the_class_and_caps_the_probability(classes, size):
     assert (after > np.minimum(before, 0.75) - 0.05).all()
     np.testing.assert_allclose(softmax(logits * minor, axis=1).max(axis=1), before, atol=0.002)
     assert (none == 1).all()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("placeholder", [1e20, -3e38])
+def test_a_huge_placeholder_overflows_nothing(placeholder):
+    X = plant(1)
+    X[::3, 2, 0] = placeholder
+    assert not inspect(X, X).marks.any()
+    assert evidence_units(X).max() + 1 == len(X)
