@@ -5,7 +5,7 @@ a key measures is part of the file format.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -133,6 +133,12 @@ def _missing(signal: Signal) -> np.ndarray:
     return 100 - 100 * _ratio(signal.count, signal.steps - np.asarray(signal.padding))
 
 
+def _time_of_gaps(signal: Signal) -> np.ndarray:
+    steps = np.arange(signal.steps, dtype=np.float32)
+    missing = ~signal.seen & (steps >= np.asarray(signal.padding)[..., None])
+    return _ratio(missing @ steps, missing.sum(axis=-1))
+
+
 def _correlation(first: Signal, second: Signal, lag: int = 0) -> np.ndarray:
     """Pearson's, of `first` with `second` as it is `lag` steps later."""
     if lag < 0:
@@ -203,7 +209,13 @@ _OF_A_VARIABLE = [
         complexity=2,
     ),
 ]
-OF_A_VARIABLE = {trait.name: trait for trait in _OF_A_VARIABLE}
+OF_A_VARIABLE = {trait.name: trait for trait in _OF_A_VARIABLE} | {
+    "time of gaps": replace(
+        _time_of("gaps", _time_of_gaps, "The mean time of the steps without a value", 1),
+        name="missing",
+        noun="time of missing values",
+    )
+}
 
 OF_A_PAIR = {
     "gap": Trait(

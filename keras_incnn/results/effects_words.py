@@ -218,7 +218,9 @@ def _amount(value: float) -> str:
 
 def _format(span: float, apart: Any = ()) -> Callable[[float], str]:
     """Shows values of one trait with the digits that its `span` calls for, and that tell some `apart`."""
-    gaps = np.diff(np.unique([value for value in apart if isfinite(value)]))
+    values = np.unique([value for value in apart if isfinite(value)])
+    # A placeholder such as 1e20 stretches the span, and must not round the readings away.
+    gaps, span = np.diff(values), min(span, 200 * np.abs(values).max(initial=0) or span)
     decimals = ceil(-log10(np.clip(gaps.min(initial=span) / 2, span / 2000, span / 20)))
 
     def show(value: float) -> str:

@@ -18,6 +18,7 @@ LITERAL = {
     "time of trough": lambda s: s.idxmin(),
     "largest jump": lambda s: s.dropna().diff().abs().max(),
     "missing": lambda s: 100 * s.isna().mean(),
+    "time of gaps": lambda s: s.index.to_series()[s.isna()].mean(),
 }
 
 

@@ -91,3 +91,19 @@ def test_under_conditions_a_sensor_is_told_against_what_they_lead_one_to_expect(
     assert re.fullmatch(
         r"heat's level for its conditions was 1\.\d+, .*: that takes 1\d off the prediction", told
     )
+
+
+def test_when_values_are_missing_is_told_as_such():
+    X, y = np.random.default_rng(0).normal(size=(160, 12, 2)), np.arange(160) % 2
+    X[y == 1, 8:, 1] = X[y == 0, :4, 1] = np.nan
+    effect = ki.InCNNClassifier(random_state=0).fit(X, y).effects()[("x2",)]
+    assert effect.trait == "missing" and "its time of missing values is later" in str(effect)
+
+
+def test_a_placeholder_does_not_round_the_readings_away():
+    rng, y = np.random.default_rng(0), np.arange(200) % 2
+    X = rng.normal(size=(200, 12, 1)) / 2 + 3 + 2 * y[:, None, None]
+    X[:20, 5] = 1e20
+    sentence = str(ki.InCNNClassifier(random_state=0).fit(X, y).effects()[("x1",)])
+    said = [float(number) for number in re.findall(r"(?:usually|against) ([\d.]+)", sentence)[:2]]
+    assert 2 < said[1] < said[0] < 6, sentence
