@@ -63,6 +63,9 @@ def _likely_leaks(
     is_classes, leaks = isinstance(target, Classes), {}
     for name, values, moved in zip(names, last.T, moves[order[1:]].T, strict=True):
         known = ~np.isnan(values)
+        if is_classes and not known.all() and _names_a_class(known, y):
+            leaks[name] = "whether it has a value gives the label"
+            continue
         if known.sum() < max(_FEWEST_SAMPLES, len(y) / 2):
             continue
         values, labels = values[known].astype(float), y[known]

@@ -58,9 +58,15 @@ def _bounded(figure: Figure, units: Units) -> np.ndarray:
     squares, variance = np.square(deviations), units.variance(deviations) * (count - 1) / count
     # A spread that a few units make is itself poorly known (Satterthwaite).
     freedom = np.fmin(2 * count * squares.mean(axis=0) ** 2 / squares.var(axis=0), bearing - 1)
-    reach = stdtrit(np.maximum(freedom, 1), _UPPER_TAIL) * np.sqrt(variance)
-    reach = np.where(bearing < 2, np.inf, reach)
+    reach, plain = (
+        stdtrit(np.maximum(f, 1), _UPPER_TAIL) * np.sqrt(variance) for f in (freedom, bearing - 1)
+    )
+    reach, plain = np.where(bearing < 2, np.inf, [reach, plain])
     if figure.kind == "share":
+        # However ill known its spread, a share varies no more than if each unit were all right or all wrong.
+        reach = np.minimum(
+            reach, np.maximum(plain, ndtri(_UPPER_TAIL) * np.sqrt(value * (1 - value) / bearing))
+        )
         low, high = _wilson(value, reach, bearing)
     elif figure.kind == "mean":
         low, high = value - reach, value + reach
@@ -79,4 +85,4 @@ def _wilson(share: np.ndarray, reach: np.ndarray, units: np.ndarray) -> tuple[np
     doubt = np.where(agree, ndtri(_UPPER_TAIL) ** 2 / units, reach**2 / (share * (1 - share))).clip(max=1e12)
     half = np.sqrt(doubt * share * (1 - share) + doubt**2 / 4)
     low, high = ((share + doubt / 2 + side * half) / (1 + doubt) for side in (-1, 1))
-    return low.clip(0, 1), high.clip(0, 1)
+    return low.clip(0, 1).round(9), high.clip(0, 1).round(9)

@@ -162,3 +162,15 @@ def test_bad_input_is_named(change, message):
     X, y = samples((0.5, 0.5), 20)
     with pytest.raises((ValueError, TypeError), match=message):
         ki.evaluate(**{"estimator": CLASSIFIER, "X": X, "y": y} | change)
+
+
+@pytest.mark.parametrize("mistakes", [1, 2, 5])
+def test_a_few_mistakes_among_independent_samples_get_the_binomial_interval(mistakes):
+    y = np.arange(200) % 2
+    X = (
+        np.random.default_rng(0).normal(size=(200, 4, 1))
+        + 9 * (y ^ (np.arange(200) < mistakes))[:, None, None]
+    )
+    checked = ki.evaluate(LogisticRegression(), X, y, np.arange(200))
+    expected = binomtest(200 - mistakes, 200).proportion_ci(method="wilson")
+    assert checked.intervals["accuracy"] == pytest.approx(tuple(expected), abs=0.002)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.dummy import DummyClassifier
 
 import keras_incnn as ki
 from keras_incnn.data import sliding_windows
@@ -115,3 +116,11 @@ def test_classes_that_were_logged_at_different_rates_are_refused(recording):
     log = plant(0, 0, time=time, label=state, state=state)
     with pytest.raises(ValueError, match="'alarm' has a row every 1 s, and 'calm' every 5 s"):
         ki.data.read(log, label="label", recording=recording, variables=["flow"]).windows(20)
+
+
+def test_a_column_that_is_filled_only_during_the_fault_is_a_likely_leak():
+    rng = np.random.default_rng(1)
+    log = plant(0, severity=np.where(STATE, rng.random(3000), np.nan))
+    log.loc[rng.random(3000) < 0.3, "flow"] = np.nan
+    checked = ki.evaluate(DummyClassifier(), sliding_windows([log], [STATE], 20))
+    assert checked.leaks == {"severity": "whether it has a value gives the label"}
