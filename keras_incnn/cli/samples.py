@@ -99,7 +99,7 @@ class Habit:
             stretch = source.stretch or self.reading.get("stretch", not self.takes_gaps)
             windows, gaps = recordings.whole(self.steps, labelled=False, stretch=stretch), []
         else:
-            windows = recordings.windows(self.steps, source.step or self.step, labelled=False)
+            windows = recordings.windows(self.steps, source.step or self.step, labelled=False, empty=True)
             gaps = _rows_without_an_answer(recordings, windows)
         warnings = self.warnings(recordings.interval)
         return Input(windows, recordings, [*recordings.describe(windows), *gaps, *warnings], tuple(warnings))

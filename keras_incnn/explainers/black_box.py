@@ -95,13 +95,13 @@ class BlackBox:
             raise ValueError("The black box gives no probabilities.")
         return rows
 
-    def check_input(self, X: Any) -> Series:
+    def check_input(self, X: Any, empty: bool = True) -> Series:
         if self._ours:
-            return self.model.check_input(X)
+            return self.model.check_input(X, empty=empty)
         gaps = getattr(self.model, "takes_gaps", False)
         X = as_series(np.asarray(X)[..., 0] if getattr(X, "shape", ())[3:] == (1,) else X, gaps=gaps)
         shape = [size or found for size, found in zip(self.shape, X.shape[1:], strict=True)]
-        return as_series(X, shape, gaps=gaps)
+        return as_series(X, shape, gaps=gaps, empty=empty)
 
     def codes(self, target: Any, samples: int) -> np.ndarray:
         """The class position for each of `samples`, from one label or from a label each."""

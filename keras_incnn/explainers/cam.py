@@ -42,7 +42,7 @@ class _ActivationMapper:
         `target` is one label or a label for each series. By default it is the predicted class.
         """
         box = self._box
-        X = box.check_input(X)
+        X = box.check_input(X, empty=False)
         known = getattr(box.model, "variable_names_", getattr(X, "variable_names", None))
         names = as_names(known if self._variable_names is None else self._variable_names, X.shape[2])
         of_head = None if box.network_predicts else box.probabilities(X)

@@ -75,7 +75,7 @@ def write_report(
     """
     _check(Path(path), clf, counterfactuals)
     if isinstance(X, Recordings):
-        windows = X.windows(clf.input_shape_[0], clf.step_, labelled=False)
+        windows = X.windows(clf.input_shape_[0], clf.step_, labelled=False, empty=clf.model_.takes_gaps)
         X, times = windows, X.step_times(windows)
     with atomic_write(path) as draft:
         if lasts is not None:

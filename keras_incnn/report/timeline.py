@@ -127,6 +127,7 @@ def _gathered(line: Timeline) -> pd.DataFrame:
 def _telling(event: pd.Series, line: Timeline, ends: np.ndarray, cases: Cases) -> int:
     """The sample nearest to the event's peak or middle. One that has the event's class is preferred."""
     row = (event["first"] + event["last"]) // 2
+    ends = np.where(np.isnan(cases.answers.predicted), np.inf, ends)  # Only an answer can be explained.
     if event["lane"] != "found" or line.classes is None:
         return int(np.abs(ends - row).argmin())
     row = event["first"] + event["peak"] - event["start"]

@@ -50,3 +50,13 @@ def test_conditions_are_taken_by_name(run, plant):
     assert "Leave out --model mtex" in run(f"{line} flow --model mtex").err
     assert run(f"{line} flow").status == 0
     assert ki.load("m.keras").model_.conditions == [2]
+
+
+def test_windows_without_any_value_keep_their_rows_and_are_counted(run, model, plant):
+    plant.loc[100:139, list(ki.load(model).variable_names_)] = np.nan
+    plant.to_csv("new.csv")
+    found = run(f"predict {model} new.csv --json").json
+    unanswered = [row["end"] for row in found["predictions"] if row["label"] is None]
+    assert len(found["predictions"]) == 119 and unanswered == list(range(107, 140, 4))
+    assert found["unscored"] == {"hold no value": 9}
+    assert run(f"explain {model} new.csv --out r.html --counterfactuals 1").status == 0

@@ -19,7 +19,9 @@ def test_twins_give_each_class_each_length_from_rows_of_its_own_class_and_fold()
     added = twins(X, y, np.ones(100), fold)
 
     held = np.zeros((3, 31))
-    np.add.at(held, (np.r_[y, y[added.owner]], np.r_[lengths, lengths_of(added.X)]), np.r_[[1] * 100, added.weight])
+    np.add.at(
+        held, (np.r_[y, y[added.owner]], np.r_[lengths, lengths_of(added.X)]), np.r_[[1] * 100, added.weight]
+    )
     np.testing.assert_allclose(held[:, [5, 12, 30]], [[60] * 3, [30] * 3, [10] * 3])
     for extreme in (np.nanmin, np.nanmax):
         np.testing.assert_array_equal(extreme(added.X, axis=(1, 2)), X[added.owner, -1, 0])
@@ -49,3 +51,10 @@ def test_a_real_cause_is_learnt_and_holds_when_the_lengths_swap():
     clf = ki.InCNNClassifier(random_state=0).fit(noise(12 + 12 * y, y), y)
     assert clf.score(noise(24 - 12 * y, y, seed=1), y) > 0.93
     assert clf.importances().supported == [("x1",)]
+
+
+def test_a_sample_without_any_value_gets_no_map():
+    y = np.arange(40) % 2
+    clf = ki.InCNNClassifier(random_state=0).fit(noise([6] * 40, y), y)
+    with pytest.raises(ValueError, match="Sample 0 of X holds only NaN"):
+        ki.explainers.LayerCAM(clf).explain(np.full((1, 6, 2), np.nan))

@@ -48,18 +48,21 @@ class Recordings:
         rows = np.array(stretches.ffill(limit=MAX_HELD_ROWS), np.float32, order="C")
         return replace(self, rows=rows, held=np.isnan(self.rows).sum() - np.isnan(rows).sum())
 
-    def windows(self, window: int, step: int | None = None, *, labelled: bool = True) -> Windows:
+    def windows(
+        self, window: int, step: int | None = None, *, labelled: bool = True, empty: bool = False
+    ) -> Windows:
         """Windows of `window` rows, one every `step`, that cross no recording and no gap in time.
 
         A window takes the label of its last row, and the last window of a stretch ends at its last row.
         One whose label is missing is left out. With `labelled=False` it is kept, and its label is None.
+        With `empty`, one without any value is kept too, for a model that takes gaps.
         """
         step, bounds, said = default_step(window, step), np.r_[self.breaks, len(self.rows)], Account()
         if (short := np.diff(bounds) < window).all():
             longest = f"Its recordings, cut at gaps in time, can give {np.diff(bounds).max():,} at most"
             raise DataFileError(f"{self.source} has no {window} rows on end for a window. {longest}.")
         first = first_rows(bounds, window, step)[0]
-        kept, y = self._choose(first, first + window, labelled, "Windows", said)
+        kept, y = self._choose(first, first + window, labelled, "Windows", said, empty)
         what = "Recordings or stretches shorter than a window, left out"
         said.count_rows(what, short, lambda i: quote(self.names[self._recording(bounds[i])]))
         first, at = first[kept], self._recording(first[kept])
@@ -166,12 +169,21 @@ class Recordings:
         offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
         return np.array([offsets[name] for name in windows.groups], int)
 
-    def _choose(self, first: np.ndarray, stop: np.ndarray, labelled: bool, noun: str, said: Account) -> tuple:
+    def _choose(
+        self,
+        first: np.ndarray,
+        stop: np.ndarray,
+        labelled: bool,
+        noun: str,
+        said: Account,
+        empty: bool = False,
+    ) -> tuple:
         """Which samples are kept, and their `y`. They need a value, or after `filled` all of them."""
         kept, needs_all = np.ones(len(first), bool), self.held is not None
         if np.isnan(self.rows.min()):
-            empty = np.r_[0, np.cumsum((np.any if needs_all else np.all)(np.isnan(self.rows), axis=1))]
-            kept = empty[stop] - empty[first] < (1 if needs_all else stop - first)
+            lacking = np.r_[0, np.cumsum((np.any if needs_all else np.all)(np.isnan(self.rows), axis=1))]
+            kept = lacking[stop] - lacking[first] < (1 if needs_all else stop - first)
+        kept |= empty and not needs_all and kept.any()
         said.count(f"{noun} with {'missing' if needs_all else 'no'} values, left out", (~kept).sum())
         if not kept.any():
             name = quote(self.variable_names[np.isnan(self.rows).sum(axis=0).argmax()])
