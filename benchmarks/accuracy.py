@@ -80,7 +80,8 @@ def summaries(X: np.ndarray) -> np.ndarray:
 
 def boosting(seed: int) -> Any:
     trees = HistGradientBoostingClassifier(learning_rate=0.05, max_depth=4, max_iter=150, random_state=seed)
-    return make_pipeline(FunctionTransformer(summaries), trees)
+    # The trees cannot bin a summary that is never there.
+    return make_pipeline(FunctionTransformer(lambda X: np.nan_to_num(summaries(X), nan=-1e9)), trees)
 
 
 class KerasRecipe:

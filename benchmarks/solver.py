@@ -5,6 +5,7 @@ python -m benchmarks.solver DATA_FOLDER [drift numbers intervals seeds windows c
 
 import argparse
 import time
+from itertools import combinations
 from pathlib import Path
 
 import joblib
@@ -16,8 +17,10 @@ import keras_incnn as ki
 from benchmarks import datasets
 from benchmarks.drifting import DRIFTS, drifting_log
 from benchmarks.planted_tasks import level, smooth_noise
+from keras_incnn.targets import Classes
+from keras_incnn.training.solver import Task, solved
 
-FIRST_SEED = 2000  # Settings were chosen on seeds below this.
+FIRST_SEED = 3000  # Settings were chosen on seeds below this.
 
 
 def drift(arguments: argparse.Namespace, numeric: bool = False) -> None:
@@ -78,9 +81,21 @@ def intervals(arguments: argparse.Namespace) -> None:
 def seeds(arguments: argparse.Namespace) -> None:
     for name, load in {"AReM": datasets.arem_by_recording, "SKAB": datasets.skab}.items():
         train = load(arguments.data)[0]
-        fits = (ki.InCNNClassifier(random_state=seed).fit(*train) for seed in range(5))
-        shares = pd.DataFrame([dict(fitted.importances().scores) for fitted in fits]).fillna(0)
-        print(f"{name}: the largest move of a share between five seeds is {np.ptp(shares, axis=0).max():.3f}")
+        codes = np.unique(train.y, return_inverse=True)[1]
+        by_state = [
+            ki.InCNNClassifier(random_state=seed).fit(*train).importances().scores for seed in range(2)
+        ]
+        by_filters = []
+        for seed in range(4):
+            config = {"input_shape": train.X.shape[1:], "num_classes": codes.max() + 1, "seed": seed}
+            task = Task(train.X, codes, train.groups, None, Classes.of(codes))
+            pairs = np.array(list(combinations(range(train.X.shape[2]), 2)))
+            fit = solved(config, task, pairs, False, None)
+            by_filters.append(dict(zip(fit.network.terms, fit.explanations["share"][0], strict=True)))
+        moves = [np.ptp(pd.DataFrame(map(dict, s)).fillna(0), axis=0).max() for s in (by_state, by_filters)]
+        print(
+            f"{name}: a share moves by {moves[0]:.3f} with `random_state`, {moves[1]:.3f} with other filters"
+        )
 
 
 def windows(_: argparse.Namespace) -> None:

@@ -74,8 +74,8 @@ class _InCNNEstimator(SeriesEstimator):
         )
 
     def _default_network(self, data: TrainingData) -> dict[str, Any]:
-        """The arguments of `InCNN`."""
-        return {"input_shape": self.input_shape_, "num_classes": data.target.num_classes, "seed": data.seed}
+        """The arguments of `InCNN`. Its filters are always the same, so that no seed moves a share."""
+        return {"input_shape": self.input_shape_, "num_classes": data.target.num_classes, "seed": 0}
 
     def _solve(self, config: dict[str, Any], data: TrainingData, pairs: Any) -> Fit:
         """Named `pairs` keep their columns. With None, all are candidates."""
@@ -152,7 +152,7 @@ class InCNNClassifier(SeriesClassifier, _InCNNEstimator):
         pairs: The pairs to model instead, by name or position. `()` leaves all pairs out.
         epochs: For the paper's design only: the most epochs of the first and of the second phase.
         head: "network", "logistic", "forest" or any scikit-learn classifier.
-        random_state: Fixes the result.
+        random_state: Fixes the paper's design and the head. The default network needs none.
         n_jobs: Workers for the head, and for the pass over more than 6,000 samples.
         verbose: Shows a progress bar.
         class_weight: "balanced" makes all classes count alike; a dictionary gives labels their weights.

@@ -6,7 +6,7 @@ from scipy.stats import t as student
 from keras_incnn.solving.problem import Problem, sums_by
 
 # Whether weak terms enter is decided once for all folds, so their spread falls short by about this much.
-_WIDENING = 1.35
+_WIDENING = 1.1
 
 
 def shares(scores: dict[int, np.ndarray], terms: int, problem: Problem) -> dict[str, np.ndarray]:

@@ -80,7 +80,6 @@ def started(model: Any, task: Task) -> tuple[Solver, Layout]:
     model.design.adapt_intake(X)
     weight = np.ones(len(y), np.float32) if weight is None else np.asarray(weight, np.float32)
     layout = Layout(X, y, groups)
-    # The folds do not follow the seed, so that it hardly matters.
     units, folds = partition_of(layout, _FOLDS, 0)
     X, problem = _with_even_lengths(X, Problem.of(target, y, weight, units, folds))
     solver = Solver(X, model.design.intake(), problem, model.design.bank.seed or 0)

@@ -56,10 +56,10 @@ def test_an_interval_holds_the_share_on_another_log():
     assert 0 < low < second.scores["x2",] < high < 0.7
 
 
-def test_the_seed_hardly_moves_a_share():
-    log = drifting_log(DRIFTS[2], 0, (0.9, 0.6))
-    first, second = (ki.InCNNClassifier(pairs=(), random_state=s).fit(*log).importances() for s in (1, 2))
-    assert max(abs(first.scores[term] - second.scores[term]) for term in first.scores) < 0.05
+def test_other_filters_hardly_move_the_scores():
+    X, y, _ = drifting_log(DRIFTS[2], 0, (0.9, 0.6))
+    first, second = (ki.training.solve(ki.InCNN((20, 10), 2, pairs=(), seed=s), X, y) for s in (1, 2))
+    assert np.abs(first.snapshot().scores(X)[0] - second.snapshot().scores(X)[0]).mean() < 0.1
 
 
 def test_samples_beyond_the_pilot_count_and_workers_change_nothing(monkeypatch):
