@@ -24,6 +24,7 @@ type Features = Callable[[np.ndarray], dict[int, np.ndarray]]
 
 _TASK_VALUES, _TASK_SAMPLES = 1 << 20, 8192
 _MOST_PASSES = 4
+_LOOSER = 2.0
 _WORTH_A_PASS = 0.002  # Of the held-out loss.
 
 
@@ -41,10 +42,14 @@ def with_all_samples(
             best = replace(chosen, head=head), scores
         if loss > least * (1 - _WORTH_A_PASS):
             break
-        # The prior is moved towards the present weights, so each pass shrinks them less than the last.
+        # Only the pilot's share of the prior stays. A looser one around the present weights steadies the step.
         prior = np.divide(head.weights, head.variance, out=np.zeros_like(gradient), where=head.variance > 0)
-        pull = share * gradient - pilot.slopes(head.scores) @ axes.scores.T - (1 - share) * prior
-        head, least = Fitter(axes, head, replace(pilot, pull=pull.astype(np.float32))).head, loss
+        pull = share * (gradient + prior) - pilot.slopes(head.scores) @ axes.scores.T - prior / _LOOSER
+        start, problem = (
+            replace(head, variance=_LOOSER * head.variance),
+            replace(pilot, pull=pull.astype(np.float32)),
+        )
+        head, least = replace(Fitter(axes, start, problem).head, variance=head.variance), loss
     return best
 
 
