@@ -12,7 +12,7 @@ from keras_incnn.report.reliance import shares_of
 from keras_incnn.results.effects import Effect
 from keras_incnn.results.interactions import Interactions
 
-_SHOWN_TERMS, _SHOWN_SENTENCES = 10, 6
+_SHOWN_TERMS, _SHOWN_SENTENCES, _NAMED_PAIRS = 10, 6, 6
 _BAR_WIDTH = 30
 _EFFECT_VALUES = ("term", "target", "trait", "direction", "thresholds", "fidelity")
 
@@ -34,16 +34,18 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
     told = list(effects)[:_SHOWN_SENTENCES]
 
     def table(title: str, terms: list[Term]) -> list[str]:
-        lines = []
-        for term in terms[:_SHOWN_TERMS]:
+        lines, used = [], [term for term in terms if scores[term]]
+        for term in used[:_SHOWN_TERMS]:
             bar = "#" * round(_BAR_WIDTH * scores[term] / longest) * (not doubtful)
-            if supported and scores[term] and term not in supported:
+            if supported and term not in supported:
                 bar = "not supported: may be chance"
             lines.append(f"{term_label(term):{width}}  {scores[term]:.3f}  {bar}")
             if term in told:
                 lines.append(f"  {effects[term].with_fidelity()}")
-        if rest := terms[_SHOWN_TERMS:]:
+        if rest := used[_SHOWN_TERMS:]:
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
+        if unused := [term_label(term) for term in terms if not scores[term]]:
+            lines.append(f"With no share ({len(unused):,}): {listing(unused)}")
         return indented([title, *map(str.rstrip, lines)])
 
     console.say("")
@@ -54,8 +56,11 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         if ranked and importances.total:
             console.say(*table(title, ranked))
     if left_out := importances.left_out:
+        which = ", ".join(map(term_label, left_out[:_NAMED_PAIRS]))
+        if len(left_out) > _NAMED_PAIRS:
+            which = "--json lists them" if importances.pairs else "all of them"
         lines = [
-            f"Pairs left out of the model ({len(left_out):,}): {listing([*map(term_label, left_out)], 15)}",
+            f"Pairs left out of the model ({len(left_out):,}): {which}",
             "Screening and training drop the pairs that seem to add nothing. They may still interact.",
         ]
         console.say(*indented(lines))

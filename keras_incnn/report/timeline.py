@@ -13,7 +13,7 @@ from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, rounded
 from keras_incnn.results.base import printable
 from keras_incnn.results.clock import Clock
-from keras_incnn.results.event_words import describe_counts, describe_scores
+from keras_incnn.results.event_words import describe_counts, describe_scores, rows_in_words
 from keras_incnn.results.timeline import Timeline
 from keras_incnn.results.timeline_plot import envelope
 
@@ -147,7 +147,7 @@ def _words(line: Timeline, event: dict[str, Any]) -> dict[str, Any]:
     if event["lane"] == "true":
         verdict = "found" if event["found"] else "missed"
         why = (
-            f"Found after {event['delay']:,.0f} rows"
+            f"Found after {rows_in_words(event['delay'])}"
             if event["found"]
             else "No alarm of its class opened in time"
         )

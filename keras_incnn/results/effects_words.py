@@ -153,13 +153,12 @@ class Wording:
         its += self._remarks(term, part)
         if isinstance(part, LevelMap):
             return f"{its} are {self._corners(term, part)}"
-        # Two medians tell enough only where the curve goes one way, and parts them.
+        # Two medians tell enough only where the curve goes one way, and parts them. A number has just one,
+        # and its effect changes sign close to that.
         at_usual = part.at(part.usual[:, 0])
-        one_way = part.direction in ("lower", "higher") and (
-            not self.classes or at_usual[0] > 0 > at_usual[1]
-        )
+        one_way = part.direction in ("lower", "higher") and at_usual[0] > 0 > at_usual[1]
         usual = part.usual[:, 0] if one_way else part.quartiles[0, [0, 2], 0]
-        show = _format(np.ptp(part.knots[0]), [*part.thresholds, *(usual if self.classes else ())])
+        show = _format(np.ptp(part.knots[0]), [*part.thresholds, *usual])
         lower, higher, below, above = TRAITS[part.key].words
         forms = {
             (True, True): "between {} and {}",

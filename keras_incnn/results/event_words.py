@@ -36,7 +36,7 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
     )
     if scores["median_delay"] is not None:
         seconds = scores["median_delay_seconds"]
-        delay = f"{scores['median_delay']:,g} rows" + (f" ({duration(seconds)})" if seconds else "")
+        delay = rows_in_words(scores["median_delay"]) + (f" ({duration(seconds)})" if seconds else "")
         text += f", with a median delay of {delay}"
     if scores["misnamed"]:
         text += f"; {scores['misnamed']:,} more raised an alarm of another class"
@@ -46,6 +46,15 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
         text += f" ({_brief(hourly)} an hour" if hourly else f" ({_brief(by_rows)} in 1,000 rows"
         text += f"; wrongly on for {scores['false_alarm_share']:.1%} of the time)"
     return text
+
+
+def rows_in_words(count: float) -> str:
+    """A median may end in a half.
+
+    >>> rows_in_words(1), rows_in_words(47.5), rows_in_words(1234567)
+    ('1 row', '47.5 rows', '1,234,567 rows')
+    """
+    return f"{count:,.12g} row" + "s" * int(count != 1)
 
 
 def duration(seconds: float) -> str:

@@ -116,6 +116,17 @@ def test_a_model_that_relies_on_nothing_gets_no_ranking(capsys):
     assert "No variable has any effect" in printed and "#" not in printed and "Variables" not in printed
 
 
+def test_unused_variables_and_many_left_out_pairs_take_a_short_line_each(capsys):
+    slopes = np.zeros((5, 2))
+    slopes[1] = -1, 1
+    X = np.random.default_rng(0).normal(size=(20, 6, 5))
+    findings.show_importances(HandSet(linear_network(slopes)).fit(X, [0, 1] * 10), Console(False))
+    printed = capsys.readouterr().out
+    assert "x2  1.000" in printed and "0.000" not in printed
+    assert "With no share (4): x1, x3, x4, x5\n" in printed
+    assert "Pairs left out of the model (10): all of them\n" in printed
+
+
 def test_explain_trains_a_vae_on_the_background(run, model, plant, monkeypatch):
     seen, stored = [], ki.load(model).lasts_
     monkeypatch.setattr(ki.explainers.LASTS, "fit", lambda self, X: seen.append(len(X)) or stored)

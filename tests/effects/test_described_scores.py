@@ -228,7 +228,7 @@ def test_sentences_are_in_the_users_units_and_time():
     X[:, :, 0] += np.random.default_rng(0).normal(0, 50, (len(X), 1))
     book = stored(X, np.linspace(2, -2, len(X)), classes=None, legend=legend)
     assert str(book.effect(("flow",), 0)) == (
-        "flow adds up to 2 to state when its slope is lower, below 6 l/min per minute (usually 6); "
+        "flow adds up to 2 to state when its slope is lower, below 6 l/min per minute (usually 0 to 12); "
         "otherwise it takes up to 2 off."
     )
     assert book.reason(("flow",), 0, X[-1:], -2.0) == (
