@@ -77,6 +77,16 @@ def read_fitted(path: FilePath) -> dict[str, Any] | None:
         return _decode(state.get("fitted"), archive, name)
 
 
+def is_litert(export: FilePath) -> bool:
+    """Whether an export of this name is a LiteRT file, and no SavedModel folder."""
+    return Path(export).suffix.lower() == ".tflite"
+
+
+def litert_names(export: Path) -> Path:
+    """The file beside a LiteRT export that names its variables and classes."""
+    return export.with_name(f"{export.name}.json")
+
+
 def dumps(saved: Saved) -> bytes:
     """The bytes of the file."""
     members: dict[str, bytes] = {}

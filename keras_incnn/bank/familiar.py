@@ -210,6 +210,6 @@ def _extremes(xp: Any, x: Any) -> tuple[Any, Any, Any]:
 def _moves(xp: Any, x: Any) -> tuple[Any, Any, Any]:
     """The size of each change from one row to the next, how many are not zero, and their sum."""
     sizes = xp.abs(x[1:] - x[:-1])
-    if anywhere(xp, missing := xp.isnan(sizes)):
-        sizes = xp.where(missing, 0.0, sizes)
+    if anywhere(xp, missing := xp.isnan(x)):
+        sizes = xp.where(missing[1:] | missing[:-1], 0.0, sizes)
     return sizes, count(xp, sizes > 0), xp.sum(sizes, axis=0)

@@ -33,8 +33,8 @@ class Masked(NamedTuple):
 def masked(xp: Any, x: Any, variables: Any = slice(None)) -> Masked:
     """Split standardized `(samples, time, variables)` into the values and the masks of these `variables`."""
     x = xp.transpose(x, (2, 1, 0))
-    values = xp.clip(np.ascontiguousarray(x[variables]) if xp is np else x, -_FARTHEST, _FARTHEST)
-    missing = xp.isnan(values)
+    chosen = np.ascontiguousarray(x[variables]) if xp is np else x
+    values, missing = xp.clip(chosen, -_FARTHEST, _FARTHEST), xp.isnan(chosen)
     if not anywhere(xp, missing):
         ones = np.ones((1, x.shape[1], 1), values.dtype)
         return Masked(values, ones, ones, False)

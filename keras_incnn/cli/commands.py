@@ -226,23 +226,31 @@ def explain(model: str, out: Path | None, background: Path | None, force: bool, 
     explaining.explain(title, estimator, inputs, out, **settings)
 
 
-@cli.command(epilog=_examples("export m.keras saved_model/", "export incnn-arem saved_model/"))
+@cli.command(epilog=_examples("export m.keras saved_model/", "export incnn-arem arem.tflite"))
 @click.argument("model")
-@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("out", type=click.Path(path_type=Path))
 @options.force
 @options.as_json
-def export(model: str, folder: Path, force: bool, as_json: bool) -> None:
-    """Write a SavedModel that needs TensorFlow alone.
+def export(model: str, out: Path, force: bool, as_json: bool) -> None:
+    """Write a SavedModel for servers, or a LiteRT file for devices.
 
-    MODEL is a .keras file or a zoo name. --force replaces an earlier export, and nothing else.
+    MODEL is a .keras file or a zoo name. OUT is a folder, or a file that ends in .tflite.
+    --force replaces an earlier export, and nothing else.
     """
-    if folder.is_dir() and any(folder.iterdir()) and not force:
+    from keras_incnn.storage import is_litert, litert_names
+
+    if is_litert(out):
+        check_output(out, force)
+        check_output(litert_names(out), force)
+    elif out.is_file():
+        raise FileExistsError(f"{out} is a file. Name a folder, or a file that ends in .tflite.")
+    elif out.is_dir() and any(out.iterdir()) and not force:
         raise FileExistsError(
-            f"{folder} is not empty. Choose another folder, or replace an export with --force."
+            f"{out} is not empty. Choose another folder, or replace an export with --force."
         )
     from keras_incnn.cli import models
 
-    models.export(model, folder, as_json)
+    models.export(model, out, as_json)
 
 
 @cli.command(epilog=_examples("zoo", "zoo incnn-arem"))

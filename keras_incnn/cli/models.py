@@ -49,19 +49,21 @@ def open_model(model: str, *sources: Source) -> tuple[Any, list[Input]]:
     ]
 
 
-def export(model: str, folder: Path, as_json: bool) -> None:
+def export(model: str, out: Path, as_json: bool) -> None:
     estimator, console = open_model(model)[0], Console(as_json)
-    with writing(folder):
-        estimator.export(folder)
+    with writing(out):
+        estimator.export(out)
     steps, variables = estimator.input_shape_[0], estimator.variable_names_
-    lines = [
-        f"Exported {model} to {folder}",
-        f"Input: float32 (samples, {steps}, {len(variables)}) in raw units: {', '.join(variables)}",
-        f"To see its signatures: saved_model_cli show --all --dir {shlex.quote(str(folder))}",
-    ]
-    console.say(*indented(lines))
+    if storage.is_litert(out):
+        samples, written = "1", {"file": out, "names": storage.litert_names(out)}
+        advice = f"It has {out.stat().st_size / 1e6:.2f} MB. Its names are in {written['names']}"
+    else:
+        samples, written = "samples", {"folder": out}
+        advice = f"To see its signatures: saved_model_cli show --all --dir {shlex.quote(str(out))}"
+    shape = f"Input: float32 ({samples}, {steps}, {len(variables)}) in raw units: {', '.join(variables)}"
+    console.say(*indented([f"Exported {model} to {out}", shape, advice]))
     classes = getattr(estimator, "classes_", None)
-    console.finish({"folder": folder, "window": steps, "variables": variables, "classes": classes})
+    console.finish(written | {"window": steps, "variables": variables, "classes": classes})
 
 
 def show_zoo(name: str | None, as_json: bool) -> None:

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import keras
@@ -17,7 +18,9 @@ from keras_incnn.data.validation import Series, as_series
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators import heads
 from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
-from keras_incnn.estimators.export import Answers, export
+from keras_incnn.estimators.export import Answers
+from keras_incnn.estimators.export_litert import write_litert
+from keras_incnn.estimators.export_saved_model import write_saved_model
 from keras_incnn.estimators.inputs import in_named_order
 from keras_incnn.estimators.sensors import KnowsSensors
 from keras_incnn.estimators.watching import WatchesLogs
@@ -153,12 +156,14 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         storage.write(path, self._saved(state, lasts or self.lasts_))
 
     def export(self, path: storage.FilePath) -> None:
-        """Write a SavedModel folder that takes raw units and needs TensorFlow alone.
+        """Write a model that takes raw units and runs without this package.
 
-        `serving_default` gives the answer, and `explain` adds the explanation.
+        A name that ends in `.tflite` gives a LiteRT file, with its names in `NAME.tflite.json`. Any other
+        gives a SavedModel folder, whose `serving_default` answers and whose `explain` adds the explanation.
         """
         self._check_storable()
-        export(path, self, self._whole, self._answers())
+        write = write_litert if storage.is_litert(path) else write_saved_model
+        write(Path(path), self, self._whole, self._answers())
 
     def check_input(self, X: Any, gaps: bool = False, empty: bool = True) -> Series:
         """`X` as checked samples of the fitted shape. With `gaps`, NaN passes whatever the model.

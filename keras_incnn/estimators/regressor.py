@@ -69,7 +69,7 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
             interval = self.errors_.interval(ops, outputs[:, 0], lost, self.model_.terms, COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 
-        return Answers(of, "prediction", {"coverage": COVERAGE}, {})
+        return Answers(of, "prediction", {"coverage": COVERAGE})
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> Saved:
         return super()._saved(state | {"errors": self.errors_._asdict()}, lasts)

@@ -72,7 +72,8 @@ class Scaling(keras.layers.Layer):
         return self
 
     def call(self, inputs: Any) -> Any:
-        return (inputs - self.centre) / ops.where(self.spread > 0, self.spread, np.inf)
+        scaled = (inputs - self.centre) / ops.where(self.spread > 0, self.spread, np.inf)
+        return ops.where(ops.isnan(inputs), np.nan, scaled)  # LiteRT's arithmetic loses a NaN.
 
     def invert(self, scaled: Any) -> Any:
         """From standard units back to the user's."""

@@ -143,6 +143,16 @@ def test_export_writes_a_saved_model_once(run, model):
     assert "--force" in run(f"export {model} served").err
 
 
+def test_export_writes_a_litert_file_and_replaces_neither_part_unasked(run):
+    written = run("export mtex-epilepsy wrist.tflite --json").json
+    assert (written["file"], written["names"]) == ("wrist.tflite", "wrist.tflite.json")
+    assert Path("wrist.tflite").read_bytes()[4:8] == b"TFL3"
+    assert "wrist.tflite exists" in run("export mtex-epilepsy wrist.tflite").err
+    Path("wrist.tflite").unlink()
+    assert "wrist.tflite.json exists" in run("export mtex-epilepsy wrist.tflite").err
+    assert "is a file" in run("export mtex-epilepsy wrist.tflite.json --force").err
+
+
 def test_a_zoo_name_stands_for_a_model_file(run):
     names = [card["name"] for card in run("zoo --json").json["models"]]
     assert "incnn-basic-motions" in names and all(name in run("zoo").out for name in names)
