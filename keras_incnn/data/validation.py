@@ -9,6 +9,7 @@ import numpy as np
 from keras_incnn.data.frames import unpack_frames
 
 _CHUNK_VALUES = 1 << 22
+_FLOAT64_ROUNDING, _FEWEST_STEPS = 1e-12, 4
 _LONGEST = 1.5  # Times the fitted length. Of a longer sample, too much would go unseen.
 
 
@@ -94,6 +95,19 @@ def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
     if repeated := [name for name, count in Counter(given).items() if count > 1]:
         raise ValueError(f"`variable_names` must be distinct. Repeated: {repeated}")
     return given
+
+
+def lost_in_float32(values: np.ndarray) -> str:
+    """Why a variable would silently count as constant, or "". A few dropouts to 0 do not hide its offset."""
+    some = values[:: 1 + len(values) // 2000]
+    usual = np.quantile(some, [0.03, 0.97]) if len(some := some[~np.isnan(some)]) else (0, 0)
+    for low, high in ((np.fmin.reduce(values), np.fmax.reduce(values)), usual):
+        if _FLOAT64_ROUNDING * abs(high) < high - low < _FEWEST_STEPS * np.spacing(np.float32(abs(high))):
+            return (
+                f"changes by {high - low:.3g} around {low:.12g}. The network computes in float32, which "
+                "rounds such changes away. Subtract a fixed offset from the variable, here and in prediction"
+            )
+    return ""
 
 
 def _as_array(X: Any, gaps: bool) -> np.ndarray:

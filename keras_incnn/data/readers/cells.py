@@ -16,9 +16,7 @@ class Table(NamedTuple):
     columns: list[Cells]
     lines: np.ndarray
     where: Callable[[int], str] = "line {}".format
-    marks: frozenset[str] = (
-        frozenset()
-    )  # The decimal marks that the first rows show, and a ";" between cells.
+    marks: frozenset[str] = frozenset()  # The first rows' decimal marks, and a ";" between cells.
     is_typed: bool = False  # Whether the format tells the text "1" from the number.
     has_header: bool = True
     name: str = "DataFrame"  # That of its recording.

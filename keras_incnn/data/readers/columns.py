@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import Cells, Series, Table, as_text, is_numeric, is_text
+from keras_incnn.data.readers.cells import Cells, Series, Table, as_text, by_word, is_numeric, is_text
 from keras_incnn.data.readers.labels import Categories, in_order
-from keras_incnn.data.readers.names import Names, named_like
+from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import decimal_mark, parse_numbers, with_points
 from keras_incnn.data.readers.roles import NO_VALUES, Roles, assign, holds_readings
 from keras_incnn.data.readers.times import read_times, read_zones, seconds_in_unit, time_kind
@@ -42,9 +42,10 @@ class Log:
         for i in tag:
             self.rows["tags"] = tags.encode(as_text(cells[i]))
             check_limit(table.source, len(tags), "variables", "Each tag is one.")
+            self._blank_bad_readings(roles, account)
         if time:
             self._read_time([Series(table.names[i], cells[i], self.place) for i in time], account)
-            self._refuse_turns(free, bool(tag), account)
+        self._refuse_turns(free, tag, roles, account)
         cells.clear()
 
     def __len__(self) -> int:
@@ -89,40 +90,48 @@ class Log:
         for i, mark in marks.items():
             if mark == "?" and len(shown) != 1 and (shown or ";" not in table.marks):
                 row = pc.index(pc.match_substring(cells[i].dictionary_decode(), ","), True).as_py()
-                raise DataFileError(
-                    f"{self.place(row)}: the comma in {quote(cells[i][row].as_py())}, column "
-                    f"{quote(table.names[i])}, may mark decimals or thousands. Write it as 1.234 or 1234."
-                )
+                fault = f"the comma in {quote(cells[i][row].as_py())}, column {quote(table.names[i])},"
+                advice = "Write it as 1.234 or 1234"
+                raise DataFileError(f"{self.place(row)}: {fault} may mark decimals or thousands. {advice}.")
             follows = "," if shown == {","} or (mark == "?" and not shown) else "."
             cells[i] = with_points(cells[i], mark if mark in (".", ",") else follows)
 
-    def _refuse_turns(self, free: dict[int, str], has_tags: bool, account: Account) -> None:
+    def _blank_bad_readings(self, roles: Roles, account: Account) -> None:
+        """A historian writes 0, or the last value, beside the quality `Bad`."""
+        for name, cells in zip(self.table.names, self.table.columns, strict=True):
+            if "quality" in named_like(name) and is_text(cells) and name not in roles.names():
+                bad = by_word(cells, pc.starts_with(cells.dictionary, "bad", ignore_case=True), False)
+                account.count_rows(f"Readings whose {quote(name)} is bad, taken as missing", bad, self.place)
+                self.columns["value"] = self.columns["value"].take(pa.array(np.arange(len(bad)), mask=bad))
+
+    def _refuse_turns(self, free: dict[int, str], tag: list[int], roles: Roles, account: Account) -> None:
         """Refuse a column with few names that take turns over time. They may be sensors, or machines."""
-        cells, names = self.table.columns, self.table.names
+        cells, names, like = self.table.columns, self.table.names, [*map(named_like, self.table.names)]
         words = [i for i in free if is_text(cells[i]) and not holds_readings(cells[i])]
-        values = [i for i in free if i not in words and not named_like(names[i]) & NO_VALUES]
-        # Beside one column of readings, the names may also come in blocks that each start the clock anew.
-        is_lone = len(values) == 1 and not has_tags
-        rows = slice(None if is_lone and words else _SAMPLE_ROWS)
-        keys = [self.rows[role][rows] for role in ("times", "tags", "recordings") if role in self.rows]
-        order = np.lexsort(keys)
+        values = [i for i in free if i not in words and not like[i] & NO_VALUES]
+        # Suspects are words beside a lone sensor, and columns named so. Each has the share of turns it needs.
+        is_lone = len(values) == 1 and not tag and "times" in self.rows
+        suspects = dict.fromkeys(words, 0.3 if "value" in like[values[0]] else 0.9) if is_lone else {}
+        given = {*map(name_key, [*roles.names(), *roles.sources()])}
+        for i, key in enumerate(map(name_key, names)):
+            if like[i] & {"tag", "source"} and key not in given and i not in tag:
+                suspects |= {i: 0.3} if key.endswith("id") or not holds_readings(cells[i]) else {}
+        rows = slice(None if suspects else _SAMPLE_ROWS)  # Names may come in blocks that each start anew.
+        keys = [self.rows.get("times", self.rows["lines"]), self.rows.get("tags"), self.rows["recordings"]]
+        order = np.lexsort(keys := [key[rows] for key in keys if key is not None])
         tied = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
-        has_ties = tied.sum() > 0.1 * len(order)
-        others = [i for i in range(len(cells)) if cells[i] is not self.answer and i not in values * has_tags]
-        for i in others if has_ties else words * is_lone:
-            codes = Categories().encode(cells[i][rows])[order]
-            turns, is_few = np.diff(codes) != 0, 0 <= codes.min() <= codes.max() < len(codes) / 4
-            if is_lone and i in words:
-                is_key = turns.mean() > (0.3 if has_ties or "value" in named_like(names[values[0]]) else 0.9)
-            else:
-                is_key = turns[tied].mean() > 0.99 and codes.max() <= 2 * len(order) / (1 + (~tied).sum())
-            if is_few and is_key:
-                tag, machine, ignore = (account.option(o, names[i]) for o in ("tag", "recording", "ignore"))
-                otherwise = account.option("ignore", self.time_name) if has_ties else ignore
-                raise DataFileError(
-                    f"{self.table.source}: the values of column {quote(names[i])} take turns. If they name "
-                    f"sensors, pass {tag}; if machines, {machine}. To keep the file's order, {otherwise}."
-                )
+        has_ties, most = tied.sum() > 0.1 * len(order), 2 * len(order) / (1 + (~tied).sum())
+        others = [i for i in range(len(cells)) if cells[i] is not self.answer and not (tag and i in values)]
+        for i in others if has_ties else suspects:
+            turns = np.diff(codes := Categories().encode(cells[i][rows])[order]) != 0
+            is_key = i in suspects and turns.mean() > (0.3 if has_ties else suspects[i])
+            is_key |= has_ties and turns[tied].mean() > 0.99 and codes.max() <= most
+            if is_key and 0 <= codes.min() <= codes.max() < len(codes) / 4:
+                sensor, machine = (account.option(role, names[i]) for role in ("tag", "recording"))
+                fault = f"{self.table.source}: the values of column {quote(names[i])} take turns"
+                keep = f"file's order, {account.option('ignore', self.time_name if has_ties else names[i])}"
+                advice = f"If they name sensors, pass {sensor}; if machines, {machine}. To keep the {keep}"
+                raise DataFileError(f"{fault}. {advice}.")
 
 
 def _marked(cells: Cells) -> list[str]:

@@ -1,8 +1,4 @@
-"""Puts readings that come at their own times onto one grid, by a rule that never looks ahead.
-
-A row holds each sensor's latest reading. That of a sensor with a steady beat expires after `GAP_STEPS` beats.
-Any other sensor may report only on change, so its reading stands until the next.
-"""
+"""Puts readings that come at their own times onto one grid, by a rule that never looks ahead."""
 
 from contextlib import suppress
 from typing import Any
@@ -86,7 +82,7 @@ class Grid:
         return np.append(values, values.dtype.type(empty))[found]
 
     def _until(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Up to where each of a sensor's readings stands, and whether the beat was steady until then."""
+        """Until where readings stand, and which had a steady beat. Others may report only on change."""
         if self._step is None or not len(rows):
             return self._at[rows], np.zeros(len(rows), bool)
         times, pieces, number = self._times[rows], self._pieces[rows], np.arange(len(rows))

@@ -12,8 +12,7 @@ from keras_incnn.data.readers.numbers import is_blank, is_number, is_reading
 
 type Row = tuple[int, list[str]]  # A line's number and its cells.
 
-HEAD_LINES = 500
-_SAMPLE_ROWS = 30
+HEAD_LINES, _SAMPLE_ROWS = 500, 30
 _COMMENT = re.compile(r"(#+|%+|//|```)\s*")
 _TIME = re.compile(r"\d:\d\d|\d[./-]\d\d?[./-]\d")
 _UNIT = re.compile(
@@ -68,7 +67,8 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
     if first is None:
         first = next((i for i, (_, cells) in enumerate(rows) if is_data(cells)), len(rows) - 1)
     wanted = {name_key(name) for name in expected}
-    above = [(line, _uncommented(cells)) for line, cells in rows[:first] if not is_data(cells)]
+    has_index = len({cells[0] for cells in sample if cells[0].isdigit()}) == len(sample)
+    above = [(n, _uncommented(c, has_index and len(c) == width)) for n, c in rows[:first] if not is_data(c)]
     candidates = [(line, cells) for line, cells in above if _can_name(cells, used, filled, readings)]
     # pandas names columns 0, 1, 2 unless told otherwise.
     numbers, words = ([c for c in rows[first][1] if is_number(c) == kind] for kind in (True, False))
@@ -99,7 +99,7 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
     if skipped := [number for number, _ in rows[:first] if number != line]:
         account.count("Lines around the header, skipped", len(skipped), f"{source}, line {skipped[0]}")
     if len(names) == used - 1:  # Only an index may lack a header cell, as in the files that R writes.
-        if len({cells[0] for cells in sample if cells[0].isdigit()}) < len(sample):
+        if not has_index:
             raise DataFileError(_mismatch(source, line, used - 1, used))
         names = ["", *names]
     while len(names) > width and not names[-1]:
@@ -110,9 +110,9 @@ def find_header(source: str, head: list[Row], expected: Collection[str], account
     return Header(names, readings, rows[first][0], sample, units=known)
 
 
-def _uncommented(cells: list[str]) -> list[str]:
-    """`# Columns: a,b` as `a,b`."""
-    if not (mark := _COMMENT.match(cells[0])):
+def _uncommented(cells: list[str], may_name_index: bool) -> list[str]:
+    """`# Columns: a,b` as `a,b`. In `#,a,b`, the mark may be the name of the rows' numbers."""
+    if not (mark := _COMMENT.match(cells[0])) or (may_name_index and cells[0] == "#"):
         return cells
     cells = [cells[0][mark.end() :], *cells[1:]] if cells[0][mark.end() :] else cells[1:]
     if cells and re.fullmatch(r"\w+:", cells[0]):

@@ -54,10 +54,9 @@ def read_answers(source: str, series: Series, roles: Roles, is_written: bool, ac
     is_many = len(texts) > _MANY_CLASSES and all(is_number(t) and not re.match(r"0\d", t) for t in texts)
     is_fine = len(texts) > _MOST_NUMBERED_CLASSES or any(re.search(r"[.,]\d*[1-9]", text) for text in texts)
     if series.name and is_many and (is_fine or (np.diff(labels) != 0).mean() > 0.5):
-        raise DataFileError(
-            f"The labels of {source} are {len(texts):,} different numbers, as a measurement is. To predict "
-            f"it with InCNNRegressor, pass {account.option('target', series.name)} and no label."
-        )
+        fault = f"The labels of {source} are {len(texts):,} different numbers, as a measurement is"
+        advice = f"pass {account.option('target', series.name)} and no label"
+        raise DataFileError(f"{fault}. To predict it with InCNNRegressor, {advice}.")
     check_limit(source, len(texts), "classes", "Are they names of recordings?")
     account.count_rows("Rows without a label", (labels == NO_LABEL) & bool(texts), series.place)
     spellings: dict[str, int] = {}

@@ -60,8 +60,9 @@ class Joined:
         if self.tags.names or (roles.every and (roles.required("every") or self.times is not None)):
             begins, gaps = self._put_on_grid(variables, answer, fields)
         else:
-            times = [log.rows.get("times", np.broadcast_to(np.nan, len(log))) for log in self.logs]
-            begins, gaps = self.begins, find_gaps(np.concatenate(times), self.begins, self.place, account)
+            each = [log.rows.get("times", np.broadcast_to(np.nan, len(log))) for log in self.logs]
+            times = np.concatenate(each) if self.times is None else self.times
+            begins, gaps = self.begins, find_gaps(times, self.begins, self.place, account)
         if self.times is not None and all(log.is_dated for log in self.logs):
             fields["times"] = np.rint(fields["times"] * 1e6).astype("datetime64[us]")
         names = np.array([n for log in self.logs for n in log.recording_names(len(self.logs) > 1)], object)
@@ -143,7 +144,7 @@ class Joined:
 
     def _of_all(self, role: str) -> Any:
         parts = [log.rows[role] for log in self.logs if role in log.rows]
-        return np.concatenate(parts) if len(parts) == len(self.logs) else None
+        return None if len(parts) < len(self.logs) else np.concatenate(parts) if parts[1:] else parts[0]
 
     def _stacked(self, parts: list[Any]) -> Any:
         return stacked([pa.nulls(len(self.logs[i])) if p is None else p for i, p in enumerate(parts)])

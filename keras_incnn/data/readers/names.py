@@ -15,12 +15,13 @@ _KINDS = {
     # These are the time only if they run like a clock: `T` is as often a temperature.
     "clock": r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|.*(time|stamp|clock).*",
     "recording": r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id",
-    "tag": r"(tag|variable|param(eter)?|sensor|signal|channel|metric|measurement|item|(data ?)?point|entity)"
-    r"( ?(name|id))?|name|key|field|topic",
-    "value": r"((tag|sensor) ?)?(value|val|reading)( ?num)?|(mess)?wert",
+    "tag": r"(tag|var(iable)?|param(eter)?|sensor|signal|channel|metric|measurement|item|(data ?)?point"
+    r"|entity)( ?(name|id))?|name|key|field|topic",
+    "source": r"(device|machine|host|node|station|asset|site)( ?(name|id))?|name|key|field|topic",
+    "value": r"((tag|var|sensor) ?)?(value|val|reading)( ?num)?|(mess)?wert",
     "quality": r"quality|status|flags?|questionable|substituted|annotated|good",
     "an index": r"|unnamed \d+|index level \d+|level \d+ index",
-    "an identifier": r"index|idx|row|(.+ |record)?id|(row|line|sample)( ?(number|no|nr|num|index))",
+    "an identifier": r"#|index|idx|row|(.+ |record)?id|(row|line|sample)( ?(number|no|nr|num|index))",
     "a comment": r"comments?|remarks?|notes",
     "named like a label": r"label|class",
     "a part of a date": r"year|month|day|hour|minute|second|millisecond|weekday",

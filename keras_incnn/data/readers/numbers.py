@@ -21,7 +21,7 @@ _SYNTAX = {
     r"(?:[eE][-+]?[0-9]+)?"
     for mark, group in _GROUPING.items()
 }
-_UNIT = "(?:[ \u00a0\u202f]?[^0-9 \u00a0\u202f.,:/+-][^ ]{0,11}(?: [CF])?)?"
+_UNIT = "(?:[ \u00a0\u202f]?[^0-9 \u00a0\u202f.,:/+-][^ ]{0,11}(?: [A-Za-z][A-Za-z2]{0,2})?| 1/[a-z]+)?"
 _WITH_UNIT = {mark: f"^(?P<sign>[$€£]? ?)(?P<number>{_SYNTAX[mark]})(?P<unit>{_UNIT})$" for mark in ".,"}
 _NUMBER = re.compile("|".join(_SYNTAX.values()))
 _POINT, _COMMA = map(re.compile, _WITH_UNIT.values())
@@ -33,16 +33,14 @@ class Numbers(NamedTuple):
     is_words: bool = False  # Whether the column is text, and not numbers with the odd mistake.
     unit: str = ""
 
-    def check(self, series: Series, account: Account, advice: str = "") -> tuple[float, float]:
-        """The lowest and the highest value. The first cell that is no finite number is refused."""
-        low, high, most = np.fmin.reduce(self.values), np.fmax.reduce(self.values), np.finfo("f").max
-        if not (self.wrong.any() or high > most or low < -most):
-            return low, high
-        cell = str(series.cells[row := int((self.wrong | (np.abs(self.values) > most)).argmax())].as_py())
-        raise DataFileError(
-            f"{series.place(row)}: {quote(cell)} in column {quote(series.name)} is not a finite number like "
-            f"the others. Correct it, or pass {account.option('missing', cell)}{advice}."
-        )
+    def check(self, series: Series, account: Account, advice: str = "") -> None:
+        """Refuse the first cell that is no finite number."""
+        most = np.finfo(np.float32).max
+        for row in np.flatnonzero(self.wrong | (self.values > most) | (self.values < -most)).tolist():
+            cell = str(series.cells[row].as_py())
+            fault = f"{quote(cell)} in column {quote(series.name)} is not a finite number like the others"
+            advice = f"Correct it, or pass {account.option('missing', cell)}{advice}"
+            raise DataFileError(f"{series.place(row)}: {fault}. {advice}.")
 
 
 def is_number(cell: str) -> bool:
@@ -83,8 +81,9 @@ def parse_numbers(cells: Cells, missing: Sequence[str] = ()) -> Numbers:
     else:
         values = pc.cast(cells, pa.float64(), safe=False).to_numpy(zero_copy_only=False)
         numbers = Numbers(values, np.zeros(len(values), bool))
-    for code in pd.to_numeric(missing, "coerce") if missing else ():
-        numbers = numbers._replace(values=np.where(numbers.values == code, np.nan, numbers.values))
+    for code in pd.to_numeric([code.replace(",", ".") for code in missing], "coerce") if missing else ():
+        is_code = np.isclose(numbers.values, code, rtol=6e-8, atol=0)  # A file may hold it in float32.
+        numbers = numbers._replace(values=np.where(is_code, np.nan, numbers.values))
     return numbers
 
 
@@ -101,12 +100,13 @@ def _from_text(cells: pa.DictionaryArray, blanks: list[str]) -> Numbers:
     shares = np.bincount(kinds, counts)[: len(units.dictionary)] / (counts.sum() or 1)
     # "1A" and "2B" are names, but "5 mV" among "1.2 V" is a measurement that cannot be read.
     is_plain = fits = by_word(units, pc.equal(units.dictionary, ""), False)
-    if shares.max(initial=0) >= (0.5 if pc.match_substring_regex(unit, r"^\PL").true_count else 0.9):
+    is_measured = pc.match_substring_regex(unit, r"^\PL").true_count or 2 * (values % 1 > 0).sum() > len(unit)
+    if shares.max(initial=0) >= (0.5 if is_measured else 0.9):
         fits = (kinds == shares.argmax()) | (is_plain & (values == 0))
     unit = "" if fits is is_plain else units.dictionary[shares.argmax()].as_py()
     switches = np.array(pc.index_in(lower, pa.array(_SWITCHES)), float) % 2
     values = np.where(fits, values, switches)
     wrong = np.isnan(values) & (counts > 0)
-    is_rare = counts[fits].sum() < min(0.5 * counts.sum(), 0.1 * len(cells))
+    is_rare = counts[fits].sum() < min(0.5 * counts.sum(), 0.1 * len(cells)) and fits.sum() < 10 * wrong.sum()
     is_words = is_rare and counts[wrong].sum() > 0.05 * counts.sum()
     return Numbers(by_word(cells, values, np.nan), by_word(cells, wrong, False), bool(is_words), unit)

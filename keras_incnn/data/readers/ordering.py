@@ -6,18 +6,17 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
-from keras_incnn.data.readers.cells import first_of_each, is_text
+from keras_incnn.data.readers.cells import first_of_each
 from keras_incnn.data.readers.columns import Log
 from keras_incnn.data.readers.counters import is_clock, why_no_variable
 from keras_incnn.data.readers.labels import NO_LABEL
 from keras_incnn.data.readers.names import named_like
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.times import seconds_in_unit
+from keras_incnn.data.readers.times import is_epoch
 
 GAP_STEPS = 3.5
-_FEW_TIES = 0.05
-_STEADY = 0.8
+_FEW_TIES, _STEADY = 0.05, 0.8
 
 
 def put_in_order(log: Log, roles: Roles, account: Account) -> None:
@@ -36,9 +35,7 @@ def put_in_order(log: Log, roles: Roles, account: Account) -> None:
 
 def find_gaps(times: np.ndarray, begins: np.ndarray, place: Callable, account: Account) -> np.ndarray:
     """The rows before which time jumps, by a recording's own median step."""
-    steps = np.diff(times, prepend=np.nan)
-    steps[begins] = np.nan
-    back, long = steps < 0, np.zeros(len(steps), bool)
+    back, long = (steps := _since(times, begins)) < 0, np.zeros(len(times), bool)
     steps[steps <= 0] = np.nan
     if np.fmax.reduce(steps) > GAP_STEPS * np.fmin.reduce(steps):
         long = steps > GAP_STEPS * pd.Series(steps).groupby(np.cumsum(begins)).transform("median").to_numpy()
@@ -53,17 +50,20 @@ def _series(log: Log) -> np.ndarray:
     return series if tags is None else series.astype(np.int64) * (tags.max() + 1) + tags
 
 
-def _steps(log: Log) -> np.ndarray:
-    """Each row's time since the row before, NaN for a series' first."""
-    steps = np.diff(log.rows["times"], prepend=np.nan)
-    steps[first_of_each(_series(log))] = np.nan
+def _since(times: np.ndarray, begins: np.ndarray) -> np.ndarray:
+    """Each row's time since the row before, NaN where a series begins."""
+    steps = np.full(len(times), np.nan)
+    np.subtract(times[1:], times[:-1], out=steps[1:], where=~begins[1:])
     return steps
+
+
+def _steps(log: Log) -> np.ndarray:
+    return _since(log.rows["times"], first_of_each(_series(log)))
 
 
 def _find_clock(log: Log, roles: Roles, account: Account) -> None:
     for name, cells in log.columns.items():
-        is_epoch = not is_text(cells) and seconds_in_unit("", cells[0].as_py() or 0)
-        if name not in roles.sources() and ("clock" in named_like(name) or is_epoch):
+        if name not in roles.sources() and ("clock" in named_like(name) or is_epoch(cells)):
             numbers = parse_numbers(cells)
             if not numbers.wrong.any() and is_clock(name, numbers.values, first_of_each(_series(log))):
                 account.note(f"Time: column {quote(name)}")
@@ -120,11 +120,10 @@ def _settle_ties(log: Log, was_sorted: bool, account: Account) -> None:
     repeated[tied] = _same(log, np.flatnonzero(tied), np.flatnonzero(tied) - 1)
     if (tied & ~repeated).sum() > _FEW_TIES * len(tied):
         if was_sorted:
-            raise DataFileError(
-                f"{log.place(int((tied & ~repeated).argmax()))} has the time of another row, as have many. "
-                f"Tell recordings apart with {account.option('recording')}, or sensors with "
-                f"{account.option('tag')}. To keep the order, {account.option('ignore', log.time_name)}."
-            )
+            place, option = log.place(int((tied & ~repeated).argmax())), account.option
+            advice = f"Tell recordings apart with {option('recording')}, or sensors with {option('tag')}"
+            keep = f"To keep the order, {option('ignore', log.time_name)}"
+            raise DataFileError(f"{place} has the time of another row, as have many. {advice}. {keep}.")
         repeated[:] = False
     account.count_rows("Rows with the time of the row before, kept in order", tied & ~repeated, log.place)
     account.count_rows("Repeated rows, left out", repeated, log.place)

@@ -191,7 +191,7 @@ class Recordings:
             raise DataFileError(f"Every sample of {self.source} has {why}.")
         if self.labels is not None and self.classes is not None:
             if labelled and self.times is not None:
-                refuse_unequal_rates(self.times, self.offsets, self.labels, self.classes)
+                refuse_unequal_rates(self.times, self.offsets, self.labels, self.classes, self.account)
             known = (codes := self.labels[stop - 1]) >= 0
             y = (self.classes if labelled or known.all() else np.array([*self.classes.tolist(), None]))[codes]
         elif self.targets is not None:

@@ -7,7 +7,7 @@ from keras_incnn.data.readers.account import Account, DataFileError, listing, qu
 from keras_incnn.data.readers.cells import Cells, Table
 from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import is_number, is_reading
-from keras_incnn.data.readers.times import first_cells, time_kind
+from keras_incnn.data.readers.times import first_cells, is_epoch, time_kind
 
 _NO_VARIABLES, NO_VALUES = {"an index", "a comment", "named like a label"}, {"quality", "an identifier"}
 
@@ -62,10 +62,9 @@ class Roles:
         if has_names or len(asked) >= len(wanted):
             return {i: asked.get(i, names.names[i if wanted else names.find(names.names[i])]) for i in free}
         if len(free) != len(wanted):
-            raise DataFileError(
-                f"{names.source} has {len(free)} variables without names, but {len(wanted)} are needed: "
-                f"{listing(wanted)}. Name them, or leave some out with {account.option('ignore', 'x1')}."
-            )
+            fault = f"has {len(free)} variables without names, but {len(wanted)} are needed"
+            advice = f"Name them, or leave some out with {account.option('ignore', 'x1')}"
+            raise DataFileError(f"{names.source} {fault}: {listing(wanted)}. {advice}.")
         account.note("There are no names, so variables were matched by position")
         return dict(zip(free, wanted, strict=True))
 
@@ -101,8 +100,9 @@ def assign(table: Table, names: Names, roles: Roles, account: Account) -> tuple:
     by_values = [i for i in free if kinds[i] in ("date", "clock") and filled[i] > 0.5]
     # One that is named so and cannot be read must fail: without it, windows would cross its gaps.
     named = [i for i in free if "time" in like[i] and filled[i]]
-    time = _time_columns(time, [i for i in named if kinds[i]] or by_values or named, kinds, columns)
-    reasons = dict.fromkeys(ignored, "as asked") | dict.fromkeys([*named, *by_values], "a second time")
+    stamps = [i for i in free if "clock" in like[i] and is_epoch(columns[i])]
+    time = _time_columns(time, [i for i in named if kinds[i]] or by_values or named or stamps, kinds, columns)
+    reasons = dict.fromkeys(ignored, "as asked") | dict.fromkeys([*named, *by_values, *time], "a second time")
     is_dated_in_parts = sum("a part of a date" in each for each in like) > 1
     unfit = _NO_VARIABLES | ({"a part of a date"} if is_dated_in_parts else set())
     reasons |= {i: min(like[i] & unfit) for i in free if like[i] & unfit and i not in reasons}
@@ -137,7 +137,7 @@ def _time_columns(given: list[int], others: list[int], kinds: dict, columns: lis
 
 def _tag_and_value(table: Table, given: list, free: list, has_time: bool, account: Account) -> tuple:
     """The two columns of a narrow table: one named like a tag, beside no readings but those of one column."""
-    columns, like = table.columns, {i: named_like(table.names[i]) for i in free}
+    columns, like = table.columns, {i: named_like(table.names[i]) for i in [*given, *free]}
     tags = [i for i in free if "tag" in like[i] and columns[i].null_count < len(table.lines) / 10]
     if not (tags := given or tags):
         return ()
@@ -148,7 +148,7 @@ def _tag_and_value(table: Table, given: list, free: list, has_time: bool, accoun
     if given and len(named or values) != 1:
         advice = f"Name it 'value', or leave out the others with {account.option('ignore')}."
         raise DataFileError(f"{table.source} needs one column of values beside its tags. {advice}")
-    words = first_cells(columns[tag])
-    are_names = not any(map(is_number, words)) and len(columns[tag].unique()) > (not named)
+    words, is_varied = first_cells(columns[tag]), "source" not in like[tag] and len(columns[tag].unique()) > 1
+    are_names = not any(map(is_number, words)) and (named or is_varied)
     is_plain = len(values) == 1 and (are_names or (named and all(map(str.isdigit, words))))
     return (tag, (named or values)[0]) if given or is_plain else ()

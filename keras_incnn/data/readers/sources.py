@@ -22,11 +22,9 @@ from keras_incnn.data.readers.text import Layout, blocks
 
 type Source = str | os.PathLike[str] | pd.DataFrame
 
-_OTHER_FORMATS = dict.fromkeys((".zip", ".tar", ".tgz", ".xz", ".7z"), "Unpack it first.") | {
-    ".npy": "Save the arrays with np.savez(path, X=X, y=y).",
-    ".json": "Save it as CSV.",
-    ".keras": "It is a model, not data.",
-}
+_OTHER_FORMATS = dict.fromkeys((".zip", ".tar", ".tgz", ".xz", ".7z"), "Unpack it first.")
+_OTHER_FORMATS |= {".npy": "Save the arrays with np.savez(path, X=X, y=y).", ".json": "Save it as CSV."}
+_OTHER_FORMATS |= {".keras": "It is a model, not data."}
 _MOST_TITLE_LINES = 50
 
 

@@ -23,8 +23,7 @@ from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.text import Layout, blocks
 
-_PACKED = (".gz", ".bz2", ".zst")
-_PARQUET = (".parquet", ".pq")
+_PACKED, _PARQUET = (".gz", ".bz2", ".zst"), (".parquet", ".pq")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".tab", ".log", *_PARQUET, *_WORKBOOKS)
 _BLOCK_BYTES = 1 << 23

@@ -64,10 +64,11 @@ class Layout:
         marks = {decimal_mark(cells) for cells in columns if is_reading(cells[0]) or not cells[0]}
         shown = marks & {".", ","} or ({","} if self.separator == ";" and "?" in marks else set())
         self.marks, self._mark = frozenset(shown | ({";"} & {self.separator})), "," if shown == {","} else "."
-        # Arrow would turn the label 01 into 1, and forget a time's zone.
+        # Arrow would turn the label 01 into 1, forget a time's zone, and decide too early what 1.234 is.
         self._as_written = {i for i, name in enumerate(header.names) if roles.is_name(name)}
         self._as_written |= {0} if self.separator == "\t" and not header.has_names else set()  # as in UCR
         self._as_written |= {i for i, cells in enumerate(columns) if _OFFSET.search(cells[0])}
+        self._as_written |= {i for i, cells in enumerate(columns) if not shown and "." in "".join(cells)}
 
     def table(self, blocks: Iterable[bytes], start: int = 0) -> Table:
         """The rows in `blocks`, which begin with `body` or at the line `start`."""

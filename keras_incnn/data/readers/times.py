@@ -49,6 +49,10 @@ def seconds_in_unit(name: str, first: float) -> float | None:
     return next(since_1970, _SECONDS.get(name_key(name).rpartition(" ")[2]))
 
 
+def is_epoch(cells: Cells) -> bool:
+    return is_numeric(cells.type) and bool(seconds_in_unit("", cells[0].as_py() or 0))
+
+
 def read_times(series: Series, account: Account) -> np.ndarray:
     """A column of dates or clock times. `01/02/2024` is read both ways."""
     name, cells, place = series[:3]
@@ -71,19 +75,16 @@ def read_times(series: Series, account: Account) -> np.ndarray:
     readings = [times for times, wrong in zip(readings, unread, strict=True) if not wrong.any()]
     if not readings:
         row = int(min(unread, key=np.count_nonzero).argmax())
-        raise DataFileError(
-            f"{place(row)}: {quote(cells[row].as_py())} in column {quote(name)} is not a time "
-            f"{'like the others' if kind else 'that can be read'}. Write dates as 2024-01-31 13:00:00, "
-            f"or keep the file's order with {account.option('ignore', name)}."
-        )
+        fault = f"column {quote(name)} is not a time {'like the others' if kind else 'that can be read'}"
+        advice = f"as 2024-01-31 13:00:00, or keep the file's order with {account.option('ignore', name)}"
+        raise DataFileError(f"{place(row)}: {quote(cells[row].as_py())} in {fault}. Write dates {advice}.")
     month_first, day_first = readings[0], readings[-1]
     if np.array_equal(month_first, day_first, equal_nan=True):
         return month_first
     if (np.argsort(month_first, kind="stable") != np.argsort(day_first, kind="stable")).any():
-        raise DataFileError(
-            f"{place(0)}: {quote(example)} in column {quote(name)} may have its day or its month first, "
-            "and the order of the rows depends on it. Write dates as 2024-01-31."
-        )
+        fault = f"{quote(example)} in column {quote(name)} may have its day or its month first"
+        advice = "Write dates as 2024-01-31"
+        raise DataFileError(f"{place(0)}: {fault}, and the order of the rows depends on it. {advice}.")
     # Where the steps do not tell, as within one day, points are the mark of day-first countries.
     steps = (np.diff(np.unique(times[~np.isnan(times)])) for times in (day_first, month_first))
     gain = np.diff([each.max() / np.median(each) if len(each) else 1 for each in steps])[0]

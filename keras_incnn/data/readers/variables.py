@@ -9,11 +9,11 @@ from keras_incnn.data.readers.account import Account, DataFileError, listing, qu
 from keras_incnn.data.readers.cells import Series, as_text, by_word, first_of_each
 from keras_incnn.data.readers.counters import is_shuffled, only_rises, why_no_variable
 from keras_incnn.data.readers.names import Names
-from keras_incnn.data.readers.numbers import Numbers, is_number, parse_numbers
+from keras_incnn.data.readers.numbers import BLANKS, Numbers, parse_numbers
 from keras_incnn.data.readers.roles import Roles
+from keras_incnn.data.validation import lost_in_float32
 
 MAX_MODES = 32
-_FEWEST_FLOAT32_STEPS = 4
 
 
 class Variables:
@@ -42,19 +42,15 @@ class Variables:
         if not is_asked and (modes := [v[len(name) + 1 :] for v in self.asked if v.startswith(f"{name}=")]):
             return self._modes(series, modes)
         numbers = parse_numbers(series.cells, self.roles.missing)
-        if is_asked and not self.roles.for_model and numbers.wrong.any() and _are_modes(series, numbers):
+        is_wanted = is_asked or not (self.asked or numbers.is_words)  # Such as ON, OFF and a rare TRIP.
+        if is_wanted and not self.roles.for_model and numbers.wrong.any() and _are_modes(series, numbers):
             return self._modes(series, [])
         if not is_asked and (reason := self._why_left_out(series, numbers)):
             self.account.note(f"Column {quote(name)} left out: {reason}")
             return {}
-        low, high = numbers.check(series, self.account, "" if is_asked else f", or {option('ignore', name)}")
-        step = _FEWEST_FLOAT32_STEPS * np.spacing(np.float32(abs(high)))
-        if not self.roles.for_model and 1e-12 * abs(high) < high - low < step:
-            raise DataFileError(
-                f"{series.place(0)}: {quote(name)} changes by {high - low:.3g} around {low:.12g}. The "
-                "network computes in float32, which rounds such changes away. Subtract a fixed offset from "
-                f"the variable, here and in prediction, or pass {option('ignore', name)}."
-            )
+        numbers.check(series, self.account, "" if is_asked else f", or {option('ignore', name)}")
+        if not self.roles.for_model and (why := lost_in_float32(numbers.values)):
+            raise DataFileError(f"{series.place(0)}: {quote(name)} {why}, or pass {option('ignore', name)}.")
         self.units |= {name: numbers.unit} if numbers.unit else {}
         return {name: numbers.values}
 
@@ -69,10 +65,9 @@ class Variables:
         reason = why_no_variable(name, values, begins, None if series.times is None else series.times[rows])
         if series.times is None and "clock" in reason and is_shuffled(values, begins):
             for row in np.flatnonzero(known)[(np.diff(values, prepend=np.nan) < 0) & ~begins]:
-                raise DataFileError(
-                    f"{series.place(row)}: {quote(name)} counts rows or time, but goes back here. To sort by "
-                    f"it, pass {option('time', name)}. To keep the file's order, {option('ignore', name)}."
-                )
+                fault = f"{series.place(row)}: {quote(name)} counts rows or time, but goes back here"
+                advice = f"pass {option('time', name)}. To keep the file's order, {option('ignore', name)}"
+                raise DataFileError(f"{fault}. To sort by it, {advice}.")
         if not (self.asked or reason) and only_rises(values, begins):
             risk = f"A running total tells when each class was recorded: then pass {option('ignore', name)}"
             self.account.note(f"Column {quote(name)} only rises. {risk}")
@@ -82,7 +77,8 @@ class Variables:
         """A variable for each value, which is 1 where the column has it."""
         name, cells = series.name, as_text(series.cells)
         words = np.array([word.lower() for word in cells.dictionary.to_pylist()], str)
-        known = np.where(np.isin(words, ("na", "n/a", "nan", "null", "?", "#n/a")), np.nan, 1)
+        blanks = {*BLANKS, *map(str.lower, self.roles.missing)} - {"none"}
+        known = np.where(np.isin(words, [*blanks]), np.nan, 1)
         modes = modes or sorted(set(words[known == 1].tolist()))
         unknown = by_word(cells, ~np.isin(words, np.char.lower(modes)) & (known == 1), False)
         self.account.count_rows(f"Values of {quote(name)} that are not known", unknown, series.place)
@@ -92,4 +88,6 @@ class Variables:
 def _are_modes(series: Series, numbers: Numbers) -> bool:
     """Whether a column of text has a few states, and not numbers with a word among them."""
     words = series.cells.dictionary[: MAX_MODES + 1].to_pylist()
-    return len(words) <= MAX_MODES and (numbers.is_words or not any(map(is_number, words)))
+    return len(words) <= MAX_MODES and (
+        numbers.is_words or not any(char.isdigit() for char in "".join(words))
+    )
