@@ -117,8 +117,8 @@ class Log:
             if like[i] & {"tag", "source"} and key not in given and i not in tag:
                 suspects |= {i: 0.3} if key.endswith("id") or not holds_readings(cells[i]) else {}
         rows = slice(None if suspects else _SAMPLE_ROWS)  # Names may come in blocks that each start anew.
-        keys = [self.rows.get("times", self.rows["lines"]), self.rows.get("tags"), self.rows["recordings"]]
-        order = np.lexsort(keys := [key[rows] for key in keys if key is not None])
+        by = [self.rows.get("times", self.rows["lines"]), self.rows.get("tags"), self.rows["recordings"]]
+        order = np.lexsort(keys := [key[rows] for key in by if key is not None])
         tied = np.logical_and.reduce([np.diff(key[order]) == 0 for key in keys])
         has_ties, most = tied.sum() > 0.1 * len(order), 2 * len(order) / (1 + (~tied).sum())
         others = [i for i in range(len(cells)) if cells[i] is not self.answer and not (tag and i in values)]
