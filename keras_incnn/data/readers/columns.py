@@ -7,14 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import Cells, Series, Table, as_text, by_word, is_numeric, is_text
+from keras_incnn.data.readers.cells import Series, Table, as_text, by_word, is_numeric, is_text
 from keras_incnn.data.readers.labels import Categories, in_order
 from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import decimal_mark, parse_numbers, with_points
 from keras_incnn.data.readers.roles import NO_VALUES, Roles, assign, holds_readings
 from keras_incnn.data.readers.times import read_times, read_zones, seconds_in_unit, time_kind
 
-_SAMPLE_ROWS = 2_000
+_SAMPLE_ROWS, _MARKED = 2_000, r"^\PL*\d[.,]"  # Whole numbers, as of a machine at rest, show no mark.
 
 
 class Log:
@@ -83,7 +83,9 @@ class Log:
     def _set_points(self, numeric: list[int]) -> None:
         """Give these columns decimal points. One whose mark could be either follows the others."""
         table, cells = self.table, self.table.columns
-        marks = {i: decimal_mark(_marked(cells[i])) for i in numeric if is_text(cells[i])}
+        words = {i: cells[i].dictionary for i in numeric if is_text(cells[i])}
+        marked = {i: each.filter(pc.match_substring_regex(each, _MARKED)) for i, each in words.items()}
+        marks = {i: decimal_mark(each[:: 1 + len(each) // 200].to_pylist()) for i, each in marked.items()}
         shown = (table.marks | set(marks.values())) & {".", ","}
         for i in (i for i in numeric if i not in marks and not is_numeric(cells[i].type)):
             cells[i] = as_text(cells[i])
@@ -132,9 +134,3 @@ class Log:
                 keep = f"file's order, {account.option('ignore', self.time_name if has_ties else names[i])}"
                 advice = f"If they name sensors, pass {sensor}; if machines, {machine}. To keep the {keep}"
                 raise DataFileError(f"{fault}. {advice}.")
-
-
-def _marked(cells: Cells) -> list[str]:
-    """Some of the words that may show a decimal mark. A machine at rest logs only whole numbers at first."""
-    words = cells.dictionary.filter(pc.match_substring_regex(cells.dictionary, r"^\PL*\d[.,]"))
-    return words[:: 1 + len(words) // 200].to_pylist()

@@ -94,7 +94,7 @@ class Recordings:
         changes = np.flatnonzero(np.diff(self.labels if labelled and self.labels is not None else [0])) + 1
         for name in self.names[self._recording(np.setdiff1d(changes, self.offsets))]:
             raise DataFileError(f"The label changes within the recording {quote(name)}. {advice}")
-        kept, y = self._choose(first, first + sizes, labelled, "Recordings", said)
+        kept, y = self._choose(first, first + sizes, labelled, "Recordings", said, empty=False)
         first, sizes, rows, length = first[kept], sizes[kept], self.rows, length or int(sizes[kept].max())
         check_limit(self.source, len(first) * length * rows.shape[1], "values", advice)
         if self.held is not None and not stretch and sizes.min() < length:
@@ -169,15 +169,7 @@ class Recordings:
         offsets = dict(zip(self.names, self.offsets[:-1], strict=True))
         return np.array([offsets[name] for name in windows.groups], int)
 
-    def _choose(
-        self,
-        first: np.ndarray,
-        stop: np.ndarray,
-        labelled: bool,
-        noun: str,
-        said: Account,
-        empty: bool = False,
-    ) -> tuple:
+    def _choose(self, first: Any, stop: Any, labelled: bool, noun: str, said: Account, empty: bool) -> tuple:
         """Which samples are kept, and their `y`. They need a value, or after `filled` all of them."""
         kept, needs_all = np.ones(len(first), bool), self.held is not None
         if np.isnan(self.rows.min()):
