@@ -86,8 +86,9 @@ class WatchesLogs:
         return replace(model, classes=classes, rule=alarm_rule(self, threshold, normal), reasons=reasons)
 
     def relied_on(self: Any) -> list[str]:
-        """The variables, most important first."""
-        return list(dict.fromkeys(name for term in self.importances().scores for name in term))
+        """The variables that have a share, most important first."""
+        scores = self.importances().scores
+        return list(dict.fromkeys(name for term, share in scores.items() if share for name in term))
 
 
 def _slide(estimator: Any, snapshot: Snapshot | None, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -36,8 +36,9 @@ def support(
     def z(terms: list[int]) -> np.ndarray:
         inverse = np.linalg.inv(hessian[np.ix_(terms, terms)])
         errors = np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12
-        if problem.target.num_classes:  # Where classes nearly separate, the units' slopes all but vanish.
-            errors = np.maximum(errors, np.sqrt(np.diag(inverse)))
+        if problem.target.num_classes:
+            # Where classes nearly separate the units' slopes all but vanish, and any term would seem sure.
+            errors = np.maximum(errors, np.sqrt(np.diag(inverse)) * ~proven[terms])
         return inverse @ moments[terms] / errors
 
     needed = list(range(len(scores)))

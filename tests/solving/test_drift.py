@@ -43,6 +43,12 @@ def test_either_of_two_twins_would_do():
     assert "either would do" in str(found)
 
 
+def test_a_sensor_that_separates_the_classes_is_supported():
+    X, y = np.random.default_rng(0).normal(size=(60, 8, 3)), np.arange(60) % 3
+    X[:, :, 1] += 6 * y[:, None]
+    assert fit(X, y).importances().supported == [("x2",)]
+
+
 def test_a_sensor_that_only_follows_the_cause_is_not_supported():
     random = np.random.default_rng(0)
     X = random.normal(size=(1000, 8, 3))
