@@ -1,10 +1,11 @@
-"""Time prediction in Python and from the export, time loading from the zoo, and watch memory."""
+"""Time prediction in Python and from the exports, time loading from the zoo, and watch memory."""
 
 import argparse
 import gc
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -14,9 +15,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 
 import keras_incnn as ki
 from benchmarks import datasets
+from benchmarks.zoo_sources import uea
 
 Call = Callable[[np.ndarray], Any]
 
@@ -101,6 +104,46 @@ def time_calls(build: Callable[[datasets.Part, np.ndarray], dict[str, Call]], da
         print(f"| {name} | {middle:.2f} ({low:.2f}–{high:.2f}) | {np.mean(many[name]):.2f} |", flush=True)
 
 
+def compare_exports(data: Path) -> None:
+    """By CPU time. A tenth of the windows have a gap, and a tenth a sensor in another unit."""
+    tests = {
+        "incnn-arem": datasets.arem_by_recording,
+        "incnn-turbofan": datasets.turbofans,
+        "mtex-epilepsy": partial(uea, name="Epilepsy"),
+    }
+    print("| Model | Export | MB | Writing it, s | 1 window, ms | Largest difference from Python |")
+    print("| --- " * 6 + "|")
+    for name, read in tests.items():
+        estimator, X = ki.zoo.load(name), read(data)[1].X
+        X = np.array(X[:: len(X) // 100][:100], np.float32)
+        X[1::10, :, -1] *= 14.5
+        if estimator.model_.takes_gaps:
+            X[::10, 2:5, ::2] = np.nan
+        key = "probabilities" if hasattr(estimator, "classes_") else "prediction"
+        for kind, file in {"SavedModel": "saved", "LiteRT": "m.tflite"}.items():
+            with tempfile.TemporaryDirectory() as folder:
+                written = _cpu_seconds(partial(estimator.export, path := Path(folder, file)))
+                size = sum(each.stat().st_size for each in Path(folder).rglob("*") if each.is_file())
+                run = _opened(path)
+            found = np.concatenate([run(x[None])[key] for x in X]).reshape(len(X), -1)
+            once = np.median([_cpu_seconds(partial(run, x[None])) for x in X])
+            difference = np.abs(found - estimator.outputs(X)).max()
+            cells = f"{size / 1e6:.2f} | {written:.1f} | {1000 * once:.2f} | {difference:.0e}"
+            print(f"| `{name}` | {kind} | {cells} |", flush=True)
+
+
+def _opened(export: Path) -> Call:
+    if export.is_dir():
+        model = tf.saved_model.load(export)
+        return lambda X: model.signatures["serving_default"](series=tf.constant(X))
+    run = Interpreter(model_content=export.read_bytes()).get_signature_runner()
+    return lambda X: run(series=X)
+
+
+def _cpu_seconds(call: Callable[[], Any]) -> float:
+    return timeit.timeit(call, timer=time.process_time, number=1)
+
+
 def time_loading(data: Path) -> None:
     print("| Model | Importing Keras, s | Then the first `zoo.load`, s |\n| --- | --- | --- |")
     for name in ki.zoo.names():
@@ -138,6 +181,7 @@ def _resident_megabytes() -> int:
 PARTS = {
     "network": partial(time_calls, network_calls),
     "forest": partial(time_calls, forest_calls),
+    "exports": compare_exports,
     "loading": time_loading,
     "memory": watch_memory,
 }

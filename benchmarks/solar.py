@@ -6,6 +6,7 @@ from benchmarks.datasets import Part
 from examples import solar_power
 
 VARIABLES = tuple(solar_power.VARIABLES.values())
+BANDS = tuple(solar_power.BANDS)
 
 
 def solar(data: Path) -> tuple[Part, Part]:

@@ -45,6 +45,7 @@ def steps() -> Iterator[Step]:
     """Feature, interface and call. What a call needs is made by an earlier one, or on first use."""
     import keras
     import tensorflow as tf
+    from ai_edge_litert.interpreter import Interpreter
 
     read = cache(lambda: ki.data.read("log.csv", label="state"))
     windows = cache(lambda: read().windows(WINDOW, WINDOW))
@@ -82,6 +83,24 @@ def steps() -> Iterator[Step]:
         for feature, signature in [(f"Predict {name}", "serving_default"), (explainer, "explain")]:
             yield feature, "SavedModel", lambda s=served, key=signature: s().signatures[key](tf.constant(X))
 
+    device = cache(lambda: Interpreter("incnn.tflite").get_signature_runner())
+    yield "Export InCNN", "LiteRT", lambda: incnn().export("incnn.tflite")
+    yield "Predict InCNN", "LiteRT", lambda: [device()(series=x[None]) for x in X]
+
+    regressor = cache(lambda: ki.InCNNRegressor(random_state=0).fit(X, X[:, -4:, 0].max(axis=1) + y / 2))
+    yield "Fit the regressor", "scikit-learn", regressor
+    yield "Prediction intervals", "scikit-learn", lambda: regressor().predict_interval(X)
+    yield "Evaluate InCNN", "Python", lambda: ki.evaluate(ki.InCNNClassifier(random_state=0), windows())
+    yield "Effects", "scikit-learn", lambda: str(incnn().effects())
+    yield "Unfamiliar", "scikit-learn", lambda: incnn().unfamiliar(X)
+    yield "Scan every row", "scikit-learn", lambda: incnn().scan(read()).events
+    rows = X.reshape(-1, VARIABLES)[: len(X)]
+    yield (
+        "Monitor, as many rows as windows",
+        "scikit-learn",
+        lambda: list(map(incnn().monitor().update, rows)),
+    )
+
     explainers, labels = ki.explainers, windows().y
     yield "Contributions", "Python", lambda: explainers.Contributions(incnn()).explain(X)
     yield "LayerCAM", "Python", lambda: explainers.LayerCAM(mtex()).explain(X)
@@ -99,9 +118,12 @@ def steps() -> Iterator[Step]:
     fit = f"fit log.csv --label state --window {WINDOW} --step {WINDOW} --out m.keras"
     for feature, line in [
         ("Read, fit InCNN and LASTS, save", fit),
+        ("Evaluate InCNN", f"evaluate log.csv --label state --window {WINDOW} --step {WINDOW}"),
         ("Predict InCNN", "predict m.keras log.csv"),
+        ("Scan every row", "predict m.keras log.csv --events"),
         ("Report", "explain m.keras log.csv"),
         ("Export InCNN", "export m.keras exported"),
+        ("Export InCNN to LiteRT", "export m.keras m.tflite"),
     ]:
         command = [Path(sys.executable).with_name("keras-incnn"), *line.split()]
         yield feature, "Command line", lambda c=command: subprocess.run(c, capture_output=True, check=True)

@@ -4,6 +4,8 @@
 
 DATA_FOLDER holds `uea/BasicMotions/BasicMotions_TRAIN.ts` and `_TEST.ts`, published in the UEA multivariate
 archive (Bagnall et al. 2018) at timeseriesclassification.com. Without it, the data is generated.
+
+Labels never shape the default InCNN's filters, so expect fine-tuning to tie with training from nothing.
 """
 
 import sys
@@ -37,8 +39,7 @@ def main(data: Path | None) -> None:
     few = np.concatenate([np.flatnonzero(y == label)[:5] for label in np.unique(y)])
     print(f"\nAccuracy on unseen {'real' if data else 'generated'} series, after {len(few)} samples:")
     for name, classifier in {
-        "frozen": pretrained.fine_tune(X[few], y[few], epochs=0),
-        "then unfrozen": pretrained.fine_tune(X[few], y[few]),
+        "fine-tuned": pretrained.fine_tune(X[few], y[few]),
         "from nothing": ki.InCNNClassifier(random_state=0).fit(X[few], y[few]),
     }.items():
         print(f"  {name:14} {classifier.score(*test):.3f}")

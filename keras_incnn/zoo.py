@@ -15,6 +15,7 @@ import pandas as pd
 from keras_incnn import storage
 from keras_incnn.data.windows import Windows, sliding_windows
 from keras_incnn.results.base import printable
+from keras_incnn.results.evaluation import figure
 
 MODEL_FILE, CARD_FILE = "model.keras", "card.json"
 
@@ -40,10 +41,10 @@ def card(name_or_path: NameOrPath) -> dict[str, Any]:
 
 
 def cards() -> pd.DataFrame:
-    """The cards in brief, a row a model.
+    """The cards in brief, a row a model. `low` and `high` bound its accuracy or its RMSE.
 
     >>> cards().columns.tolist()
-    ['name', 'task', 'steps', 'variables', 'classes', 'accuracy', 'megabytes']
+    ['name', 'task', 'steps', 'variables', 'classes', 'accuracy', 'rmse', 'low', 'high', 'megabytes']
     """
     return pd.DataFrame(
         {
@@ -52,11 +53,24 @@ def cards() -> pd.DataFrame:
             "steps": each["input_shape"][0],
             "variables": each["input_shape"][1],
             "classes": len(each["labels"]),
-            "accuracy": each["accuracy"],
+            "accuracy": each.get("accuracy"),
+            "rmse": each.get("rmse"),
+            "low": each["interval"][0],
+            "high": each["interval"][1],
             "megabytes": round(each["bytes"] / 1e6, 2),
         }
         for each in map(card, names())
     )
+
+
+def score_in_words(facts: dict[str, Any]) -> str:
+    """A card's score with its 95% interval.
+
+    >>> score_in_words({"rmse": 12.5, "interval": [11, 14.25]})
+    'RMSE 12.5 [11, 14.25]'
+    """
+    name = "RMSE" if "rmse" in facts else "accuracy"
+    return f"{name} {figure(facts[name.lower()])} [{', '.join(map(figure, facts['interval']))}]"
 
 
 def describe(name_or_path: NameOrPath) -> str:
@@ -77,7 +91,7 @@ def describe(name_or_path: NameOrPath) -> str:
 def load(name_or_path: NameOrPath, black_box: Any = None) -> Any:
     """A model by its name, or from a folder with a model and its card, after checking its checksum.
 
-    A classifier comes back as a classifier. A `vae-` model comes back as its `TimeSeriesVAE` or, given
+    An estimator comes back as it was saved. A `vae-` model comes back as its `TimeSeriesVAE` or, given
     a `black_box`, as a fitted `LASTS` that explains it. A `.keras` file needs no card.
 
     >>> load("incnn-arem").predict(generated_input("incnn-arem", samples=3)).shape

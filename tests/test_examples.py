@@ -91,9 +91,7 @@ def test_solar_power(out):
 
 
 def test_zoo_fine_tuning(out):
-    assert all(
-        figure(name, out.partition("Accuracy")[2]) > 0.85 for name in ("frozen", "unfrozen", "nothing")
-    )
+    assert all(figure(name, out.partition("Accuracy")[2]) > 0.85 for name in ("fine-tuned", "nothing"))
 
 
 def test_pump_events(out):

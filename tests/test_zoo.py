@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1] / "zoo"
 
 def test_the_zoo_holds_what_its_script_writes_in_15_megabytes():
     assert zoo.names() == sorted(MODELS) == zoo.cards()["name"].tolist()
-    assert len(MODELS) >= 8
+    assert len(MODELS) >= 9
     assert sum(path.stat().st_size for path in ROOT.glob("*/*")) <= 15e6
 
 
@@ -26,7 +26,14 @@ def test_a_model_gives_its_pinned_output_and_is_what_its_card_says(name):
     card, model = zoo.card(name), zoo.load(name)
     np.testing.assert_allclose(pinned_output(model, name), card["pinned_output"], atol=5e-3)
     assert type(model).__name__ == card["model"]
-    assert all(card[field] for field in ("task", "data", "protocol", "accuracy", "limits", "command"))
+    assert all(card[field] for field in ("task", "data", "protocol", "limits", "command"))
+    assert card["interval"][0] < card.get("rmse", card.get("accuracy")) <= card["interval"][1]
+    if name.startswith("incnn"):
+        assert set(model.effects()) == set(model.importances().supported)
+        assert (not model.effects()) == ("tells no effects" in card["limits"])
+    if not name.startswith("vae"):
+        X = np.asarray(zoo.generated_input(name, samples=1))
+        assert model.unfamiliar(1e4 * X + 1e6).all()
     if card["labels"]:
         assert (model.classes_.tolist(), list(model.variable_names_)) == (card["labels"], card["variables"])
 

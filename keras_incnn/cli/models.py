@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from keras_incnn import storage, zoo
 from keras_incnn.cli.console import Console, indented, start_tensorflow
 from keras_incnn.cli.outputs import writing
@@ -75,9 +73,8 @@ def show_zoo(name: str | None, as_json: bool) -> None:
     elif name is not None:
         console.say(*zoo.describe(name).splitlines())
     else:
-        cards = zoo.cards()
-        width = cards["name"].str.len().max()
-        console.say(f"{'name':{width}}  steps  variables  accuracy  task")
-        for row in cards.itertuples():
-            accuracy = "-" if pd.isna(row.accuracy) else f"{row.accuracy:.3f}"
-            console.say(f"{row.name:{width}}  {row.steps:5}  {row.variables:9}  {accuracy:>8}  {row.task}")
+        width = max(map(len, zoo.names()))
+        console.say(f"{'name':{width}}  steps  variables  {'score, with 95% interval':29}  task")
+        for card in map(zoo.card, zoo.names()):
+            (steps, variables), score = card["input_shape"], zoo.score_in_words(card)
+            console.say(f"{card['name']:{width}}  {steps:5}  {variables:9}  {score:29}  {card['task']}")

@@ -56,7 +56,8 @@ class SeriesEstimator(FittedEstimator):
 
         `X` must have the fitted shape, in any units. A new last layer is fitted on the frozen network.
         Then all of it trains for at most `epochs`, and that is kept if it helps on held-out samples.
-        The default InCNN has no filter that labels shaped: it keeps its pairs, and is solved anew.
+        The default InCNN has no filter that labels shaped: it keeps its pairs and is solved anew, which
+        is no more accurate than `fit`.
         """
         check_is_fitted(self)
         if isinstance(X, Windows):
