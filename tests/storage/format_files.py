@@ -6,6 +6,7 @@
 from pathlib import Path
 
 import numpy as np
+from sklearn.ensemble import RandomForestClassifier
 
 import keras_incnn as ki
 from keras_incnn.storage import FORMAT_VERSION
@@ -33,8 +34,11 @@ def fit(kind, **arguments):
 
 
 def regressor():
-    windows = recordings(90, seed=0)
-    return ki.InCNNRegressor(random_state=0).fit(windows, np.asarray(windows)[:, :, 1].mean(axis=1) / 100)
+    """The second variable's level and the pair make the number. The first variable is a condition too."""
+    X = np.array(recordings(90, seed=0), np.float32)
+    y = X[:, :, 1].mean(axis=1) / 10 + ((X[:, :, 0] - 100) * (X[:, :, 2] - 100)).mean(axis=1) / 400
+    estimator = ki.InCNNRegressor(pairs=[(0, 2)], conditions=[0], random_state=0)
+    return estimator.fit(X, y, variable_names=NAMES)
 
 
 def lasts(black_box):
@@ -43,11 +47,14 @@ def lasts(black_box):
 
 WRITERS = {
     "incnn": lambda path: fit("incnn", pairs=[(0, 2)]).save(path),
+    "incnn-forest": lambda path: fit("incnn", pairs=[], head=RandomForestClassifier(5, random_state=0)).save(
+        path
+    ),
+    "incnn-regressor-with-lasts": lambda path: (fitted := regressor()).save(path, lasts(fitted)),
     "incnn-pooled-logistic": lambda path: fit("incnn", **PAPER, head="logistic").save(path),
     "incnn-paper-forest": lambda path: fit(
         "incnn", **PAPER, sharing="distance", pooling=None, head="forest"
     ).save(path),
-    "incnn-regressor": lambda path: regressor().save(path),
     "mtex-with-lasts": lambda path: (classifier := fit("mtex")).save(path, lasts(classifier)),
     "lasts": lambda path: lasts(black_box).save(path),
 }
@@ -62,29 +69,46 @@ def outputs(path, X):
             "copies": explainer.vae_(X),
             "other class": black_box(explainer.explain(X[0]).counterfactual[None]),
         }
-    clf = ki.load(path)
-    if isinstance(clf, ki.InCNNRegressor):
-        holed = X * np.float32([1, np.nan, 1])
-        return {
-            "numbers": clf.predict(X)[:, None],
-            "intervals": clf.predict_interval(np.r_[X, holed]),
-            "contributions": ki.explainers.Contributions(clf).explain(X).term_map,
-        }
-    probabilities = clf.predict_proba(X)
-    found = {
-        "probabilities": probabilities,
-        "log probabilities": np.log(probabilities + 1e-30),
-        "labels": clf.predict(X),
-        "names": clf.variable_names_,
-        "windows": (clf.window_, clf.step_),
-        "shares": [share for _, share in sorted(clf.importances().scores.items())],
+    estimator = ki.load(path)
+    found = _answers(estimator, X) | {
+        "names": estimator.variable_names_,
+        "windows": (estimator.window_ or 0, estimator.step_ or 0),
+        "shares": [share for _, share in sorted(estimator.importances().scores.items())],
     }
-    if clf.head_name_ == "forest":
-        found["impurity"] = [share for _, share in sorted(clf.importances("mdi").scores.items())]
-    elif isinstance(clf, ki.InCNNClassifier):
-        found["contributions"] = ki.explainers.Contributions(clf).explain(X).term_map
-    if clf.lasts_:
-        found["codes"] = clf.lasts_.vae_.encode(X)
+    if estimator.head_name_ == "forest":
+        found["impurity"] = [share for _, share in sorted(estimator.importances("mdi").scores.items())]
+    elif not isinstance(estimator, ki.MTEXClassifier):
+        found["contributions"] = ki.explainers.Contributions(estimator).explain(X).term_map
+        if estimator.effects_:
+            effects = [effect for _, effect in sorted(estimator.effects().items())]
+            found["effects"] = [f"{effect.term} {effect.trait} {effect.direction}" for effect in effects]
+            found["curves"] = [value for effect in effects for value in effect.curve["effect"]]
+    if estimator.lasts_:
+        found["codes"] = estimator.lasts_.vae_.encode(X)
+    if estimator.knows_sensors:
+        found |= _in_trouble(estimator, X)
+    return found
+
+
+def _answers(estimator, X):
+    if isinstance(estimator, ki.InCNNRegressor):
+        return {"numbers": estimator.predict(X)[:, None], "intervals": estimator.predict_interval(X)}
+    probabilities = estimator.predict_proba(X)
+    logs = np.log(probabilities + 1e-30)
+    return {"probabilities": probabilities, "log probabilities": logs, "labels": estimator.predict(X)}
+
+
+def _in_trouble(estimator, X):
+    """The answers to broken sensors, to gaps, and to a log."""
+    broken = X.copy()
+    broken[0, :, 1] *= 14.5
+    broken[1, :, 2] = 100
+    if estimator.model_.takes_gaps:
+        broken[2, :5] = broken[3, ::3, 1] = np.nan
+    found = {f"{name}, broken": value for name, value in _answers(estimator, broken).items()}
+    found["unfamiliar"] = estimator.unfamiliar(broken)
+    if not isinstance(estimator, ki.InCNNRegressor):
+        found["alarms"] = estimator.scan(np.concatenate(X.repeat(3, axis=0))).held
     return found
 
 
