@@ -38,16 +38,18 @@ def support(
         errors = np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12
         if problem.target.num_classes:
             # Where classes nearly separate the units' slopes all but vanish, and any term would seem sure.
-            errors = np.maximum(errors, np.sqrt(np.diag(inverse)) * ~proven[terms])
+            errors = np.maximum(errors, np.sqrt(np.diag(inverse)))
         return inverse @ moments[terms] / errors
 
     needed = list(range(len(scores)))
     while needed and (sure := z(needed)).min() < _NEEDED_Z:
         needed.pop(int(sure.argmin()))
-    if needed:
-        supported[needed] = proven[needed] | (
-            student.sf(sure, max(problem.witnesses - 1, 1)) < levels[needed]
-        )
+    if not needed:
+        # Where they separate wholly the loss is flat, and no term looks needed. Each is then judged alone.
+        alone = [problem.target.loss(problem.y, each) for each in (constant, *(constant + scores))]
+        helps = [problem.gain_z(alone[0], losses) > _NEEDED_Z for losses in alone[1:]]
+        return Support(proven & helps, stands_in_for)
+    supported[needed] = proven[needed] | (student.sf(sure, max(problem.witnesses - 1, 1)) < levels[needed])
     for term in np.setdiff1d(np.flatnonzero(proven), needed).tolist():
         beside = z([*needed, term])[:-1]
         for other in np.argsort(beside)[: np.sum(beside < _NEEDED_Z)].tolist():
