@@ -33,7 +33,7 @@ class Errors(NamedTuple):
     """How many independent errors the overlapping windows are worth."""
 
     span: np.ndarray
-    """The lowest and the highest prediction."""
+    """The range of the held-out targets and predictions."""
 
     usual_gaps: np.ndarray
     """Each variable's share of missing readings, whose cost the errors already show."""

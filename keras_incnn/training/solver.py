@@ -67,7 +67,8 @@ def solve(
     if absent := sorted(set(range(classes)) - set(target.strata(y).tolist())):
         raise ValueError(f"y has no sample of class {absent[0]}, of the model's {classes}.")
     pairs = np.array(model.terms[X.shape[2] :], int).reshape(-1, 2)
-    task = Task(X, y, groups, weight / weight.mean(), target)
+    # A weight that float32 rounds to 0 could leave a fold with none.
+    task = Task(X, y, groups, np.maximum(weight / weight.mean(), 1e-20), target)
     fit = solved(model.get_config(), task, pairs, False, n_jobs)
     fit.network.weigh_sensors(fit.explanations["share"])
     return fit.network
