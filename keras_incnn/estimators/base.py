@@ -76,6 +76,11 @@ class SeriesEstimator(FittedEstimator):
         """Whether the network that `fit` would make takes missing values."""
         return False
 
+    @property
+    def _scales_features(self) -> bool:
+        """Whether its features come in sizes that a head should keep."""
+        return False
+
     @abstractmethod
     def _fit_network(self, data: TrainingData) -> Fit:
         """A network fitted to `data`."""
@@ -100,7 +105,9 @@ class SeriesEstimator(FittedEstimator):
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))
         data = training_data(X, y, groups, weight, seed, self._target_kind, self.class_weight)
-        head = heads.make_head(self.head, seed, self.n_jobs, weighted=data.sample_weight is not None)
+        head = heads.make_head(
+            self.head, seed, self.n_jobs, data.sample_weight is not None, self._scales_features
+        )
 
         before = vars(self).copy()
         try:

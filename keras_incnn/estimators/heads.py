@@ -33,12 +33,17 @@ _LOGISTIC = (LogisticRegression, LogisticRegressionCV)
 _MAX_FEATURE_VALUES = 1 << 27
 
 
-def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool) -> Any:
-    """An unfitted, seeded scikit-learn classifier for the argument `head`; None for "network"."""
+def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool, scaled: bool = False) -> Any:
+    """An unfitted, seeded scikit-learn classifier for the argument `head`; None for "network".
+
+    `scaled` features have a length of about 1 together, and sizes that say how likely each is to matter.
+    """
     if head == "network":
         return None
     if head == "forest":
         return RandomForestClassifier(random_state=seed, n_jobs=n_jobs)
+    if head == "logistic" and scaled:
+        return LogisticRegression(C=30, max_iter=1000)
     if head == "logistic":
         return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     if isinstance(head, type) or not (hasattr(head, "__sklearn_tags__") and is_classifier(head)):

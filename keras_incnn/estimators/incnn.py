@@ -60,6 +60,10 @@ class _InCNNEstimator(SeriesEstimator):
     def _takes_gaps(self) -> bool:
         return self._design.takes_gaps
 
+    @property
+    def _scales_features(self) -> bool:
+        return self._design is Bank
+
     def _fit_network(self, data: TrainingData) -> Fit:
         pairs = self._pair_positions()
         if self._design is Stack:
