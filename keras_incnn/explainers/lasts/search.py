@@ -13,7 +13,7 @@ from keras_incnn.explainers.lasts.refinement import Refinement, Way
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 _NEAREST, _HALVINGS, _WIDEST = 8, 4, 8.0
-_CHECKS, _MOST_HALVED = 5, 2
+_CHECKS, _MOST_HALVED, _FURTHEST = 5, 2, 2.0
 _ROUNDS, _STRIDE, _GAIN_STRIDE = 4, 0.7, 0.2
 
 
@@ -89,6 +89,10 @@ class Search:
 
     def _narrow(self, points: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Choose as few variables as will do. Returns the prototypes that reach the goal by those alone."""
+        if self.vicinity.goal.confidence is None and self.chosen.sum() > 1:
+            # A distant class can be reached by one wild variable, which is no small change.
+            sizes = lengths(self._moves(points))
+            points, groups = (each[sizes <= _FURTHEST * sizes.min()] for each in (points, groups))
         nearly, enough = None, None
         for trial in ever_more_variables(self.refinement, self._moves(points), self.batch):
             if trial.margins.max() >= 0:
