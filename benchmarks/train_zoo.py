@@ -34,8 +34,6 @@ def train_estimator(kind: str, source: Source, train: Part, test: Part, names: A
     lasts = ki.explainers.LASTS(estimator, random_state=SEED).fit(train.X) if source is AREM else None
     estimator.save(path, lasts)
     measured = (_of_numbers if is_numeric else _of_classes)(ki.load(path), source, train, test)
-    if kind == "incnn" and not estimator.effects():
-        measured["limits"] += " No single variable is shown to be needed, so it tells no effects."
     return {"task": source.task, "model": model} | measured
 
 

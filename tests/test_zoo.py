@@ -30,7 +30,7 @@ def test_a_model_gives_its_pinned_output_and_is_what_its_card_says(name):
     assert card["interval"][0] < card.get("rmse", card.get("accuracy")) <= card["interval"][1]
     if name.startswith("incnn"):
         assert set(model.effects()) == set(model.importances().supported)
-        assert (not model.effects()) == ("tells no effects" in card["limits"])
+        assert len(model.effects()) > 0
     if not name.startswith("vae"):
         X = np.asarray(zoo.generated_input(name, samples=1))
         assert model.unfamiliar(1e4 * X + 1e6).all()
