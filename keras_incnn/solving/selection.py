@@ -24,7 +24,7 @@ _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
 _PAIRS_GAIN = 0.004  # Of the loss without any model. A simpler story is worth that much.
 _BUMPS = 40
-_PAIR_AXES = 800
+_FITTED_PAIR_AXES = 800
 _FEWEST_WITNESSES = 6
 _ROUNDS = 4
 _NEGLIGIBLE = 0.015  # Of what is left unexplained.
@@ -73,7 +73,9 @@ def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Pr
     chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
     for wanted, least_z in ((proven, 0.0), (plausible, _PAIRS_Z)):
         wanted = np.pad(wanted, [(0, 0), (first, 0)])
-        new = axes.take((wanted.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column]).largest(_PAIR_AXES)
+        new = axes.take((wanted.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column]).largest(
+            _FITTED_PAIR_AXES
+        )
         chosen = _if_it_helps(chosen, new, wanted, least_z, problem)
     return chosen
 
@@ -93,8 +95,12 @@ def humbled(head: Head, problem: Problem) -> Head:
     """`head`, cooled by how little it beats a constant. A narrow win is mostly luck (James and Stein)."""
     if problem.witnesses < _FEWEST_WITNESSES:
         return head
-    z = max(problem.gain_z(constant_head(problem).losses, head.losses), 1.1)
-    return replace(head, temperature=head.temperature * (1 - z**-2))
+    constant = constant_head(problem)
+    luck = max(problem.gain_z(constant.losses, head.losses), 1.1) ** -2
+    if not problem.target.num_classes:
+        # A number's gain varies between units as much as their levels do, however exact the fit is.
+        luck *= min(head.loss / (constant.loss + 1e-30), 1)
+    return replace(head, temperature=head.temperature * (1 - luck))
 
 
 def _pruned(chosen: Selection, problem: Problem) -> Selection:

@@ -36,7 +36,7 @@ MOST_PAIRS = 36
 _PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
 _FEATURE_VALUES = 1 << 26
 _AXES, _AXES_A_COLUMN = 1100, 16
-_PAIR_AXES = 2400
+_TESTED_PAIR_AXES = 2400
 _LEAST_SHARE = 0.01  # Of any class. Under it a term is not worth believing in.
 _GAIN_LEVEL = 0.002
 
@@ -112,7 +112,7 @@ class Solver:
             placing.pair_families(*self.X.shape[1:]),
         )
         axes = principal_axes(
-            values, families, columns, max(_PAIR_AXES, _AXES_A_COLUMN * len(columns)), self.problem
+            values, families, columns, max(_TESTED_PAIR_AXES, _AXES_A_COLUMN * len(columns)), self.problem
         )
         self.weights, self.candidates = self.weights | placed, candidates
         self.chosen = select_pairs(self.chosen, axes, rivals, self.problem)

@@ -9,6 +9,7 @@ from keras_incnn.solving.problem import Problem, sums_by
 
 _NEEDED_Z = 2.5
 _NEWTON_STEPS = 3
+_FEWEST_WITNESSES = 4
 
 
 class Support(NamedTuple):
@@ -29,7 +30,7 @@ def support(
     A needed term is supported if its column was `proven`, or if its gain passes at its one of the `levels`.
     """
     supported, stands_in_for = np.zeros(len(scores), bool), np.full(len(scores), -1)
-    if not len(scores) or not problem.folds:
+    if not len(scores) or problem.witnesses < _FEWEST_WITNESSES:
         return Support(supported, stands_in_for)
     hessian, moments, noise = _gains(scores, constant, problem)
 
