@@ -24,7 +24,7 @@ def serve(folder: str, X: np.ndarray) -> None:
     columns = (answer[name].numpy() for name in ("label", "probabilities", "terms", "contributions"))
     for label, probabilities, terms, contributions in zip(*columns, strict=True):
         if np.isnan(probabilities).any():
-            print("no answer: the window is not finite")
+            print("no answer: the window holds no reading")
         else:
             reason = terms[contributions.argmax()].decode()
             print(f"{label.decode()} ({probabilities.max():.2f}), most of all because of {reason}")
@@ -42,5 +42,5 @@ if __name__ == "__main__":
     ki.zoo.load("incnn-arem").export("served/1")
     Path("served/request.json").write_text(json.dumps({"instances": X.tolist()}))
 
-    X[-1, 3, 0] = np.nan
+    X[-2, 3, 0] = X[-1] = np.nan  # A gap is answered around, but a window of nothing is not.
     serve("served/1", X)

@@ -20,7 +20,7 @@ def generate(folder: Path) -> Path:
     for state, vibration in (("sound", 1), ("worn", 3)):
         (folder / state).mkdir()
         for number in range(10):
-            log = pd.DataFrame(rng.normal((80, 5, 0), (9, 1, vibration), (60, 3)))
+            log = pd.DataFrame(rng.normal((80, 5, 0), (9, 1, vibration), (300, 3)))
             log.columns = ["flow", "pressure", "vibration"]
             log.to_csv(folder / state / f"{number}.csv", index_label="time")
     return folder

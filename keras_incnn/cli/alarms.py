@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, Self
 
 import click
 
-from keras_incnn.cli.console import Console, indented
-
 if TYPE_CHECKING:
     import pandas as pd
+
+    from keras_incnn.cli.console import Console
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ def describe_rule(estimator: Any) -> str:
 
 def show_held_out(estimator: Any, windows: Any, console: Console) -> dict[str, Any] | None:
     """The event scores on the rows of `windows`, if they are of logs within which the class changes."""
+    from keras_incnn.cli.console import indented
     from keras_incnn.events.behind import Behind
     from keras_incnn.events.scan import scan
     from keras_incnn.results.event_words import describe_scores

@@ -105,8 +105,10 @@ def _trust(scores: np.ndarray, data: TrainingData) -> float:
     held = ~np.isnan(scores[:, 0])
     if not held.any():
         return 1.0
-    losses = [data.target.loss(data.y[held], factor * scores[held]).mean() for factor in _FACTORS]
-    return 1.0 if losses[0] < entropy(np.bincount(data.y)) else _FACTORS[np.argmin(losses)]
+    weight = np.ones(len(held)) if data.sample_weight is None else data.sample_weight
+    each = [data.target.loss(data.y[held], factor * scores[held]) for factor in _FACTORS]
+    losses = np.average(each, axis=1, weights=weight[held])
+    return 1.0 if losses[0] < entropy(np.bincount(data.y, weight)) else _FACTORS[np.argmin(losses)]
 
 
 def _settling_epochs(losses: np.ndarray, data: TrainingData, batches: int) -> int:

@@ -16,6 +16,8 @@ from keras_incnn.targets import Classes
 
 # In steps to each side, and at most an eighth of the window: a step's own contribution follows its noise.
 _REACH = 4
+# Cells of about this share of the peak are mostly that noise, and are dimmed. The order of cells stays.
+_FAINT = 0.03
 
 
 class TermMaps:
@@ -42,6 +44,7 @@ class TermMaps:
 
     def _maps(self, xp: Any, cells: Any) -> dict[str, Any]:
         cells = xp.maximum(_placed(xp, cells), 0.0)
+        cells = cells * (cells / (cells + _FAINT * xp.max(cells, (1, 2), keepdims=True) + 1e-30))
         maps = {
             "time_map": xp.sum(cells, 2),
             "variable_map": xp.matmul(cells, self._halves),

@@ -42,7 +42,7 @@ def with_all_samples(
             best = replace(chosen, head=head), scores
         if loss > least * (1 - _WORTH_A_PASS):
             break
-        # Only the pilot's share of the prior stays. A looser one around the present weights steadies the step.
+        # Only the pilot's share of the prior stays. A looser one at the present weights steadies the step.
         prior = np.divide(head.weights, head.variance, out=np.zeros_like(gradient), where=head.variance > 0)
         pull = share * (gradient + prior) - pilot.slopes(head.scores) @ axes.scores.T - prior / _LOOSER
         start, problem = (

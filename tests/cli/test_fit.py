@@ -22,7 +22,7 @@ def test_fit_on_one_long_table(trained):
     assert result["importances"][0]["term"] == result["effects"][0]["term"] == ["Drück"]
     told = ki.load(folder / "m.keras").effects()["Drück"]
     assert result["effects"][0]["sentence"] == str(told) and f"\n    {told} Fidelity " in outcome.err
-    for words in ("Column 'comment' left out: as asked", "Column 1 (no name) left out", "Training:"):
+    for words in ("Column 'comment' left out: as asked", "Column 1 left out: an index", "Training:"):
         assert words in outcome.err
     assert "Drück" in (folder / "m.html").read_text("utf-8")
     assert ki.load(folder / "m.keras").lasts_ is not None
@@ -54,7 +54,7 @@ def test_mtex_on_a_folder_of_unequal_recordings(run, monkeypatch):
         Path("data", state := ["low", "high"][number % 2]).mkdir(parents=True, exist_ok=True)
         rows = rng.normal(number % 2 * 6, 1, (rng.integers(10, 17), 2))
         pd.DataFrame(rows, columns=["a", "b"]).to_csv(f"data/{state}/{number}.csv")
-    fitted = run("fit data --model mtex --out m.keras --counterfactuals 0")
+    fitted = run("fit data --model mtex --stretch --out m.keras --counterfactuals 0")
     assert "resampled to 16" in fitted.out and "Balanced accuracy on 6 unseen recordings" in fitted.out
     assert "Pairs" not in fitted.out
     result = run("predict m.keras data --json").json

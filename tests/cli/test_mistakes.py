@@ -26,7 +26,7 @@ def test_each_command_has_examples_with_real_options(run, name):
         examples = [
             line.split() for line in text.splitlines() if line.strip().startswith(f"keras-incnn {name}")
         ]
-        assert examples and {word for line in examples for word in line if word[0] == "-"} <= known
+        assert examples and {word for line in examples for word in line if word[0] == "-"} <= known | {"-"}
 
 
 @pytest.mark.parametrize(

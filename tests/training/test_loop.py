@@ -113,7 +113,9 @@ def float64():
 def test_float64_trains_in_float64(float64):
     model = incnn(pooling="mixed").adapt(X)
     losses = fit_two_phase(model, X, y, 1, 3).history["loss"]
-    assert losses[-1] < losses[0] and {weight.dtype for weight in model.weights} == {"float64"}
+    # What is familiar is judged on float32 readings, and is not trained.
+    weights = [weight for layer in model.layers if layer is not model.doubt() for weight in layer.weights]
+    assert losses[-1] < losses[0] and {weight.dtype for weight in weights} == {"float64"}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from keras_incnn import InCNN, fit_two_phase
 from keras_incnn.layers import ColumnConv, PairwiseConv
 from keras_incnn.training import singles_only
 from keras_incnn.training.probing import all_layers
-from tests.hand_set import head_weights
 from tests.training.tasks import SHAPE, dense, flat, incnn, task
 
 X, y = task()
@@ -81,11 +80,12 @@ def test_only_the_second_phase_learns_a_product():
 
 def test_the_default_network_takes_its_pairs_in_the_second_phase_only():
     model, seen = InCNN(SHAPE, 3, seed=0), []
-    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(head_weights(model)))
+    kernel, singles = model.last_layer().kernel, sum(model.design.widths[: SHAPE[1]])
+    watch = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: seen.append(kernel.numpy()))
 
     history = fit_two_phase(model, X, y, 2, 2, callbacks=[watch])
 
-    assert [bool(weights[SHAPE[1] :].any()) for weights in seen] == [False, False, True, True]
+    assert [bool(weights[singles:].any()) for weights in seen] == [False, False, True, True]
     assert np.all(np.diff(history.history["loss"]) < 0)
 
 
