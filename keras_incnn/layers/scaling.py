@@ -72,7 +72,8 @@ class Scaling(keras.layers.Layer):
         return self
 
     def call(self, inputs: Any) -> Any:
-        scaled = (inputs - self.centre) / ops.where(self.spread > 0, self.spread, np.inf)
+        spread = ops.convert_to_tensor(self.spread)  # JAX's `where` takes no variable.
+        scaled = (inputs - self.centre) / ops.where(spread > 0, spread, np.inf)
         return ops.where(ops.isnan(inputs), np.nan, scaled)  # LiteRT's arithmetic loses a NaN.
 
     def invert(self, scaled: Any) -> Any:
