@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.features import standardized
-from keras_incnn.interactions.likelihood import Likelihood, OfLabels, Ridge, fit_coefficients
+from keras_incnn.interactions.likelihood import Likelihood, OfLabels, Projection, fit_coefficients
 from keras_incnn.interactions.sample import Sample
 from keras_incnn.interactions.selection import select
 
@@ -95,7 +95,7 @@ class Baseline:
         for fold in self.sample.folds:
             fit, design = self.likelihood, self.nuisance[:, : fold.start]
             part = fit.at(fit.logits, slice(fold.start))
-            step = Ridge(design, part.weights).solve(part.residuals @ design.T, part)
+            step = Projection(design, part.weights).solve(part.residuals @ design.T, part)
             refitted.append(part.residuals - part.weigh(step @ design))
         return refitted
 
@@ -108,7 +108,7 @@ class Baseline:
             if len(residuals) > 1:
                 residuals = np.concatenate([residuals, fit.residuals])
                 expected = np.concatenate([expected, fit.class_weights])
-            given = Ridge(design, fit.weights)
+            given = Projection(design, fit.weights)
             chosen = select(self.pool, residuals, expected, given, self.sample.starts, _FEATURES_A_ROUND)
             if not chosen:
                 break

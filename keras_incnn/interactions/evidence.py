@@ -15,7 +15,7 @@ from keras_incnn.data.terms import Columns
 from keras_incnn.interactions.baseline import FREE, Baseline
 from keras_incnn.interactions.features import mimic_features, standardized, term_features, whitened
 from keras_incnn.interactions.filters import Learned, PairFilters
-from keras_incnn.interactions.likelihood import Ridge
+from keras_incnn.interactions.likelihood import Projection
 from keras_incnn.interactions.selection import select, unit_variance
 
 _MODEST = 0.4
@@ -45,7 +45,7 @@ def weigh_term(term: Columns, baseline: Baseline, candidates: int) -> Evidence:
     core = _MODEST * whitened(np.concatenate([v.core for v in variables]), 1e-3)
     details = [_FAINT * v.detail for v in variables]
     details += [_MODEST * a.gaps[0] * b.summaries for a, b in permutations(variables, 2) if len(a.gaps)]
-    given = Ridge(np.concatenate([baseline.nuisance, core, *details], dtype=np.float32), fit.weights)
+    given = Projection(np.concatenate([baseline.nuisance, core, *details], dtype=np.float32), fit.weights)
 
     features = np.concatenate([fixed, *(each.features for each in learned)])
     pure, slack = given.remove(features)
@@ -109,13 +109,15 @@ def _fit_head(
     for c in range(contrasts):
         penalty = variances[top, c] / (belief[top] * (squared_z[top, c] + 0.1) + 1e-12)
         free = (penalty + slack[top]) ** -0.5
-        head[c, top] = free * Ridge(free[:, None] * features[top], weights[c]).invert(free * sums[top, c])
+        head[c, top] = free * Projection(free[:, None] * features[top], weights[c]).invert(
+            free * sums[top, c]
+        )
     return fit.contrasts.T @ head
 
 
 def _with_controls(
-    given: Ridge, scores: np.ndarray, term: Columns, learned: list[Learned], baseline: Baseline
-) -> Ridge:
+    given: Projection, scores: np.ndarray, term: Columns, learned: list[Learned], baseline: Baseline
+) -> Projection:
     """Add the features of the baseline's pool, and of a triple's pairs, that resemble the scores.
 
     A misfit of the baseline can then bias the test only through features that neither the labels nor
@@ -137,7 +139,7 @@ def _with_controls(
         chosen = select(pool, left, left**2, given, sample.starts, _CONTROLS_A_ROUND)
         if not chosen:
             break
-        given = Ridge(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit.weights)
+        given = Projection(np.vstack([given.design, *(FREE * feature for _, feature in chosen)]), fit.weights)
     return given
 
 

@@ -17,7 +17,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import irfft, rfft
 from scipy.ndimage import uniform_filter1d
 
-from keras_incnn.interactions.likelihood import Ridge
+from keras_incnn.interactions.likelihood import Projection
 from keras_incnn.solving.screening import lags, normal_scores, summaries
 
 _SEGMENTS = 12
@@ -262,7 +262,7 @@ def _shifted(series: np.ndarray, shift: int) -> np.ndarray:
 
 
 def _regress(targets: np.ndarray, known: np.ndarray) -> np.ndarray:
-    return targets - Ridge(known / np.float32(1e-3 * known.shape[1]) ** 0.5).remove(targets)[0]
+    return targets - Projection(known / np.float32(1e-3 * known.shape[1]) ** 0.5).remove(targets)[0]
 
 
 def _gaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from scipy.special import softmax
+
+from keras_incnn.ridge import Ridge
 
 _MAX_FLIPS = 0.6
 _CLEAN_LABELS = 10
@@ -143,14 +144,14 @@ class OfLabels(_Fit):
         return np.concatenate([np.tanh(odds / 2), np.tanh(odds / 5)])
 
 
-class Ridge:
-    """Ridge regression on a design, with a weight for each sample."""
+class Projection:
+    """What a design accounts for, by ridge regression with a weight for each sample."""
 
     def __init__(self, design: np.ndarray, weights: Any = 1.0) -> None:
         # Only the factor needs double precision. The products with the design take most of the time.
         self.design, self.weights = design.astype(np.float32, copy=False), np.float32(weights)
         rooted = self.design * np.sqrt(weights, dtype=np.float64)
-        self._factor = cho_factor(rooted @ rooted.T + np.eye(len(design)), check_finite=False)
+        self._ridge = Ridge(rooted @ rooted.T, 1)
 
     def remove(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Features less their fit; and each fit's squared coefficients.
@@ -189,8 +190,7 @@ class Ridge:
 
     def invert(self, rows: np.ndarray) -> np.ndarray:
         """The coefficients for these `sums`."""
-        flat = rows.reshape(-1, rows.shape[-1])
-        return cho_solve(self._factor, flat.T, check_finite=False).T.reshape(rows.shape)
+        return self._ridge.weights(rows.reshape(-1, rows.shape[-1]).T).T.reshape(rows.shape)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -205,7 +205,7 @@ def fit_coefficients(
         likelihood = likelihood.with_best_noise()
         loss = likelihood.total + (coefficients**2).sum() / 2
         gradient = likelihood.residuals @ design.T - coefficients
-        step = Ridge(design, likelihood.weights).solve(gradient, likelihood, 0.05)
+        step = Projection(design, likelihood.weights).solve(gradient, likelihood, 0.05)
         for size in 0.5 ** np.arange(8):
             moved = coefficients + size * step
             trial = likelihood.at(moved @ design)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from keras_incnn.data.terms import Columns
-from keras_incnn.interactions.likelihood import Ridge
+from keras_incnn.interactions.likelihood import Projection
 
 _SHORTLIST = 96
 
@@ -21,7 +21,7 @@ def select(
     pool: Mapping[Columns, np.ndarray],
     residuals: np.ndarray,
     expected: np.ndarray,
-    given: Ridge,
+    given: Projection,
     starts: np.ndarray,
     limit: int,
 ) -> list[tuple[Columns, np.ndarray]]:

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
-from keras_incnn.interactions.likelihood import OfLabels, OfNumbers, Ridge, fit_coefficients
+from keras_incnn.interactions.likelihood import OfLabels, OfNumbers, Projection, fit_coefficients
 
 
 @pytest.fixture
@@ -39,7 +39,7 @@ def test_the_newton_step_equals_a_dense_solve(likelihood):
     gradient = likelihood.residuals @ design.T
     expected = np.linalg.solve(hessian + np.eye(12), gradient.ravel())
     gradients = np.stack([gradient, 1e-6 * gradient, 0 * gradient])
-    steps = Ridge(design, likelihood.weights).solve(gradients, likelihood, 1e-5)
+    steps = Projection(design, likelihood.weights).solve(gradients, likelihood, 1e-5)
     np.testing.assert_allclose([steps[0].ravel(), 1e6 * steps[1].ravel()], [expected] * 2, atol=1e-4)
     assert not steps[2].any()
 

@@ -11,7 +11,7 @@ from keras_incnn.data.terms import Columns
 from keras_incnn.data.traits import TRAITS, Signal
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.effects.candidates import Candidate, candidates
-from keras_incnn.explainers.effects.regression import Fit, fit_traits
+from keras_incnn.explainers.effects.regression import TraitFit, fit_traits
 from keras_incnn.explainers.effects.shapes import FEWEST_AVERAGED, find_shapes
 
 # A score is an exact function of its sample, so this many fix its curve well.
@@ -111,7 +111,7 @@ def _describe(
 
 def _fit_either_version(
     found: list[Candidate], scores: np.ndarray, bounds: np.ndarray, outputs: np.ndarray
-) -> tuple[Fit, np.ndarray]:
+) -> tuple[TraitFit, np.ndarray]:
     """A model splits the effect of a gap among the pair and its variables. Only their sum may show it."""
     is_gap = np.array([TRAITS[candidate.key].name == "gap" for candidate in found] + [False])
     fit = fit_traits(found, scores, bounds, is_gap[:-1, None] | (np.arange(scores.shape[1]) < len(outputs)))
@@ -119,7 +119,7 @@ def _fit_either_version(
     summed = outputs + scores.shape[1] - len(outputs)
     as_well = fit.fidelity[summed] > fit.fidelity[outputs] - _GAP_ALLOWANCE
     version = np.where(by_gap[summed] & as_well & ~by_gap[outputs], summed, outputs)
-    return Fit(*(field[version] for field in fit)), version
+    return TraitFit(*(field[version] for field in fit)), version
 
 
 def _under(candidate: Candidate, members: np.ndarray) -> Table:

@@ -4,7 +4,7 @@ One pass over the samples gives a Gram matrix for each fold of units. Every choi
 held-out fit is then a small solve.
 """
 
-from itertools import combinations, pairwise
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from scipy.special import stdtrit
 
 from keras_incnn.data.traits import TRAITS
 from keras_incnn.explainers.effects.candidates import Candidate
+from keras_incnn.ridge import Folds, Ridge
 
 # In samples. It only steadies a stretch of a curve that has next to none.
 _RIDGE = 0.25
@@ -25,7 +26,7 @@ _MOST_CANCELLING = 0.1
 _NONE = -1
 
 
-class Fit(NamedTuple):
+class TraitFit(NamedTuple):
     """For each output, the two candidates that are named, and the weights of their ramps."""
 
     choices: np.ndarray
@@ -39,7 +40,7 @@ class Fit(NamedTuple):
 
 def fit_traits(
     candidates: list[Candidate], scores: np.ndarray, bounds: np.ndarray, allowed: np.ndarray
-) -> Fit:
+) -> TraitFit:
     """Fit `scores (samples, outputs)`. The samples are in order of fold, and are cut at `bounds`.
 
     `allowed` is `(candidates, outputs)`. Two traits are tried only for the outputs that allow all.
@@ -51,30 +52,30 @@ def fit_traits(
     design = np.concatenate([*blocks, np.outer([1, 0], np.ones(len(scores)))], dtype=np.float32)
     ends, ramps = np.cumsum([0, *map(len, blocks), 0]), np.arange(max(map(len, blocks)))
     columns = np.where(ramps < np.diff(ends)[:, None], ends[:-1, None] + ramps, _NONE)
-    folds = [(design[:, start:end], scores[start:end]) for start, end in pairwise(bounds)]
-    grams = np.array([part @ part.T for part, _ in folds])
-    moments = np.array([part @ score for part, score in folds], float)
+    folds = Folds.of(design, scores.T, bounds)
 
     choices, cost = _choices(candidates)
-    explained = _explained(columns[choices], grams.sum(axis=0, dtype=float), moments.sum(axis=0), len(scores))
+    explained = _explained(columns[choices], folds, len(scores))
     allowed = allowed[choices[:, 0]] & ((choices[:, 1:] < 0) | allowed.all(axis=0))
     best = np.where(allowed, explained - cost[:, None], -np.inf).argmax(axis=0)
     choices = choices[best]
     index = np.c_[columns[choices].reshape(len(choices), -1), np.full(len(choices), len(design) - 2)]
-    explained, weights, deviations = _leaving_out_folds(
-        grams[:, index[:, :, None], index[:, None]].astype(float),
-        moments[:, index, np.arange(len(index))[:, None], None],
+    # Each output has a regression of its own: `(outputs, folds, ...)`.
+    chosen = Folds(
+        folds.grams[:, index[:, :, None], index[:, None]].swapaxes(0, 1),
+        folds.moments[:, index, np.arange(len(index))[:, None], None].swapaxes(0, 1),
     )
-    fidelity, weights = (explained / len(scores)).clip(0, 1), weights[:, :-1].reshape(len(choices), 2, -1)
+    without, explained = chosen.held_out(_RIDGE)
+    fidelity = (explained[:, 0] / len(scores)).clip(0, 1)
+    weights = chosen.weights(_RIDGE)[:, :-1].reshape(len(choices), 2, -1)
+    deviations = _jackknife(without[:, :, :-1].reshape(*without.shape[:2], 2, -1).swapaxes(1, 2))
     is_curve = np.array([len(candidate.knots) == 1 for candidate in candidates] + [False])
     needed = _LEAST_FIDELITY + 2 * cost[best] + _SWING_COST * _swings(weights * is_curve[choices, None])
-    return Fit(
+    return TraitFit(
         np.where((fidelity >= needed)[:, None], choices, _NONE),
         fidelity,
         weights * scale[:, None, None],
-        (deviations[..., :-1] * scale[:, None])
-        .reshape(len(folds), len(choices), 2, -1)
-        .transpose(1, 2, 0, 3),
+        deviations * scale[:, None, None, None],
     )
 
 
@@ -95,11 +96,12 @@ def _choices(candidates: list[Candidate]) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def _explained(columns: np.ndarray, gram: np.ndarray, moments: np.ndarray, samples: int) -> np.ndarray:
+def _explained(columns: np.ndarray, folds: Folds, samples: int) -> np.ndarray:
     """`(choices, outputs)`: the share of the variance explained, by generalized cross-validation."""
     width, index = columns.shape[2], columns.reshape(len(columns), -1)
-    grams, moments = gram[index[:, :, None], index[:, None]], moments[index]
-    weights = np.linalg.solve(grams + _RIDGE * np.eye(2 * width), moments)
+    gram = folds.grams.sum(axis=0)
+    grams, moments = gram[index[:, :, None], index[:, None]], folds.moments.sum(axis=0)[index]
+    weights = Ridge(grams, _RIDGE).weights(moments)
     explained = (weights * (moments + _RIDGE * weights)).sum(axis=1)
     shared = (weights[:, :width] * (grams[:, :width, width:] @ weights[:, width:])).sum(axis=1)
     spare = 1 - (gram.diagonal()[index] > 0).sum(axis=1, keepdims=True) / samples
@@ -107,11 +109,8 @@ def _explained(columns: np.ndarray, gram: np.ndarray, moments: np.ndarray, sampl
     return np.where(shared < -_MOST_CANCELLING * explained, -np.inf, share)
 
 
-def _leaving_out_folds(grams: np.ndarray, moments: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The squares explained on held-out folds, the weights, and a jackknife's deviations of those."""
-    folds = len(grams)
-    gram, moment = grams.sum(axis=0) + _RIDGE * np.eye(grams.shape[2]), moments.sum(axis=0)
-    without = np.linalg.solve(gram - grams, moment - moments)
-    explained = (without * (2 * moments - grams @ without)).sum(axis=(0, 2, 3))
-    deviations = (without - without.mean(axis=0)) * stdtrit(folds - 1, 0.975) * (1 - 1 / folds) ** 0.5
-    return explained, np.linalg.solve(gram, moment)[..., 0], deviations[..., 0]
+def _jackknife(without: np.ndarray) -> np.ndarray:
+    """The `deviations` of weights that were fitted without each fold, `(..., folds, ramps)`."""
+    folds = without.shape[-2]
+    reach = stdtrit(folds - 1, 0.975) * (1 - 1 / folds) ** 0.5
+    return (without - without.mean(axis=-2, keepdims=True)) * reach

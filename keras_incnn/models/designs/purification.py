@@ -23,6 +23,7 @@ from keras import ops
 from keras_incnn.data.terms import Columns
 from keras_incnn.layers.pooling import time_profiles
 from keras_incnn.models.designs.base import Run, Terms
+from keras_incnn.ridge import Ridge
 
 _KNOT_LEVELS = (0, 0.03, 0.2, 0.5, 0.8, 0.97, 1)
 _KNOT_ROWS = 8192
@@ -128,25 +129,23 @@ def _project(scores: np.ndarray, free: np.ndarray, basis: np.ndarray) -> tuple[n
     """
     targets = np.concatenate([scores[..., None], free], axis=-1, dtype=float)
     targets, basis = targets - targets.mean(axis=0), basis - basis.mean(axis=0)
-    spectrum, directions = np.linalg.eigh(basis.T @ basis)
-    spectrum = spectrum.clip(min=0)
-    along = np.tensordot(directions.T, np.tensordot(basis.T, targets, 1), 1)
-    products = along.transpose(0, 2, 1) @ along
-    rows = targets.reshape(-1, targets.shape[2])
-    total = rows.T @ rows
-
-    penalties = _PENALTIES[:, None] * (spectrum.mean() or 1)
-    inverse = 1 / (spectrum + penalties)
+    gram, moments = basis.T @ basis, np.tensordot(basis.T, targets, 1)
+    penalties = _PENALTIES[:, None] * (gram.diagonal().mean() or 1)
+    weights = Ridge(gram, penalties).weights(moments.reshape(len(gram), -1))
+    # From here on the classes are more rows, and the columns are the score and the free features.
+    rows, moments = (each.reshape(-1, targets.shape[2]) for each in (targets, moments))
+    weights, total = weights.reshape(-1, *moments.shape), rows.T @ rows
     # What ridge regression leaves of the targets, for each penalty: the gains minimize it.
-    left = total - np.tensordot(inverse, products, 1)
+    left = total - moments.T @ weights
     damping = _GAIN_PENALTY * (total[0, 0] or 1) * np.eye(free.shape[2])
     gains = np.linalg.solve(left[:, 1:, 1:] + damping, left[:, 1:, :1])[..., 0]
     mix = np.column_stack([np.ones(len(gains)), -gains])
-    squares = left - np.tensordot(penalties * inverse**2, products, 1)
+    squares = left - penalties[..., None] * (weights.mT @ weights)
     error = np.einsum("pi,pij,pj->p", mix, squares, mix).clip(min=0)
-    spare = 1 - _SAMPLES_PER_DEGREE * (spectrum * inverse).sum(axis=1) / (len(basis) - 1)
+    spectrum = np.linalg.eigvalsh(gram)
+    spare = 1 - _SAMPLES_PER_DEGREE * (spectrum / (spectrum + penalties)).sum(axis=1) / (len(basis) - 1)
     best = np.argmin(np.where(spare > 0, error / spare**2, np.inf))
-    return gains[best], directions @ (inverse[best, :, None] * (along @ mix[best]))
+    return gains[best], (weights[best] @ mix[best]).reshape(len(gram), -1)
 
 
 def _crossed(score: np.ndarray, difference: np.ndarray) -> float:
