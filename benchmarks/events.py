@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import keras_incnn as ki
 from benchmarks.datasets import SKAB_VARIABLES
-from keras_incnn.data.summaries import summarize
+from keras_incnn.data.traits import summarize
 from keras_incnn.events.logs import Log, as_log
 from keras_incnn.events.scan import scan
 from keras_incnn.events.tuning import THRESHOLDS, Rehearsal

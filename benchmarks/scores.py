@@ -29,7 +29,7 @@ from benchmarks import datasets
 from benchmarks.drifting import remembering
 from keras_incnn.cli import main as command
 from keras_incnn.data import Windows, sliding_windows, take
-from keras_incnn.data.summaries import summarize
+from keras_incnn.data.traits import summarize
 
 WINDOW = 20
 ESTIMATORS: dict[str, Callable[[], Any]] = {

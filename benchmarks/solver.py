@@ -17,8 +17,8 @@ import keras_incnn as ki
 from benchmarks import datasets
 from benchmarks.drifting import DRIFTS, drifting_log
 from benchmarks.planted_tasks import level, smooth_noise
-from keras_incnn.targets import Classes
-from keras_incnn.training.solver import Task, solved
+from keras_incnn.training.solver import solved
+from keras_incnn.training.task import training_data
 
 FIRST_SEED = 3000  # Settings were chosen on seeds below this.
 
@@ -88,7 +88,7 @@ def seeds(arguments: argparse.Namespace) -> None:
         by_filters = []
         for seed in range(4):
             config = {"input_shape": train.X.shape[1:], "num_classes": codes.max() + 1, "seed": seed}
-            task = Task(train.X, codes, train.groups, None, Classes.of(codes))
+            task = training_data(train.X, codes, train.groups, None)
             pairs = np.array(list(combinations(range(train.X.shape[2]), 2)))
             fit = solved(config, task, pairs, False, None)
             by_filters.append(dict(zip(fit.network.terms, fit.explanations["share"][0], strict=True)))

@@ -15,6 +15,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.utils.validation import column_or_1d
 
 from keras_incnn.data.readers.account import MAX_CLASSES
+from keras_incnn.data.validation import rounded_away
 
 COVERAGE = 0.9
 """That of the prediction intervals that are shown or served without being asked for."""
@@ -269,11 +270,8 @@ class Numbers(Target):
     def of(cls, y: Any) -> Self:
         values = cls.check(y)
         centre, spread = float(values.mean()), float(values.std())
-        if 1e-12 * abs(centre) < spread < _FEWEST_FLOAT32_STEPS * np.spacing(np.float32(abs(centre))):
-            raise ValueError(
-                f"y changes by {spread:.3g} around {centre:.12g}. The network computes in float32, which "
-                "rounds such changes away. Subtract a fixed offset from y."
-            )
+        if why := rounded_away(spread, centre, _FEWEST_FLOAT32_STEPS):
+            raise ValueError(f"y {why}.")
         return cls(centre, spread)
 
     @property

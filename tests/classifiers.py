@@ -6,8 +6,8 @@ import keras
 import numpy as np
 
 import keras_incnn as ki
+from keras_incnn.estimators.classifier import SeriesClassifier
 from keras_incnn.estimators.heads import fit_last_layer
-from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.models.network import Network, doubted
 from keras_incnn.training.fit import Fit
 

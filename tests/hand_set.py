@@ -3,7 +3,7 @@
 import numpy as np
 
 import keras_incnn as ki
-from keras_incnn.estimators.kinds import SeriesClassifier
+from keras_incnn.estimators.classifier import SeriesClassifier
 from keras_incnn.training.fit import Fit
 
 

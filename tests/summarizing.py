@@ -6,7 +6,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from keras_incnn.data.summaries import summarize
+from keras_incnn.data.traits import summarize
 
 CLASSIFIER = make_pipeline(FunctionTransformer(summarize), SimpleImputer(), GaussianNB())
 REGRESSOR = make_pipeline(FunctionTransformer(summarize), RidgeCV())

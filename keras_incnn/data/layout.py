@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from keras_incnn.data.overlap import Timeline, locate
+from keras_incnn.data.overlap import Tracks, locate
 from keras_incnn.data.traits import Signal
-from keras_incnn.data.validation import Series, as_series, chunks
+from keras_incnn.data.validation import Series, as_series, check_one_a_sample, chunks
 from keras_incnn.data.windows import Windows, take
 
 # A class cannot spare a recording, or a stretch of one, that holds more than this share of it.
@@ -54,8 +54,8 @@ class Layout:
         self.steps = X.shape[1]
         values = np.arange(len(X)) if y is None else _codes(y, "y", len(X))
         self.label = np.zeros(len(X), int) if y is None or _are_measurements(np.asarray(y)) else values
-        timeline = locate(X)
-        self.recording = _recordings(X, groups, timeline)
+        tracks = locate(X)
+        self.recording = _recordings(X, groups, tracks)
         self.is_sequence = (
             groups is None
             and 2 * (self.recording.max() + 1) > len(X)
@@ -63,7 +63,7 @@ class Layout:
         )
         if self.is_sequence:
             self.recording = np.zeros(len(X), int)
-        self.clock = _clock(timeline, 2 * self.steps)
+        self.clock = tracks.clock(2 * self.steps)
         self.order = np.lexsort((self.clock, self.recording))
         self.stretch = np.empty(len(X), int)
         self.stretch[self.order] = np.cumsum(changes(values[self.order], self.recording[self.order])) - 1
@@ -122,16 +122,11 @@ def _neighbours_are_alike(X: Series, label: np.ndarray, recording: np.ndarray, w
     return bool((products.sum(axis=0) > least + 1e-6).any())
 
 
-def _clock(timeline: Timeline, reach: int) -> np.ndarray:
-    """One time axis for all samples, on which different tracks are out of each other's reach."""
-    return timeline.track.astype(np.int64) * (timeline.start.max() + reach) + timeline.start
-
-
-def _recordings(X: Any, groups: Any, timeline: Timeline) -> np.ndarray:
+def _recordings(X: Any, groups: Any, tracks: Tracks) -> np.ndarray:
     if groups is None and not isinstance(X, Windows):
-        return pd.factorize(timeline.track)[0]
+        return pd.factorize(tracks.track)[0]
     group = _codes(X.groups if groups is None else groups, "groups", len(X))
-    clock = _clock(timeline, X.shape[1])
+    clock = tracks.clock(X.shape[1])
     order = np.argsort(clock, kind="stable")
     touching = np.diff(clock[order]) < X.shape[1]
     a, b = np.sort([group[order[:-1]][touching], group[order[1:]][touching]], axis=0)
@@ -148,9 +143,5 @@ def _as_samples(X: Any) -> Any:
 
 
 def _codes(values: Any, name: str, samples: int) -> np.ndarray:
-    values = np.asarray(values)
-    if values.shape != (samples,):
-        raise ValueError(
-            f"`{name}` needs one value for each of the {samples} samples. Received shape {values.shape}."
-        )
-    return pd.factorize(values, use_na_sentinel=False)[0]
+    check_one_a_sample(samples, **{name: values})
+    return pd.factorize(np.asarray(values), use_na_sentinel=False)[0]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import chi2_contingency
 
-from keras_incnn.data.validation import Series, chunks
+from keras_incnn.data.validation import Series, padding_of
 
 _RANGES = 6
 _TELLS = 0.01  # The p-value under which length goes with the target.
@@ -26,7 +26,7 @@ class Twins(NamedTuple):
 
 def lengths_of(X: Series) -> np.ndarray:
     """Each sample's rows from its first reading on. One without any counts as whole."""
-    return X.shape[1] - np.concatenate([np.isnan(chunk).all(axis=2).argmin(axis=1) for chunk in chunks(X)])
+    return X.shape[1] - padding_of(X) % X.shape[1]
 
 
 def ranges_of(values: np.ndarray) -> np.ndarray:

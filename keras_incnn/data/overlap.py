@@ -25,14 +25,24 @@ _Links = tuple[np.ndarray, np.ndarray, np.ndarray]
 """`(a, b, shift)`: each `b` starts `shift` rows after its `a`."""
 
 
-class Timeline(NamedTuple):
+class Tracks(NamedTuple):
     """Samples share rows if they lie on one track and start less than a window apart."""
 
     track: np.ndarray
     start: np.ndarray
 
+    def clock(self, reach: int) -> np.ndarray:
+        """One time axis for all samples, on which different tracks are out of each other's `reach`."""
+        return self.track.astype(np.int64) * (self.start.max() + reach) + self.start
 
-def locate(X: Series) -> Timeline:
+
+def near(times: np.ndarray, others: np.ndarray, reach: int) -> np.ndarray:
+    """Whether each of `times` lies less than `reach` from one of the `others`."""
+    others = np.sort(others)
+    return np.searchsorted(others, times - reach, "right") < np.searchsorted(others, times + reach)
+
+
+def locate(X: Series) -> Tracks:
     """Place each sample on a track: an unbroken recording, with its copies laid over it."""
     steps = X.shape[1]
     # Recordings that are one window long may themselves be windows that someone cut before.
@@ -52,9 +62,9 @@ def locate(X: Series) -> Timeline:
             rows[bounds[track] + start + step] = hashes[:, step]
         del hashes
     if len(lengths) == 1:
-        return Timeline(track, start)
+        return Tracks(track, start)
     original, shift = _join(len(lengths), _copies(rows, bounds, min(probe, _PROBE_ROWS)))
-    return Timeline(original[track], start + shift[track])
+    return Tracks(original[track], start + shift[track])
 
 
 def hash_samples(X: Series) -> tuple[np.ndarray, np.ndarray]:
@@ -177,11 +187,11 @@ def _copies(rows: np.ndarray, bounds: np.ndarray, probe: int) -> list[_Links]:
     return [(original, copy, np.zeros_like(copy)), (a[agreed], b[agreed], shift[agreed])]
 
 
-def _join(count: int, links: list[_Links]) -> Timeline:
+def _join(count: int, links: list[_Links]) -> Tracks:
     """Gather linked items into tracks, and give each its start from 0."""
     a, b, shift = (np.concatenate(part) for part in zip(*links, strict=True))
     if not len(a):
-        return Timeline(np.arange(count), np.zeros(count, int))
+        return Tracks(np.arange(count), np.zeros(count, int))
     _, track = connected_components(coo_array((np.ones(len(a)), (a, b)), (count, count)), directed=False)
     # One search covers all tracks, from an extra item that is linked to the first of each.
     roots = np.unique(track, return_index=True)[1]
@@ -196,4 +206,4 @@ def _join(count: int, links: list[_Links]) -> Timeline:
         start, parent = start + start[parent], parent[parent]
     earliest = np.zeros(len(roots), int)
     np.minimum.at(earliest, track, start[:count])
-    return Timeline(track, start[:count] - earliest[track])
+    return Tracks(track, start[:count] - earliest[track])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from keras_incnn.data.validation import check_count
 from keras_incnn.data.windows import as_recordings
 
 
@@ -18,8 +19,7 @@ def resample(series: Sequence[Any], length: int | None = None) -> np.ndarray:
     """
     arrays = as_recordings(series)
     length = max(map(len, arrays)) if length is None else length
-    if length < 1:
-        raise ValueError(f"`length` must be at least 1. Received: {length}")
+    check_count("length", length)
     result = np.empty((len(arrays), length, arrays[0].shape[1]), np.float32)
     for out, rows in zip(result, arrays, strict=True):
         at = np.linspace(0, len(rows) - 1, length)

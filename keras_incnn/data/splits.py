@@ -11,7 +11,9 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.layout import Layout, labels_of
+from keras_incnn.data.overlap import near
 from keras_incnn.data.units import units_of
+from keras_incnn.data.validation import check_count
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -78,8 +80,7 @@ def partition(
 
 def partition_of(layout: Layout, n_splits: int = 5, random_state: Any = None) -> Partition:
     """`partition`, for a caller that has the layout already."""
-    if n_splits < 2:
-        raise ValueError(f"`n_splits` must be at least 2. Received: {n_splits}")
+    check_count("n_splits", n_splits, 2)
     recordings = _shuffled_recordings(layout, random_state).sort_values(["stratum", "size"], kind="stable")
     dealt = np.zeros(layout.recording.max() + 1, int)
     dealt[recordings.index] = np.arange(len(recordings)) % n_splits
@@ -118,9 +119,7 @@ def _separate(layout: Layout, test: np.ndarray) -> Split:
 
 
 def _near(layout: Layout, chosen: np.ndarray) -> np.ndarray:
-    clock, reach = layout.clock, 2 * layout.steps
-    marks = np.sort(clock[chosen])
-    return np.searchsorted(marks, clock - reach, "right") < np.searchsorted(marks, clock + reach)
+    return near(layout.clock, layout.clock[chosen], 2 * layout.steps)
 
 
 def _midpoints(stratum: pd.Series, size: pd.Series) -> np.ndarray:

@@ -12,6 +12,8 @@ from typing import Self
 import numpy as np
 from scipy import fft
 
+from keras_incnn.data.validation import Series, chunks, padding_of
+
 # The spectrum is read this many times finer than the window resolves, so that a frequency moves smoothly.
 _FINER_SPECTRUM = 4
 _MOST_LAGS = 12
@@ -32,10 +34,7 @@ class Signal:
     @classmethod
     def of(cls, X: np.ndarray, variables: Sequence[int] | int | slice = slice(None)) -> Self:
         """`(variables, samples, time)` from samples, or `(samples, time)` for one variable."""
-        padding = np.zeros(len(X), int)
-        if (padded := np.isnan(X[:, 0]).all(axis=1)).any():
-            padding[padded] = np.logical_and.accumulate(np.isnan(X[padded]).all(axis=2), axis=1).sum(axis=1)
-        return cls(np.moveaxis(X, 2, 0)[variables], padding)
+        return cls(np.moveaxis(X, 2, 0)[variables], padding_of(X))
 
     @cached_property
     def count(self) -> np.ndarray:
@@ -246,11 +245,20 @@ def lags(steps: int) -> list[int]:
     return [0, *(sign * int(size) for size in sizes for sign in (1, -1))]
 
 
-def measure(X: np.ndarray, names: Sequence[str] = tuple(OF_A_VARIABLE)) -> np.ndarray:
+def measure(X: Series, names: Sequence[str] = tuple(OF_A_VARIABLE)) -> np.ndarray:
     """`(samples, variables, traits)`: these traits of each variable of `X (samples, time, variables)`.
 
     >>> measure(np.array([[[np.nan], [1], [np.nan], [5]]]), ["level", "slope", "missing"]).round().tolist()
     [[[3.0, 2.0, 33.0]]]
     """
-    signal = Signal.of(X)
-    return np.stack([OF_A_VARIABLE[name].measure(signal).T for name in names], axis=-1, dtype=float)
+    found = [[OF_A_VARIABLE[name].measure(signal) for name in names] for signal in map(Signal.of, chunks(X))]
+    return np.concatenate(found, axis=2, dtype=float).T
+
+
+def summarize(X: Series) -> np.ndarray:
+    """A row a sample, for a plain model: all variables' levels, then their spreads, minima and maxima.
+
+    >>> summarize(np.array([[[1.0], [np.nan], [3.0]]])).tolist()
+    [[2.0, 1.0, 1.0, 3.0]]
+    """
+    return measure(X, ("level", "spread", "minimum", "maximum")).mT.reshape(len(X), -1).astype(np.float32)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.layout import Layout, changes, labels_of
-from keras_incnn.data.summaries import summarize
+from keras_incnn.data.traits import measure
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import take
 
@@ -50,7 +50,7 @@ def remembered_units(layout: Layout, X: Series, share: float) -> np.ndarray:
     shares = np.full(len(X), float(share))
     for stretch in np.unique(layout.stretch[layout.lone]):
         samples = layout.order[layout.stretch[layout.order] == stretch]
-        levels = summarize(take(X, samples))[:, : X.shape[2], None]
+        levels = measure(take(X, samples), ["level"])
         shares[samples] = memory(levels) * len(samples) / len(X)
     return _units(layout, _BLOCKS, shares, 1)
 

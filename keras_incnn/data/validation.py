@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from keras_incnn.data.frames import unpack_frames
 
 _CHUNK_VALUES = 1 << 22
-_FLOAT64_ROUNDING, _FEWEST_STEPS = 1e-12, 4
+_FLOAT64_ROUNDING = 1e-12
 _LONGEST = 1.5  # Times the fitted length. Of a longer sample, too much would go unseen.
 
 
@@ -28,12 +29,12 @@ class Series(Protocol):
     def __getitem__(self, index: Any, /) -> Any: ...
 
 
-def chunks(X: Series, size: int | None = None) -> Iterator[np.ndarray]:
-    """Consecutive float32 batches of `X`, so that no caller holds a copy of all of it."""
+def chunks(X: Series, size: int | None = None, dtype: Any = np.float32) -> Iterator[np.ndarray]:
+    """Consecutive batches of `X`, so that no caller holds a copy of all of it. None keeps its `dtype`."""
     size = size or max(1, _CHUNK_VALUES // (X.shape[1] * X.shape[2]))
     for start in range(0, len(X), size):
         with np.errstate(over="ignore"):
-            chunk = np.asarray(X[start : start + size], dtype=np.float32)
+            chunk = np.asarray(X[start : start + size], dtype)
         yield chunk
 
 
@@ -71,7 +72,7 @@ def as_series(
             )
         X = X if X.shape[1] == shape[0] else pad(X[:, -shape[0] :], shape[0])
     elif shape is not None:
-        _check_shape(X.shape, tuple(shape))
+        check_shape(X.shape, shape)
     _check_finite(X, as_names(names, X.shape[2]), gaps, empty)
     return X
 
@@ -83,6 +84,16 @@ def pad(samples: Sequence[np.ndarray], length: int) -> np.ndarray:
         for out, rows in zip(padded, samples, strict=True):
             out[length - len(rows) :] = rows
     return padded
+
+
+def padding_of(X: Series) -> np.ndarray:
+    """How many rows of each sample come before its first reading. All do in one that has none."""
+    counts = []
+    for chunk in chunks(X):
+        counts.append(count := np.zeros(len(chunk), int))
+        padded = np.isnan(chunk[:, 0]).all(axis=1)
+        count[padded] = np.logical_and.accumulate(np.isnan(chunk[padded]).all(axis=2), axis=1).sum(axis=1)
+    return np.concatenate(counts)
 
 
 def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
@@ -97,17 +108,57 @@ def as_names(names: Sequence[Any] | None, variables: int) -> tuple[str, ...]:
     return given
 
 
+def position_of(variable: Any, names: Sequence[str], argument: str) -> int:
+    """The position of a variable that `argument` gives by its name or by its position."""
+    if isinstance(variable, str) and variable in names:
+        return names.index(variable)
+    if np.issubdtype(type(variable), np.integer) and 0 <= variable < len(names):
+        return int(variable)
+    raise ValueError(
+        f"`{argument}` holds {variable!r}, which is none of the variables {list(names)}. "
+        "They must be positions from 0, or names."
+    )
+
+
+def as_shape(input_shape: Any) -> tuple[int, int]:
+    """A model's argument `input_shape`, checked."""
+    if np.shape(input_shape) != (2,) or not all(isinstance(n, Integral) and int(n) > 0 for n in input_shape):
+        raise ValueError(f"`input_shape` must be (time, variables), both at least 1. Received: {input_shape}")
+    return int(input_shape[0]), int(input_shape[1])
+
+
+def check_count(name: str, value: Any, least: int = 1) -> None:
+    """Refuse the argument `name`, unless it is a whole number from `least` on."""
+    if not isinstance(value, Integral) or int(value) < least:
+        raise ValueError(f"`{name}` must be a whole number of at least {least}. Received: {value!r}")
+
+
+def check_one_a_sample(samples: int, **given: Any) -> None:
+    """Refuse any argument among `given` that is not None and does not hold one value a sample."""
+    for name, values in given.items():
+        if values is not None and np.shape(values) != (samples,):
+            raise ValueError(
+                f"`{name}` must hold one value for each of the {samples} samples of X. "
+                f"Received shape {np.shape(values)}."
+            )
+
+
 def lost_in_float32(values: np.ndarray) -> str:
     """Why a variable would silently count as constant, or "". A few dropouts to 0 do not hide its offset."""
     some = values[:: 1 + len(values) // 2000]
     usual = np.quantile(some, [0.03, 0.97]) if len(some := some[~np.isnan(some)]) else (0, 0)
-    for low, high in ((np.fmin.reduce(values), np.fmax.reduce(values)), usual):
-        if _FLOAT64_ROUNDING * abs(high) < high - low < _FEWEST_STEPS * np.spacing(np.float32(abs(high))):
-            return (
-                f"changes by {high - low:.3g} around {low:.12g}. The network computes in float32, which "
-                "rounds such changes away. Subtract a fixed offset from the variable, here and in prediction"
-            )
-    return ""
+    ranges = (np.fmin.reduce(values), np.fmax.reduce(values)), usual
+    return next(filter(None, (rounded_away(high - low, low) for low, high in ranges)), "")
+
+
+def rounded_away(change: float, level: float, fewest_steps: int = 4) -> str:
+    """What to say of a real `change` around `level` that spans fewer steps of float32; otherwise ""."""
+    if not _FLOAT64_ROUNDING * abs(level) < change < fewest_steps * np.spacing(np.float32(abs(level))):
+        return ""
+    return (
+        f"changes by {change:.3g} around {level:.12g}. The network computes in float32, which rounds such "
+        "changes away. Subtract a fixed offset from it, here and in prediction"
+    )
 
 
 def _as_array(X: Any, gaps: bool) -> np.ndarray:
@@ -158,7 +209,9 @@ def _of_unequal_lengths(X: Sequence[Any], shapes: set[tuple[int, ...]], gaps: bo
     return pad([_as_array(np.asanyarray(x)[None], gaps)[0] for x in X], longest[0])
 
 
-def _check_shape(found: tuple[int, ...], expected: tuple[int, ...]) -> None:
+def check_shape(found: Sequence[Any], expected: Sequence[int]) -> None:
+    """Refuse samples of the shape `found`, unless each has the `expected` `(time, variables)`."""
+    found, expected = tuple(found), tuple(expected)
     if found[1:] == expected:
         return
     hint = ""
@@ -185,11 +238,7 @@ def _check_finite(X: Series, names: Sequence[str], gaps: bool, empty: bool) -> N
                 f"X holds {'NaN' if np.isnan(value) else value} at sample {start + sample}, step {step}, "
                 f"variable {names[variable]!r} (samples and steps count from 0). {advice}."
             )
-        if (
-            not empty
-            and np.isnan(chunk[:, -1, 0]).any()
-            and (blank := np.isnan(chunk).all(axis=(1, 2))).any()
-        ):
+        if not empty and (blank := padding_of(chunk) == X.shape[1]).any():
             raise ValueError(
                 f"Sample {start + blank.argmax()} of X holds only NaN, so it has no answer. Drop it."
             )

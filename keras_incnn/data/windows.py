@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_incnn.data.validation import Series, as_names
+from keras_incnn.data.validation import Series, as_names, check_count
 
 
 class _View:
@@ -253,9 +252,8 @@ def as_recordings(recordings: Sequence[Any]) -> list[np.ndarray]:
 
 def default_step(window: int, step: int | None) -> int:
     """`step`, or half a window; both are checked."""
-    for name, value in (("window", window), ("step", 1 if step is None else step)):
-        if not isinstance(value, Integral) or value < 1:
-            raise ValueError(f"`{name}` must be a whole number of rows, at least 1. Received: {value!r}")
+    check_count("window", window)
+    check_count("step", 1 if step is None else step)
     return step or max(1, window // 2)
 
 

@@ -12,16 +12,17 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from keras_incnn import training
-from keras_incnn.data.validation import as_names
+from keras_incnn.data.validation import as_names, check_shape
 from keras_incnn.data.windows import Legend, Windows
 from keras_incnn.estimators import heads
 from keras_incnn.estimators.fine_tuning import fine_tuned
 from keras_incnn.estimators.fitted import FittedEstimator
-from keras_incnn.estimators.inputs import TrainingData, in_named_order, training_data, unpack
+from keras_incnn.estimators.inputs import in_named_order, unpack
 from keras_incnn.explainers.fitting import fit_explanations
 from keras_incnn.models.network import Network
 from keras_incnn.models.precision import float32_layers
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData, training_data
 
 
 class SeriesEstimator(FittedEstimator):
@@ -65,6 +66,7 @@ class SeriesEstimator(FittedEstimator):
         tuned = clone(self)
 
         def fit_network(data: TrainingData) -> Fit:
+            check_shape(data.X.shape, self.input_shape_)
             if tuned.variable_names_ == as_names(None, data.X.shape[2]):
                 tuned.variable_names_ = self.variable_names_
             return tuned._fine_tuned(self.model_, data, epochs)
@@ -104,7 +106,7 @@ class SeriesEstimator(FittedEstimator):
         X, y, groups, names, weight = unpack(X, y, groups, variable_names, sample_weight, gaps=gaps)
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))
-        data = training_data(X, y, groups, weight, seed, self._target_kind, self.class_weight)
+        data = training_data(X, y, groups, weight, self._target_kind, seed, self.class_weight)
         head = heads.make_head(
             self.head, seed, self.n_jobs, data.sample_weight is not None, self._scales_features
         )

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from keras_incnn.data.validation import as_series
 from keras_incnn.data.windows import take
 from keras_incnn.estimators.heads import fit_last_layer
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.models.network import Network
 from keras_incnn.training.fit import Fit
 from keras_incnn.training.inference import BatchRunner
+from keras_incnn.training.task import TrainingData
 
 _LEARNING_RATE = 3e-4
 
@@ -23,7 +22,6 @@ def fine_tuned(
     train_until_stopped: Callable[..., Any],
 ) -> Fit:
     """A copy of `source` fitted to `data`. The unfrozen weights stay only if held-out samples gain."""
-    as_series(data.X[:1], source.input_shape[1:], gaps=source.takes_gaps)
     model = source.for_outputs(data.target.num_classes)
     model.adapt_familiarity(data.X)
     model.scaling().adapt(data.X)

@@ -16,11 +16,11 @@ from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from sklearn.utils.validation import has_fit_parameter
 
 from keras_incnn.data.sampling import sample_classes
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.layers.forest import Forest
 from keras_incnn.models.headed import HeadedNetwork
 from keras_incnn.models.network import Network
 from keras_incnn.training.inference import feature_runner
+from keras_incnn.training.task import TrainingData
 
 STORABLE = ("network", "logistic", "forest")
 """The names of the heads that have a Keras form."""

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.terms import column_terms
-from keras_incnn.data.validation import as_series
+from keras_incnn.data.validation import position_of
 from keras_incnn.estimators.base import SeriesEstimator
+from keras_incnn.estimators.classifier import SeriesClassifier
 from keras_incnn.estimators.fine_tuning import held_out_scores
-from keras_incnn.estimators.inputs import TrainingData
-from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.estimators.regressor import SeriesRegressor
 from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.designs.base import Design
@@ -20,6 +19,7 @@ from keras_incnn.models.designs.stack import Stack
 from keras_incnn.models.incnn import InCNN, design_for
 from keras_incnn.training import fit_two_phase, solver
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData
 
 _STACK_PAIRS = 300
 _EPOCHS = (50, 550)
@@ -85,13 +85,12 @@ class _InCNNEstimator(SeriesEstimator):
         """Named `pairs` keep their columns. With None, all are candidates."""
         candidates = np.array(_all_pairs(data) if pairs is None else pairs, int).reshape(-1, 2)
         with self._progress(range(3), "Training") as bar:
-            return solver.solved(config, _task(data), candidates, pairs is not None, self.n_jobs, bar.update)
+            return solver.solved(config, data, candidates, pairs is not None, self.n_jobs, bar.update)
 
     def _fine_tuned(self, source: Any, data: TrainingData, epochs: int) -> Fit:
         if not isinstance(source.design, Bank):
             return super()._fine_tuned(source, data, epochs)
         # Labels never shaped a bank's filters, so the same ones are placed on the new samples and solved.
-        as_series(data.X[:1], source.input_shape[1:], gaps=True)
         config = source.get_config() | {"num_classes": data.target.num_classes}
         return self._solve(config, data, config["pairs"])
 
@@ -107,7 +106,7 @@ class _InCNNEstimator(SeriesEstimator):
             )
         if pairs is None and comb(self.input_shape_[1], 2) > _STACK_PAIRS:
             network(())  # Refuses bad arguments before the screening starts.
-            singles = solver.started(InCNN(**self._default_network(data), pairs=()), _task(data))[0]
+            singles = solver.started(InCNN(**self._default_network(data), pairs=()), data)[0]
             pairs = singles.promising(np.array(_all_pairs(data)), _STACK_PAIRS)[0]
         model = network(pairs).adapt(data.X, data.y)
         first, second = self.epochs
@@ -125,7 +124,7 @@ class _InCNNEstimator(SeriesEstimator):
             isinstance(p, str) or not np.iterable(p) for p in self.pairs
         ):
             raise ValueError(f"`pairs` must be a list of pairs, such as [(0, 1)]. Received: {self.pairs}")
-        positions = [self._positions("pairs", pair) for pair in self.pairs]
+        positions = [[position_of(variable, names, "pairs") for variable in pair] for pair in self.pairs]
         return column_terms(len(names), positions)[len(names) :]
 
     def _condition_positions(self) -> list[int]:
@@ -133,15 +132,8 @@ class _InCNNEstimator(SeriesEstimator):
             raise ValueError(
                 f"`conditions` must be a list of names or positions. Received: {self.conditions!r}"
             )
-        return self._positions("conditions", () if self.conditions is None else self.conditions)
-
-    def _positions(self, argument: str, variables: Any) -> list[int]:
-        names = self.variable_names_
-        if unknown := [name for name in variables if isinstance(name, str) and name not in names]:
-            raise ValueError(
-                f"`{argument}` names {unknown[0]!r}, which is none of the variables {list(names)}."
-            )
-        return [names.index(v) if isinstance(v, str) else v for v in variables]
+        given = () if self.conditions is None else self.conditions
+        return [position_of(variable, self.variable_names_, "conditions") for variable in given]
 
 
 class InCNNClassifier(SeriesClassifier, _InCNNEstimator):
@@ -205,10 +197,6 @@ class InCNNRegressor(SeriesRegressor, _InCNNEstimator):
     """
 
     _kind = "incnn-regressor"
-
-
-def _task(data: TrainingData) -> solver.Task:
-    return solver.Task(data.X, data.y, data.groups, data.sample_weight, data.target)
 
 
 def _all_pairs(data: TrainingData) -> list[tuple[int, int]]:

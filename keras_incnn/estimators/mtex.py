@@ -8,12 +8,13 @@ import keras
 import numpy as np
 from scipy.stats import entropy
 
+from keras_incnn.data.validation import check_count
+from keras_incnn.estimators.classifier import SeriesClassifier
 from keras_incnn.estimators.fine_tuning import held_out_scores
-from keras_incnn.estimators.inputs import TrainingData
-from keras_incnn.estimators.kinds import SeriesClassifier
 from keras_incnn.models.mtex import MTEXCNN
 from keras_incnn.training.fit import Fit
 from keras_incnn.training.loop import train
+from keras_incnn.training.task import TrainingData
 
 _LEARNING_RATE = 5e-3
 _PATIENT_STEPS = 200
@@ -62,8 +63,7 @@ class MTEXClassifier(SeriesClassifier):
         self.class_weight = class_weight
 
     def _fit_network(self, data: TrainingData) -> Fit:
-        if self.max_epochs < 1:
-            raise ValueError(f"`max_epochs` must be at least 1. Received: {self.max_epochs}")
+        check_count("max_epochs", self.max_epochs)
         model = MTEXCNN(
             self.input_shape_, data.target.outputs, **{"seed": data.seed, **(self.architecture or {})}
         )

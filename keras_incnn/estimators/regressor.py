@@ -12,12 +12,12 @@ from keras_incnn.data import evidence_units
 from keras_incnn.data.validation import chunks
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.export import Answers
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.estimators.intervals import Errors, calibrate
 from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.storage import Saved
 from keras_incnn.targets import COVERAGE, Numbers
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData
 
 _FEWEST_ERRORS = 4
 _MEASURED = 512  # Samples that show the usual gaps, and how the terms vary.

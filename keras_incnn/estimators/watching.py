@@ -10,7 +10,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.bank.snapshot import Snapshot
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.events.columns import refuse_several_recordings
 from keras_incnn.events.event import Terms
 from keras_incnn.events.logs import as_log
@@ -23,6 +22,7 @@ from keras_incnn.explainers.contributions import Contributions, is_additive
 from keras_incnn.results.alarm_trade import AlarmTrade
 from keras_incnn.results.timeline import Timeline
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData
 
 _EXPLAINED_AT_ONCE = 256
 

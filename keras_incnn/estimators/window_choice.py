@@ -14,10 +14,10 @@ from keras_incnn.data.units import evidence_units
 from keras_incnn.data.windows import Windows, default_step
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.incnn import InCNNClassifier, InCNNRegressor
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.results.window_choice import WindowChoice
 from keras_incnn.targets import Classes, Target
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData
 
 _LADDER = (4, 8, 16, 32, 64, 128, 256, 512)
 _SCORED_ROWS = 2500

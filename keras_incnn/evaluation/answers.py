@@ -7,7 +7,7 @@ from sklearn.base import is_classifier
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 
-from keras_incnn.data.validation import Series, chunks
+from keras_incnn.data.validation import Series, padding_of
 from keras_incnn.data.windows import take
 from keras_incnn.targets import Target
 
@@ -61,7 +61,7 @@ def join(parts: list[Answers]) -> Answers:
 
 def has_values(X: Series) -> np.ndarray:
     """Whether each sample holds any value."""
-    return np.concatenate([~np.isnan(chunk).all(axis=(1, 2)) for chunk in chunks(X)])
+    return padding_of(X) < X.shape[1]
 
 
 def as_input(estimator: Any, X: Series) -> Any:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from keras_incnn.data.frames import unpack_frames
 from keras_incnn.data.layout import Layout, labels_of
 from keras_incnn.data.splits import Split, partition_of
-from keras_incnn.data.summaries import summarize
+from keras_incnn.data.traits import summarize
 from keras_incnn.data.validation import Series, as_names, as_series, chunks
 from keras_incnn.data.windows import take
 from keras_incnn.evaluation.answers import Answers, answer, as_input, has_values, join

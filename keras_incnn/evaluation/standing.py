@@ -6,8 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.overlap import hash_samples, locate
-from keras_incnn.data.validation import Series
+from keras_incnn.data.overlap import hash_samples, locate, near
+from keras_incnn.data.validation import Series, check_one_a_sample
 from keras_incnn.data.windows import Chained, Windows
 
 _MOST_FINGERPRINTS = 4096
@@ -28,17 +28,10 @@ class Samples(NamedTuple):
 
 def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
     """Each of `given` as an array of one value a sample. `Windows` supply those that are None."""
-    arrays = []
-    for name, values in given.items():
-        if values is None and isinstance(X, Windows):
-            values = getattr(X, name)
-        if values is not None and np.shape(values) != (len(X),):
-            raise ValueError(
-                f"`{name}` must hold one value for each of the {len(X)} samples. "
-                f"Received shape {np.shape(values)}."
-            )
-        arrays.append(None if values is None else pd.Series(values).to_numpy())
-    return arrays
+    if isinstance(X, Windows):
+        given = {name: getattr(X, name) if values is None else values for name, values in given.items()}
+    check_one_a_sample(len(X), **given)
+    return [None if values is None else pd.Series(values).to_numpy() for values in given.values()]
 
 
 @dataclass(frozen=True)
@@ -80,10 +73,9 @@ def compare(train: Samples, asked: Samples) -> Standing:
     """Row by row, and recording by recording. A copy of a recording counts as that recording."""
     count, steps = train.X.shape[:2]
     joined = _join(train.X, asked.X)
-    track, start = locate(joined)
-    clock = track.astype(np.int64) * (start.max() + steps) + start
-    trained, times = np.sort(clock[:count]), clock[count:]
-    seen = np.searchsorted(trained, times - steps, "right") < np.searchsorted(trained, times + steps)
+    tracks = locate(joined)
+    track, clock = tracks.track, tracks.clock(steps)
+    seen = near(clock[count:], clock[:count], steps)
     if not isinstance(joined, Windows):  # `locate` lets a sample that hardly changes pass as new.
         seen |= np.isin(hash_samples(asked.X)[0], hash_samples(train.X)[0])
     familiar = seen | np.isin(track[count:], track[:count])
@@ -98,7 +90,7 @@ def fingerprints(X: Series) -> np.ndarray:
     return np.unique(hashes[is_varied])[:_MOST_FINGERPRINTS]
 
 
-def recognise(known: np.ndarray | None, asked: Samples) -> Standing:
+def by_fingerprints(known: np.ndarray | None, asked: Samples) -> Standing:
     """Take each recording in which one of the `known` fingerprints turns up for training data."""
     seen = np.zeros(len(asked.X), bool) if known is None else np.isin(hash_samples(asked.X)[0], known)
     if asked.groups is not None:

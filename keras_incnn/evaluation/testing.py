@@ -15,9 +15,9 @@ from keras_incnn.evaluation.artefacts import Artefacts
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import (
     Samples,
+    by_fingerprints,
     compare,
     fingerprints,
-    recognise,
     share_a_source,
 )
 from keras_incnn.evaluation.verdict import Trial
@@ -68,7 +68,7 @@ def score_answers(
     if tested is None:
         return None
     if train is None:
-        standing = recognise(estimator.reading_.get("fingerprints"), samples)
+        standing = by_fingerprints(estimator.reading_.get("fingerprints"), samples)
     else:
         standing = compare(train, samples)
         standing = replace(standing, familiar=standing.familiar | is_sequence)

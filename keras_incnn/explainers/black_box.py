@@ -218,9 +218,7 @@ class BlackBox:
 
 
 def _batches(X: Series) -> Iterator[np.ndarray]:
-    """Unlike `chunks`, in the type of `X`: a black box may need float64."""
-    size = max(1, (1 << 22) // (X.shape[1] * X.shape[2]))
-    return (np.asarray(X[start : start + size]) for start in range(0, len(X), size))
+    return chunks(X, dtype=None)  # A black box may need float64.
 
 
 def _as_probabilities(output: np.ndarray) -> np.ndarray | None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.terms import column_terms, name_terms
+from keras_incnn.data.validation import check_one_a_sample
 from keras_incnn.data.windows import Windows
 from keras_incnn.explainers import fitting
 from keras_incnn.explainers.contributions import describe, is_additive, require_additive, term_scores
@@ -74,12 +75,7 @@ def importances(
 
 def _samples(clf: Estimator, X: Any, y: Any, groups: Any) -> fitting.Subsample:
     X = clf.check_input(X)
-    for name, values in {"y": y, "groups": groups}.items():
-        if values is not None and np.shape(values) != (len(X),):
-            raise ValueError(
-                f"`{name}` must hold one value for each of the {len(X)} samples of X. "
-                f"Received shape {np.shape(values)}."
-            )
+    check_one_a_sample(len(X), y=y, groups=groups)
     if len(X) < 2:
         raise ValueError("Importances need two samples or more. For one, use Contributions or LASTS.")
     y = clf.target_.encode(clf.predict(X) if y is None else y)

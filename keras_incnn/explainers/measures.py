@@ -12,7 +12,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.metrics import average_precision_score
 
-from keras_incnn.data.validation import chunks
+from keras_incnn.data.validation import check_count, chunks
 from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.layers import Conditions
 from keras_incnn.results.measures import Curves, MaskAgreement, RandomizationCheck
@@ -128,8 +128,7 @@ def _curves(
     kind: str, box: BlackBox, X: Any, maps: Any, target: Any, baseline: Any, steps: int, random_state: Any
 ) -> Curves:
     X = box.check_input(X)
-    if steps < 1:
-        raise ValueError(f"`steps` must be at least 1. Received: {steps}")
+    check_count("steps", steps)
     if target is None and hasattr(maps, "classes"):
         # By position, because a bare Keras model does not know the names that its explainer was given.
         target = box.classes[(maps.target[:, None] == maps.classes).argmax(axis=1)]

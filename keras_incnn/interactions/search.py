@@ -11,13 +11,14 @@ from keras_incnn.data.layout import Layout
 from keras_incnn.data.terms import Columns, name_terms
 from keras_incnn.data.units import memory, remembered_units
 from keras_incnn.data.windows import Windows
-from keras_incnn.estimators.inputs import TrainingData, training_data, unpack
+from keras_incnn.estimators.inputs import unpack
 from keras_incnn.interactions.baseline import Baseline
 from keras_incnn.interactions.candidates import promising_terms, promising_variables
 from keras_incnn.interactions.evidence import Evidence, weigh_term
 from keras_incnn.interactions.sample import TESTED_SHARE, Sample
 from keras_incnn.results.interactions import Interactions
 from keras_incnn.targets import MeasurementError, Numbers
+from keras_incnn.training.task import TrainingData, training_data
 
 _MAX_VARIABLES = {2: 1000, 3: 200}
 _PASSES = 6
@@ -73,9 +74,9 @@ def find_interactions(
             f"but X has {len(names)}. Pass fewer variables."
         )
     try:
-        data = training_data(X, y, groups, None, 0)
+        data = training_data(X, y, groups, None)
     except MeasurementError:
-        data = training_data(X, y, groups, None, 0, Numbers)
+        data = training_data(X, y, groups, None, Numbers)
     candidates = sum(comb(len(names), order) for order in range(2, max_order + 1))
     layout = Layout(X, data.y, None if own_groups else data.groups, wary=True)
     units = remembered_units(layout, X, 0)

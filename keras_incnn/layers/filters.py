@@ -1,12 +1,13 @@
 """What `PairwiseConv` and `ColumnConv` have in common."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
+
+from keras_incnn.data.validation import check_count
 
 _KINDS = {
     "initializer": keras.initializers,
@@ -33,9 +34,8 @@ class TimeFilters(keras.layers.Layer):
         super().__init__(**kwargs)
         for name, option in options.items():
             setattr(self, name, option)
-        for name, value in (("filters", filters), ("kernel_size", kernel_size)):
-            if not isinstance(value, Integral) or value < 1:
-                raise ValueError(f"`{name}` must be a positive integer. Received: {name}={value!r}")
+        check_count("filters", filters)
+        check_count("kernel_size", kernel_size)
         if sharing not in ("pair", "distance"):
             raise ValueError(f'`sharing` must be "pair" or "distance". Received: sharing={sharing!r}')
         self.filters = int(filters)

@@ -6,14 +6,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_incnn.data.validation import as_series, chunks
+from keras_incnn.data.validation import as_series, check_shape, chunks, rounded_away
 
 _SAMPLED_ROWS, _FEWEST_SAMPLES = 1 << 14, 64
 _TAIL = 0.005
 _PLACEHOLDER_GAP = 100  # In ranges of all other values.
 _PLACEHOLDER_SHARE = 0.2
-_FEWEST_FLOAT32_STEPS = 4
-_FLOAT64_ROUNDING = 1e-12
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -41,18 +39,16 @@ class Scaling(keras.layers.Layer):
         X = as_series(X, gaps=True)
         if not self.built:
             self.build(X.shape)
-        if X.shape[2] != self.centre.shape[0]:
-            raise ValueError(
-                f"X must have the axis order (samples, time, variables), with {self.centre.shape[0]} "
-                f"variables. Received shape {X.shape}."
-            )
+        check_shape(X.shape, (X.shape[1], self.centre.shape[0]))
         count = min(len(X), max(_FEWEST_SAMPLES, _SAMPLED_ROWS // X.shape[1]))
         rows = np.asarray(X[np.linspace(0, len(X) - 1, count).astype(int)]).reshape(-1, X.shape[2])
         centre, spread = np.full(X.shape[2], np.nan), np.zeros(X.shape[2])
         for variable, values in enumerate(rows.T):
             if len(values := values[~np.isnan(values)]):
                 if values.dtype != np.float32:
-                    _check_resolution(_clipped(values), variable)
+                    exact = _clipped(values)
+                    if why := rounded_away(np.ptp(exact), exact.mean()):
+                        raise ValueError(f"X[:, :, {variable}] {why}, or drop it.")
                 values = _clipped(values.astype(np.float32))
                 centre[variable], spread[variable] = (
                     (values.mean(), values.std()) if np.ptp(values) else (values[0], 0)
@@ -93,14 +89,3 @@ def _clipped(values: np.ndarray) -> np.ndarray:
         low, high, gap = others.min(), others.max(), _PLACEHOLDER_GAP * np.ptp(others)
         values.clip(low if low - least > gap else least, high if most - high > gap else most, out=values)
     return values.clip(*np.quantile(values, [_TAIL, 1 - _TAIL]))
-
-
-def _check_resolution(values: np.ndarray, variable: int) -> None:
-    """A variable whose changes float32 rounds away would silently count as constant."""
-    level, extent = values.mean(), np.ptp(values)
-    if _FLOAT64_ROUNDING * abs(level) < extent < _FEWEST_FLOAT32_STEPS * np.spacing(np.float32(abs(level))):
-        raise ValueError(
-            f"X[:, :, {variable}] changes by {extent:.3g} around {level:.12g}. "
-            "The network computes in float32, which rounds such changes away. Subtract a fixed offset "
-            "from the variable, here and in prediction, or drop it."
-        )

@@ -9,7 +9,7 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.bank import conditions, doubt, familiar
-from keras_incnn.data.validation import Series, as_series
+from keras_incnn.data.validation import Series, as_series, check_shape
 
 
 class _Adapted(keras.layers.Layer):
@@ -33,11 +33,7 @@ class _Adapted(keras.layers.Layer):
         X = as_series(X, gaps=True)
         if not self.built:
             self._build_for(X.shape)
-        if X.shape[2] != self.width:
-            raise ValueError(
-                f"X must have the axis order (samples, time, variables), with {self.width} "
-                f"variables. Received shape {X.shape}."
-            )
+        check_shape(X.shape, (X.shape[1], self.width))
         return X
 
     def _tensors(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import numpy as np
 from keras_incnn.bank import doubt, familiar
 from keras_incnn.bank.snapshot import Snapshot
 from keras_incnn.data.terms import Columns, column_terms
+from keras_incnn.data.validation import as_shape
 from keras_incnn.layers import TargetUnits
 from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.designs.base import Design
@@ -70,13 +71,11 @@ class InCNN(Network):
         conditions: Sequence[int] = (),
         **kwargs: Any,
     ) -> None:
-        if np.shape(input_shape) != (2,) or not all(size and size > 0 for size in input_shape):
-            raise ValueError(f"`input_shape` must be (time, variables). Received: input_shape={input_shape}")
         if num_classes is not None and num_classes < 2:
             raise ValueError(
                 f"`num_classes` must be at least 2, or None for a number. Received: num_classes={num_classes}"
             )
-        steps, variables = map(int, input_shape)
+        steps, variables = as_shape(input_shape)
         if pairs is None and comb(variables, 2) > _MAX_PAIRS:
             raise ValueError(
                 f"{variables} variables make {comb(variables, 2)} pairs, and the limit is {_MAX_PAIRS}. "

@@ -7,6 +7,7 @@ import keras
 import numpy as np
 from keras import initializers, layers
 
+from keras_incnn.data.validation import as_shape, check_count
 from keras_incnn.layers import Scaling
 from keras_incnn.models.network import Network, doubted
 
@@ -75,12 +76,13 @@ class MTEXCNN(Network):
         doubts: bool = True,
         **kwargs: Any,
     ) -> None:
-        _check_task(input_shape, num_classes)
+        input_shape = as_shape(input_shape)
+        check_count("num_classes", num_classes, 2)
         strides = _strides(input_shape[0], np.size(filters)) if strides is None else strides
         sizes = {"filters": filters, "kernel_sizes": kernel_sizes, "strides": strides}
         _check_design(sizes, pooling)
         arguments: dict[str, Any] = {
-            "input_shape": [int(size) for size in input_shape],
+            "input_shape": list(input_shape),
             "num_classes": int(num_classes),
             **{name: [int(value) for value in values] for name, values in sizes.items()},
             "dropout": float(dropout),
@@ -161,13 +163,6 @@ def _two_sides(x: Any) -> Any:
 def _strides(steps: int, convolutions: int) -> list[int]:
     """Halve the series in each convolution that finds it long. Short ones keep every step."""
     return [2 if steps > _SHORT * 4**depth else 1 for depth in range(convolutions)]
-
-
-def _check_task(input_shape: Sequence[int], num_classes: int) -> None:
-    if len(input_shape) != 2 or not all(size and size > 0 for size in input_shape):
-        raise ValueError(f"`input_shape` must be (time, variables), both positive. Received: {input_shape}")
-    if num_classes < 2:
-        raise ValueError(f"`num_classes` must be at least 2. Received: {num_classes}")
 
 
 def _check_design(sizes: dict[str, Any], pooling: str | None) -> None:

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
+from keras_incnn.data.validation import as_shape, check_count, check_shape
 from keras_incnn.layers.scaling import Scaling
 
 # At the textbook weight of 1, the VAE gives up on variation that looks like noise, which may decide a class.
@@ -41,14 +41,9 @@ class TimeSeriesVAE(keras.Model):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        if np.shape(input_shape) != (2,) or not all(isinstance(n, Integral) and n > 0 for n in input_shape):
-            raise ValueError(
-                f"`input_shape` must be (time, variables), both at least 1. Received {input_shape!r}."
-            )
-        for name, size in (("latent_dim", latent_dim), ("hidden_units", hidden_units)):
-            if not isinstance(size, Integral) or size < 1:
-                raise ValueError(f"`{name}` must be a whole number of at least 1. Received {size!r}.")
-        self.series_shape = (int(input_shape[0]), int(input_shape[1]))
+        check_count("latent_dim", latent_dim)
+        check_count("hidden_units", hidden_units)
+        self.series_shape = as_shape(input_shape)
         self.latent_dim, self.hidden_units = int(latent_dim), int(hidden_units)
         self.seed = None if seed is None else int(seed)
         cells, rng = math.prod(self.series_shape), np.random.default_rng(seed)
@@ -105,11 +100,7 @@ class TimeSeriesVAE(keras.Model):
     def _scaled(self, X: Any) -> Any:
         X = ops.convert_to_tensor(X, self.compute_dtype)
         X = ops.expand_dims(X, -1) if len(X.shape) == 2 else X
-        if tuple(X.shape[1:]) != self.series_shape:
-            raise ValueError(
-                f"X must have the axis order (samples, time, variables), with {self.series_shape[0]} steps "
-                f"and {self.series_shape[1]} variables. Received shape {tuple(X.shape)}."
-            )
+        check_shape(X.shape, self.series_shape)
         return ops.reshape(self.scaling(X), (-1, math.prod(self.series_shape)))
 
     def _posterior(self, scaled: Any) -> tuple[Any, Any]:

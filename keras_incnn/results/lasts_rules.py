@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_incnn.data.validation import as_series
+from keras_incnn.data.validation import as_series, chunks
 from keras_incnn.results.base import printable
 
 _CHUNK_STEPS = 1 << 17
@@ -140,7 +140,7 @@ class Rule:
         check_order(names_of(X), used, "rule")
         X = as_series(X, self.input_shape, gaps=True)
         size = max(1, _CHUNK_STEPS // self.input_shape[0])
-        return np.concatenate([self._holds(np.asarray(X[i : i + size])) for i in range(0, len(X), size)])
+        return np.concatenate([self._holds(chunk) for chunk in chunks(X, size, dtype=None)])
 
     def _holds(self, X: np.ndarray) -> np.ndarray:
         met = np.ones(len(X), bool)

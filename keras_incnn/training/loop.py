@@ -4,7 +4,6 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 import tensorflow as tf
 from tqdm.auto import tqdm
 
+from keras_incnn.data.validation import check_count
 from keras_incnn.training.batches import Batches, digest
 from keras_incnn.training.checkpoint import Checkpoint, Progress, assign
 from keras_incnn.training.objective import Objective, fresh_optimizer
@@ -73,10 +73,10 @@ def train(
     """
     phases = list(epochs) if isinstance(epochs, Sequence) else [Phase(epochs)]
     for phase in phases:
-        _check_count("A number of epochs", phase.epochs, 0)
-    _check_count("`batch_size`", batch_size, 1)
+        check_count("epochs", phase.epochs, 0)
+    check_count("batch_size", batch_size)
     if seed is not None:
-        _check_count("`seed`", seed, 0)
+        check_count("seed", seed, 0)
     if learning_rate is not None and not callable(learning_rate):
         learning_rate = float(learning_rate)
         if not 0 <= learning_rate < math.inf:
@@ -243,8 +243,3 @@ def _backup_file(callbacks: list[keras.callbacks.Callback]) -> Path | None:
             Path(callback.backup_dir).mkdir(parents=True, exist_ok=True)
             return Path(callback.backup_dir, "checkpoint.npz")
     return None
-
-
-def _check_count(name: str, value: Any, least: int) -> None:
-    if not isinstance(value, Integral) or int(value) < least:
-        raise ValueError(f"{name} must be an integer, {least} or more. Received: {value!r}")

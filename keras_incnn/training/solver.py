@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,20 +15,11 @@ from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.solving.problem import Problem
 from keras_incnn.solving.solver import MOST_PAIRS, Solver
-from keras_incnn.targets import Classes, Numbers, Target
+from keras_incnn.targets import Classes, Numbers
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData, training_data
 
 _FOLDS = 5
-
-
-class Task(NamedTuple):
-    """Checked raw samples, with `y` encoded and weights of mean 1."""
-
-    X: Series
-    y: np.ndarray
-    groups: Any
-    weight: np.ndarray | None
-    target: Target
 
 
 def solve(
@@ -56,30 +47,23 @@ def solve(
         )
     groups = X.groups if groups is None and isinstance(X, Windows) else groups
     X, y, classes = as_series(X, model.input_shape[1:], gaps=True), labels_of(X, y), model.output_shape[1]
-    target: Target = Numbers.of(y) if classes == 1 else Classes(np.arange(classes))
-    y = target.encode(target.check(y))
-    weight = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
-    if y.shape != (len(X),) or weight.shape != (len(X),) or not (np.isfinite(weight) & (weight > 0)).all():
-        raise ValueError(
-            f"`y` and `sample_weight` need one value for each of the {len(X)} samples, and the weights must "
-            f"be above 0. Received shapes {y.shape} and {weight.shape}."
-        )
-    if absent := sorted(set(range(classes)) - set(target.strata(y).tolist())):
+    task = training_data(
+        X, y, groups, sample_weight, Numbers if classes == 1 else Classes(np.arange(classes))
+    )
+    if absent := sorted(set(range(classes)) - set(task.strata.tolist())):
         raise ValueError(f"y has no sample of class {absent[0]}, of the model's {classes}.")
     pairs = np.array(model.terms[X.shape[2] :], int).reshape(-1, 2)
-    # A weight that float32 rounds to 0 could leave a fold with none.
-    task = Task(X, y, groups, np.maximum(weight / weight.mean(), 1e-20), target)
     fit = solved(model.get_config(), task, pairs, False, n_jobs)
     fit.network.weigh_sensors(fit.explanations["share"])
     return fit.network
 
 
-def started(model: Any, task: Task) -> tuple[Solver, Layout]:
+def started(model: Any, task: TrainingData) -> tuple[Solver, Layout]:
     """Adapt the layers before the bank of `model`, and fit the single variables."""
-    X, y, groups, weight, target = task
+    X, y, groups, weight, target = task.X, task.y, task.groups, task.sample_weight, task.target
     model.adapt_familiarity(X)
     model.design.adapt_intake(X)
-    weight = np.ones(len(y), np.float32) if weight is None else np.asarray(weight, np.float32)
+    weight = np.ones(len(y), np.float32) if weight is None else weight
     layout = Layout(X, y, groups)
     units, folds = partition_of(layout, _FOLDS, 0)
     X, problem = _with_even_lengths(X, Problem.of(target, y, weight, units, folds))
@@ -90,7 +74,7 @@ def started(model: Any, task: Task) -> tuple[Solver, Layout]:
 
 def solved(
     config: dict[str, Any],
-    task: Task,
+    task: TrainingData,
     pairs: np.ndarray,
     keep_pairs: bool,
     n_jobs: int | None,

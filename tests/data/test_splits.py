@@ -115,5 +115,5 @@ def test_random_walks_with_random_labels_score_chance(layout):
 
 
 def test_wrong_lengths_are_named():
-    with pytest.raises(ValueError, match="`groups` needs one value for each of the 4 samples"):
+    with pytest.raises(ValueError, match="`groups` must hold one value for each of the 4 samples"):
         split(np.zeros((4, 3, 1)), [0, 1, 0, 1], groups=[1, 2])

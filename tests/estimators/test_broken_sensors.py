@@ -135,7 +135,8 @@ def test_a_broken_condition_brings_full_doubt(conditioned):
     ("arguments", "message"),
     [
         ({"conditions": ["speed"]}, "'speed', which is none of the variables"),
-        ({"conditions": [3]}, "distinct positions from 0 to 2"),
+        ({"conditions": [3]}, "3, which is none of the variables"),
+        ({"conditions": [1, 1]}, "distinct positions from 0 to 2"),
         ({"conditions": [0.5]}, "must be positions"),
         ({"conditions": NAMES}, "leave a sensor"),
         ({"conditions": ["flow"], "filters": (3,)}, "default network"),

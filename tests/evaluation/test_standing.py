@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keras_incnn.data import sliding_windows, take
-from keras_incnn.evaluation.standing import Samples, compare, fingerprints, recognise
+from keras_incnn.evaluation.standing import Samples, by_fingerprints, compare, fingerprints
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,4 +31,4 @@ def test_fingerprints_tell_the_recordings_that_were_trained_on():
         log[:100] = 0
     known = fingerprints(sliding_windows(logs[:2], None, 10, 2))
     asked = sliding_windows([logs[3], logs[1][3000:4000], logs[2]], None, 10, 7)
-    assert recognise(known, Samples.of(asked)).seen.tolist() == (asked.groups == 1).tolist()
+    assert by_fingerprints(known, Samples.of(asked)).seen.tolist() == (asked.groups == 1).tolist()

@@ -150,8 +150,8 @@ def test_the_seed_fixes_the_weights():
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: PairwiseConv(0, 3), "`filters` must be a positive integer"),
-        (lambda: ColumnConv(2, 1.5), "`kernel_size` must be a positive integer"),
+        (lambda: PairwiseConv(0, 3), "`filters` must be a whole number of at least 1"),
+        (lambda: ColumnConv(2, 1.5), "`kernel_size` must be a whole number of at least 1"),
         (lambda: ColumnConv(2, 3, sharing="all"), "`sharing` must be"),
         (lambda: PairwiseConv(2, 3, pairs=[("a", "b")]), "positions"),
         (lambda: PairwiseConv(2, 3, pairs=(0, 1)), "positions"),

@@ -307,7 +307,7 @@ def with_nan():
         ({"y": y.astype(str)}, "class numbers"),
         ({"y": np.eye(3)[y]}, "one class number a sample"),
         ({"sample_weight": -WEIGHTS}, "0 or more"),
-        ({"epochs": -1}, "epochs must be an integer"),
+        ({"epochs": -1}, "`epochs` must be a whole number"),
         ({"seed": -1}, "`seed` must be"),
         ({"learning_rate": -0.1}, "`learning_rate` must be"),
         ({"batch_size": 0}, "`batch_size` must be"),

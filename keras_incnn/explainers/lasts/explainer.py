@@ -1,7 +1,6 @@
 """The explainer that users meet."""
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 from sklearn.exceptions import NotFittedError
 
 from keras_incnn import storage
-from keras_incnn.data.validation import Series, as_names, as_series
+from keras_incnn.data.validation import Series, as_names, as_series, check_count
 from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.explainers.lasts.goals import goal_for
 from keras_incnn.explainers.lasts.latent import LatentSpace, agreement, choose_latent_dim, kinds_of, train_vae
@@ -216,17 +215,8 @@ class LASTS:
     def _check_options(self) -> None:
         if self.transform not in TRANSFORMS:
             raise ValueError(f"`transform` must be one of {list(TRANSFORMS)}. Received {self.transform!r}.")
-        if not isinstance(self.max_queries, Integral) or self.max_queries < _FEWEST_QUERIES:
-            raise ValueError(
-                f"`max_queries` must be a whole number of at least {_FEWEST_QUERIES}. "
-                f"Received {self.max_queries!r}."
-            )
-        if self.latent_dim is not None and not (
-            isinstance(self.latent_dim, Integral) and self.latent_dim > 0
-        ):
-            raise ValueError(
-                f"`latent_dim` must be a whole number of at least 1. Received {self.latent_dim!r}."
-            )
+        check_count("max_queries", self.max_queries, _FEWEST_QUERIES)
+        check_count("latent_dim", 1 if self.latent_dim is None else self.latent_dim)
         if self.vae is not None and not isinstance(self.vae, TimeSeriesVAE):
             raise TypeError(f"`vae` must be a trained TimeSeriesVAE. Received a {type(self.vae).__name__}.")
         if self.vae is not None and not self.vae.is_trained:

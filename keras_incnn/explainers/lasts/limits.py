@@ -1,11 +1,12 @@
 """The values that each variable can take, and how fast it can go from one to the next."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
+from keras_incnn.data.validation import position_of
 from keras_incnn.explainers.lasts.goals import as_range
 
 # A variable is a switch if it has at most this many values, each of which recurs this often on average.
@@ -64,9 +65,9 @@ class Wishes:
         if not isinstance(bounds, Mapping | None):
             raise TypeError(f"`bounds` must be a dictionary, {{name: (low, high)}}. Received {bounds!r}.")
         free, ends = np.ones(len(names), bool), np.tile([-np.inf, np.inf], (len(names), 1))
-        free[[_position(each, names, "fixed") for each in np.atleast_1d(np.asarray(fixed, object))]] = False
+        free[[position_of(each, names, "fixed") for each in np.atleast_1d(np.asarray(fixed, object))]] = False
         for key, given in (bounds or {}).items():
-            variable = _position(key, names, "bounds")
+            variable = position_of(key, names, "bounds")
             what = f"The `bounds` of {names[variable]!r}"
             low, high = ends[variable] = _inwards(*as_range(given, what), habits, variable, x.dtype)
             if not low <= high:
@@ -160,11 +161,3 @@ def _inwards(low: float, high: float, habits: Habits, variable: int, dtype: np.d
         ends = inside.min(initial=np.inf), inside.max(initial=-np.inf)
         return (low if np.isinf(low) else ends[0]), (high if np.isinf(high) else ends[1])
     return (np.ceil(low), np.floor(high)) if habits.whole[variable] else (low, high)
-
-
-def _position(variable: Any, names: Sequence[str], argument: str) -> int:
-    if variable in names:
-        return names.index(variable)
-    if np.issubdtype(type(variable), np.integer) and 0 <= variable < len(names):
-        return int(variable)
-    raise ValueError(f"`{argument}` must hold names or positions among {list(names)}. Received {variable!r}.")

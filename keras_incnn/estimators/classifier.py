@@ -15,11 +15,11 @@ from keras_incnn.estimators import watching
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.export import Answers, class_answers
 from keras_incnn.estimators.heads import STORABLE
-from keras_incnn.estimators.inputs import TrainingData
 from keras_incnn.events.rule import COMMONEST
 from keras_incnn.results.alarm_trade import AlarmTrade
 from keras_incnn.targets import Classes
 from keras_incnn.training.fit import Fit
+from keras_incnn.training.task import TrainingData
 
 
 def _head_gives_probabilities(classifier: SeriesClassifier) -> bool:
