@@ -108,10 +108,12 @@ def wildboar_prototypes(classifier: Any, X: np.ndarray, seed: int) -> Callable[.
     from wildboar.explain.counterfactual import PrototypeCounterfactual
 
     explainer = PrototypeCounterfactual(method="nearest", target=0.9, random_state=seed)
-    explainer.fit(Flattened(classifier), X.reshape(len(X), -1), classifier.class_index(classifier.predict(X)))
+    explainer.fit(
+        Flattened(classifier), X.reshape(len(X), -1), classifier.target_.encode(classifier.predict(X))
+    )
 
     def explain(x: np.ndarray, target: Any) -> np.ndarray:
-        return explainer.explain(x.reshape(1, -1), classifier.class_index([target])).reshape(x.shape)
+        return explainer.explain(x.reshape(1, -1), classifier.target_.encode([target])).reshape(x.shape)
 
     return explain
 

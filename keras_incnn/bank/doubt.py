@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.bank.arrays import anywhere, as_float
+from keras_incnn.data.terms import membership
 
 _MATTERS = 0.1  # The share from which marked variables bring full doubt.
 _MINOR = 0.25  # Of the share of a class's leading variable.
@@ -26,9 +27,7 @@ def reliance(
     >>> reliance(np.array([[0.5, 0.0, 0.125, 0.375]]), [(0,), (1,), (2,), (0, 1)], ())
     (array([0.875, 0.375, 0.125], dtype=float32), array([False, False,  True]))
     """
-    holds = np.zeros((len(terms), sum(len(term) == 1 for term in terms)), np.float32)
-    for row, term in zip(holds, terms, strict=True):
-        row[list(term)] = 1
+    holds = membership(terms, range(sum(len(term) == 1 for term in terms)))
     by_variable = np.nan_to_num(shares).astype(np.float32) @ holds
     minor = (by_variable <= _MINOR * by_variable.max(axis=1, keepdims=True)).all(axis=0)
     by_variable[:, list(conditions)], minor[list(conditions)] = 1, False

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable, Sequence, Sized
 from numbers import Integral
+from typing import Any
+
+import numpy as np
 
 Columns = tuple[int, ...]
 """A term as positions in the variable axis, ascending."""
@@ -36,6 +39,24 @@ def column_terms(variables: int, pairs: Iterable[Sequence[int]] | None = None) -
 def name_terms(terms: Iterable[Columns], names: Sequence[str]) -> list[Term]:
     """`terms` with each position replaced by its variable's name."""
     return [tuple(names[i] for i in term) for term in terms]
+
+
+def membership(terms: Sequence[Sequence[Any]], variables: Iterable[Any]) -> np.ndarray:
+    """`(terms, variables)`: 1 where the term holds the variable. Both are positions, or both names.
+
+    >>> membership([("b",), ("a", "b")], "ab").tolist()
+    [[0.0, 1.0], [1.0, 1.0]]
+    """
+    positions = {variable: i for i, variable in enumerate(variables)}
+    holds = np.zeros((len(terms), len(positions)), np.float32)
+    for row, term in zip(holds, terms, strict=True):
+        row[[positions[variable] for variable in term]] = 1
+    return holds
+
+
+def shared_equally(holds: np.ndarray) -> np.ndarray:
+    """A `membership` that takes parts by term to parts by variable: half of a pair's goes to each."""
+    return holds / holds.sum(axis=1, keepdims=True).clip(min=1)
 
 
 def term_label(term: Term) -> str:

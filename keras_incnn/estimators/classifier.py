@@ -37,10 +37,6 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         """The labels as they were given, sorted."""
         return self.target_.classes
 
-    def class_index(self, labels: Any) -> np.ndarray:
-        """The position in `classes_` of one label, or of each of many."""
-        return self.target_.encode(labels)
-
     @available_if(_head_gives_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """`(samples, classes)` probabilities, in the order of `classes_`."""

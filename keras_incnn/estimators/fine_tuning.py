@@ -22,10 +22,7 @@ def fine_tuned(
     train_until_stopped: Callable[..., Any],
 ) -> Fit:
     """A copy of `source` fitted to `data`. The unfrozen weights stay only if held-out samples gain."""
-    model = source.for_outputs(data.target.num_classes)
-    model.adapt_familiarity(data.X)
-    model.scaling().adapt(data.X)
-    model.adapt_link(data.y)
+    model = source.for_outputs(data.target.num_classes).adapt(data.X, data.y)
 
     train, validation = data.hold_out()
     scores = None

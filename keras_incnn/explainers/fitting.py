@@ -49,20 +49,16 @@ def fit_explanations(
         draws = min(max(draws, 64, _DRAWS_A_CLASS * target.outputs), MOST_SAMPLES // 2)
         samples = subsample(target, X, y, groups, draws, seed)
         return shapley_shares(estimator, samples, draws, seed)._asdict(), {}
-    if fit.term_scores is None or fit.units is None:
+    if fit.term_scores is None or fit.units is None or fit.rows is None:
         size = min(max(_SAMPLES_A_CLASS * target.outputs, MOST_SAMPLES // 2), MOST_SAMPLES)
         samples = subsample(target, X, y, groups, size, seed)
         stored, scores = _measure(estimator, samples, seed)
+        stored |= purified_shares(scores, samples, seed)._asdict()
     else:
-        rows, scores = np.arange(len(y)) if fit.rows is None else fit.rows, fit.term_scores
+        rows, stored, scores = fit.rows, dict(fit.explanations), fit.term_scores
         samples = Subsample(data.take(X, rows), y[rows], target.strata(y[rows]), fit.units[rows])
-        stored = {"mean_maps": np.repeat(scores.mean(axis=0)[:, None] / steps, steps, 1).astype("float32")}
-    stored |= fit.explanations
-    means = stored["mean_maps"].sum(axis=1)
-    if "share" not in stored:
-        stored |= purified_shares(scores - means, samples, seed)._asdict()
     told = stored.get("supported", stored["share"][0] >= _LEAST_SHARE_TOLD)
-    by_term = {estimator.model_.terms[k]: scores[:, :, k] - means[:, k] for k in np.flatnonzero(told)}
+    by_term = {estimator.model_.terms[k]: scores[:, :, k] for k in np.flatnonzero(told)}
     return stored, fit_effects(
         samples.X, by_term, samples.strata, samples.units, estimator.model_.design.readings
     )
@@ -90,7 +86,7 @@ def shapley_shares(estimator: Estimator, samples: Subsample, draws: int, seed: i
 
 
 def _measure(estimator: Estimator, samples: Subsample, seed: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """Run the network: what purifies its terms, their mean maps, and the samples' term scores."""
+    """Run the network: what purifies its terms, their mean maps, and the term scores less their means."""
     model, target, outputs = estimator.model_, estimator.target_, estimator.target_.outputs
     stored, scores = model.design.purify(
         samples.X,
@@ -111,4 +107,4 @@ def _measure(estimator: Estimator, samples: Subsample, seed: int) -> tuple[dict[
     missed = scores.mean(axis=0, dtype=float)[:count] - means.sum(axis=1)
     means += missed[:, None] * spread / spread.sum(axis=1, keepdims=True)
     mean_maps = np.concatenate([means, -means.sum(axis=0, keepdims=True)], dtype="float32")[:outputs]
-    return stored | {"mean_maps": mean_maps}, scores
+    return stored | {"mean_maps": mean_maps}, scores - mean_maps.sum(axis=1)

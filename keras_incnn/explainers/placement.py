@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from keras_incnn.data.terms import Columns
+from keras_incnn.data.terms import membership
 from keras_incnn.explainers.tracing import Call
 
 _REORDERS_AXES = ("Permute", "Transpose", "Swapaxes", "Moveaxis", "Flip", "Roll")
@@ -44,12 +44,6 @@ def placement(time: sparse.csr_array, across: sparse.csr_array) -> sparse.csr_ar
     return sparse.kron(_rows_to_one(time.T), _rows_to_one(across).T, format="csr").astype("float32")
 
 
-def membership(terms: list[Columns], variables: int) -> sparse.csr_array:
-    """`(terms, variables)`: 1 where the term holds the variable."""
-    rows = [row for row, term in enumerate(terms) for _ in term]
-    return sparse.csr_array((np.ones(len(rows)), (rows, np.concatenate(terms))), (len(terms), variables))
-
-
 def _follow(call: Call, sources: list[Field]) -> Field | None:
     layer, shape = call.layer, call.output.shape
     channels_first = getattr(layer, "data_format", None) == "channels_first"
@@ -73,7 +67,7 @@ def _variables(call: Call, source: Field) -> sparse.csr_array | None:
     if terms := getattr(call.layer, "terms", None):
         if len(call.inputs[0].shape) == 4:
             return source.variables
-        return membership(terms, source.variables.shape[0]) @ source.variables
+        return sparse.csr_array(membership(terms, range(source.variables.shape[0]))) @ source.variables
     if len(call.output.shape) == 3:
         mixes = any(len(weight.shape) > 1 for weight in getattr(call.layer, "weights", ()))
         return None if mixes else source.variables

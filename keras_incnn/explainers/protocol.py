@@ -54,15 +54,3 @@ class Estimator(Protocol):
 
     def impurity_decrease(self) -> np.ndarray | None:
         """`(trees, features)` shares of each tree's impurity decrease; None if the head has no trees."""
-
-
-class Classifier(Estimator, Protocol):
-    """An estimator of classes."""
-
-    @property
-    def classes_(self) -> np.ndarray: ...
-
-    def class_index(self, labels: Any) -> np.ndarray:
-        """The position in `classes_` of one label, or of each of many."""
-
-    def predict_proba(self, X: Any) -> np.ndarray: ...

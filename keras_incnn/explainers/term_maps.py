@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from keras_incnn.data.terms import membership, shared_equally
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.reading import Reading
 from keras_incnn.targets import Classes
@@ -25,8 +26,7 @@ class TermMaps:
 
     def __init__(self, model: Any, stored: Mapping[str, np.ndarray]) -> None:
         self._arguments = model, Classes(np.arange(model.output_shape[1])), stored
-        members = np.array([[v in term for v in range(model.input_shape[2])] for term in model.terms])
-        self._halves = (members / members.sum(axis=1, keepdims=True)).astype("float32")
+        self._halves = shared_equally(membership(model.terms, range(model.input_shape[2])))
 
     def layer_cells(self, X: Series, target: np.ndarray) -> dict[str, np.ndarray]:
         return {"features": self._parts(X, target)["term_map"].clip(min=0)}

@@ -7,9 +7,9 @@ import keras
 import numpy as np
 from scipy import sparse
 
-from keras_incnn.data.terms import Columns
+from keras_incnn.data.terms import Columns, membership
 from keras_incnn.explainers.bank_cells import BankCells, bank_cells
-from keras_incnn.explainers.placement import Field, membership, placement, receptive_fields
+from keras_incnn.explainers.placement import Field, placement, receptive_fields
 from keras_incnn.explainers.tracing import Call, hides_logits, probe
 from keras_incnn.layers.bank import FilterBank
 
@@ -106,7 +106,7 @@ def choose_views(
     if apart is None:
         return views
     if holds_terms(apart):
-        views["variable_map"] = view(apart, lambda _: membership(terms, variables), variables)
+        views["variable_map"] = view(apart, lambda _: membership(terms, range(variables)), variables)
         views["term_map"] = view(apart, lambda _: sparse.eye_array(len(terms)), len(terms))
     elif keeps_apart(apart) or not isinstance(fields[apart], Field):
         views["variable_map"] = view(

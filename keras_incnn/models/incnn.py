@@ -117,12 +117,13 @@ class InCNN(Network):
     def adapt(self, X: Any, y: Any = None) -> Self:
         """Learn the variables' units and what is familiar from `X`, and a number's units from `y`."""
         self.adapt_familiarity(X)
-        self.design.adapt(X, y)
+        self.design.adapt(X)
         if y is not None:
             self.adapt_link(y)
         return self
 
     def adapt_link(self, y: Any) -> None:
+        """Learn the units of a number from `y`. Probabilities have none."""
         if isinstance(link := self.layers[-1], TargetUnits):
             link.adapt(y)
 
@@ -147,9 +148,6 @@ class InCNN(Network):
 
     def features_in_numpy(self) -> Callable[[Any], Any] | None:
         return (columns := self.design.in_numpy({})) and columns.features
-
-    def scaling(self) -> Any:
-        return self.design.scaling
 
     @property
     def terms(self) -> list[Columns]:

@@ -53,9 +53,6 @@ class Network(keras.Model):
         size = batch_size or min(max(fitting, _LEAST_BATCH), _LARGEST_BATCH)
         return super().predict(x, size, *arguments, **options)
 
-    def adapt_link(self, y: Any) -> None:
-        """Learn the units of the output from `y`. Probabilities have none."""
-
     def scaling(self) -> Any:
         """The layer that holds each variable's `centre` and `spread`, and learns them in `adapt(X)`."""
         return self.get_layer("scaling")

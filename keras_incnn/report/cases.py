@@ -12,7 +12,7 @@ from keras_incnn.data.windows import Windows
 from keras_incnn.evaluation.answers import Answers, answer
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import describing
-from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.report.rounding import exact, largest
 from keras_incnn.results.base import printable
 
@@ -39,7 +39,7 @@ class Cases:
     """`times[i]` holds the time of each step of sample `i`."""
 
     @classmethod
-    def classify(cls, clf: Classifier, X: Any, y: Any, groups: Any, starts: Any, times: Any = None) -> Self:
+    def classify(cls, clf: Estimator, X: Any, y: Any, groups: Any, starts: Any, times: Any = None) -> Self:
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():

@@ -6,7 +6,7 @@ import numpy as np
 
 from keras_incnn import explainers
 from keras_incnn.data.validation import Series
-from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.report.samples import MOST_VARIABLES, Entry
@@ -16,7 +16,7 @@ from keras_incnn.results.lasts_rules import Condition, Rule
 _SURE = 0.9
 
 
-def check_lasts(clf: Classifier, lasts: Any) -> None:
+def check_lasts(clf: Estimator, lasts: Any) -> None:
     """Refuse an explainer of another model, whose counterfactuals would pass for this one's."""
     if not isinstance(lasts, explainers.LASTS):
         raise TypeError(f"`lasts` must be a fitted LASTS. Received a {type(lasts).__name__}.")
@@ -26,14 +26,14 @@ def check_lasts(clf: Classifier, lasts: Any) -> None:
         )
 
 
-def fit_lasts(clf: Classifier, background: Series, seed: int) -> Any:
+def fit_lasts(clf: Estimator, background: Series, seed: int) -> Any:
     """A fitted `LASTS`, or None if the background is a single sample."""
     if len(background) < 2:
         return None
     return explainers.LASTS(clf, random_state=seed).fit(background, clf.variable_names_)
 
 
-def describe(clf: Classifier, lasts: Any, cases: Cases, i: int) -> Entry:
+def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:
     """The variables that change most, and both rules with their shapes; or that the search found nothing.
 
     That of a mistake leads to the right answer. One that the model is sure of is sought first.

@@ -8,7 +8,7 @@ from scipy.stats import t as student_t
 
 from keras_incnn import explainers
 from keras_incnn.explainers.contributions import is_additive
-from keras_incnn.explainers.protocol import Classifier
+from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.explainers.swapping import shapley_effects
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact, largest, rounded
@@ -34,7 +34,7 @@ def room(shape: tuple[int, int]) -> int:
     return int(np.clip(_MOST_NUMBERS // numbers, _FEWEST_SAMPLES, _MOST_SAMPLES))
 
 
-def describe(clf: Classifier, cases: Cases, index: np.ndarray, seed: int) -> list[Entry]:
+def describe(clf: Estimator, cases: Cases, index: np.ndarray, seed: int) -> list[Entry]:
     """An entry for each sample at `index`, which explains its answer."""
     X, labels = np.asarray(cases.X[index]), cases.explained(clf, index)
     explained = _exactly(clf, X, labels) if is_additive(clf) else _approximately(clf, X, labels, seed)
@@ -53,7 +53,7 @@ def _answer(cases: Cases, i: int) -> Entry:
     return entry
 
 
-def _exactly(clf: Classifier, X: np.ndarray, labels: np.ndarray | None) -> Iterator[Entry]:
+def _exactly(clf: Estimator, X: np.ndarray, labels: np.ndarray | None) -> Iterator[Entry]:
     explainer, terms = explainers.Contributions(clf), clf.model_.terms
     for start in range(0, len(X), _BATCH):
         batch = slice(start, start + _BATCH)
@@ -64,9 +64,9 @@ def _exactly(clf: Classifier, X: np.ndarray, labels: np.ndarray | None) -> Itera
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}
 
 
-def _approximately(clf: Classifier, X: np.ndarray, labels: np.ndarray, seed: int) -> list[Entry]:
+def _approximately(clf: Estimator, X: np.ndarray, labels: np.ndarray, seed: int) -> list[Entry]:
     maps: Any = explainers.LayerCAM(clf).explain(X, labels)
-    predicted = clf.class_index(labels)
+    predicted = clf.target_.encode(labels)
     entries = [_maps(*arrays) for arrays in zip(X, maps.variable_map, maps.time_map, strict=True)]
 
     # The maps are the network's. These parts are of whatever predicts, but cost many predictions each.

@@ -22,6 +22,15 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
+def amount(value: float) -> str:
+    """Two digits, and all the whole ones.
+
+    >>> amount(0.0257), amount(-1234.5)
+    ('0.026', '-1,234')
+    """
+    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+
+
 class Result(ABC):
     """Base of the results. Each is a `@dataclass(frozen=True, eq=False, repr=False)`.
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from keras_incnn.data.terms import Term, term_label
+from keras_incnn.data.terms import Term, membership, shared_equally, term_label
 from keras_incnn.results.base import Result
-from keras_incnn.results.drawing import panels, plain, plain_term
+from keras_incnn.results.drawing import colour_bar, label_steps, panels, plain, plain_term
 from keras_incnn.results.effects_stored import StoredEffects
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _SHOWN_SERIES = 4
@@ -71,9 +71,7 @@ class ContributionMaps(Result):
     @property
     def variable_map(self) -> np.ndarray:
         """`(samples, time, variables)`: each variable's contribution, with half of each of its pairs'."""
-        names = self.variable_names
-        halves = [[(name in term) / len(term) for name in names] for term in self.terms]
-        return self.term_map @ np.array(halves, self.term_map.dtype)
+        return self.term_map @ shared_equally(membership(self.terms, self.variable_names))
 
     def strongest(self, term: Sequence[str], count: int = 4) -> np.ndarray:
         """The `count` samples in which `term` speaks most for the explained class, strongest first."""
@@ -112,8 +110,6 @@ class ContributionMaps(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """One row a sample and term: `sample`, `target`, `term`, `contribution`, and its `peak_step`."""
-        import pandas as pd
-
         samples, _, terms = self.term_map.shape
         return pd.DataFrame(
             {
@@ -126,8 +122,6 @@ class ContributionMaps(Result):
         )
 
     def summary(self) -> pd.DataFrame:
-        import pandas as pd
-
         # What speaks for a class, or what moves a number most in either direction.
         top = (self.by_term if self._class_columns else np.abs(self.by_term)).argmax(axis=1)
         return pd.DataFrame(
@@ -145,10 +139,8 @@ class ContributionMaps(Result):
         """One sample's term × time map for its `top` terms, above the series of their first variables."""
         cells = self.term_map[sample].T
         order = np.argsort(-np.abs(cells).sum(axis=1), kind="stable")
-        rows, labels = (
-            list(cells[order[:top]]),
-            [plain_term(self.terms[i], among=self.variable_names) for i in order[:top]],
-        )
+        rows = list(cells[order[:top]])
+        labels = [plain_term(self.terms[i], self.variable_names) for i in order[:top]]
         if len(order) > top:
             rows.append(cells[order[top:]].sum(axis=0))
             labels.append(f"{len(order) - top} other terms")
@@ -158,8 +150,7 @@ class ContributionMaps(Result):
 
         limit = np.abs(rows).max() or 1
         image = axes[0].imshow(rows, "RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="none")
-        bar = axes[0].inset_axes((1.015, 0, 0.02, 1))
-        axes[0].figure.colorbar(image, cax=bar, label=self._scale())
+        colour_bar(axes[0], image, label=self._scale())
         decimals = self._decimals
         labels = [f"{label}  {row.sum():+.{decimals}f}" for label, row in zip(labels, rows, strict=True)]
         axes[0].set_yticks(range(len(rows)), labels, fontsize="small")
@@ -175,7 +166,7 @@ class ContributionMaps(Result):
                 plain(name, among=self.variable_names), rotation=0, ha="right", va="center", fontsize="small"
             )
             panel.ticklabel_format(axis="y", useOffset=False)
-        _label_steps(axes)
+        label_steps(axes, "Step")
         return axes
 
     def plot_strongest(self, term: Sequence[str], ax: Axes | None = None, count: int = 4) -> list[Axes]:
@@ -190,7 +181,7 @@ class ContributionMaps(Result):
             shading = panel.pcolormesh(edges, [0, 1], cells[None], cmap="coolwarm", vmin=-limit, vmax=limit)
             for name, side, style in zip(names, ("left", "right"), ("-", "--"), strict=False):
                 values = self.series[sample, :, self.variable_names.index(name)].astype(float)
-                low, high = values.min(), values.max()
+                low, high = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
                 label = f"{plain(name, among=self.variable_names)} ({side} axis)"
                 drawn = 0.1 + 0.8 * (values - low) / (high - low or 1)
                 panel.plot(drawn, style, color="black", linewidth=1.2, label=label)
@@ -202,7 +193,7 @@ class ContributionMaps(Result):
             panel.set_title(title, loc="left", fontsize="small")
         axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1.1), frameon=False, fontsize="small")
         bar.figure.colorbar(shading, cax=bar, label=self._scale(), orientation="horizontal")
-        _label_steps(axes)
+        label_steps(axes, "Step")
         return axes
 
     def _column(self, term: Sequence[str]) -> int:
@@ -238,10 +229,3 @@ class ContributionMaps(Result):
         if not self._class_columns:
             return f"Sample {sample}"
         return f"Sample {sample}, class {plain(self.target[sample], 24)} (p = {self.probability[sample]:.2f})"
-
-
-def _label_steps(axes: list[Axes]) -> None:
-    for panel in axes:
-        panel.tick_params(labelbottom=panel is axes[-1])
-        panel.locator_params(axis="x", integer=True)
-    axes[-1].set_xlabel("Step")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from keras_incnn.results.base import printable
 from keras_incnn.results.names import short_names
@@ -10,17 +10,19 @@ from keras_incnn.results.names import short_names
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+_WIDTH = 40  # characters
 
-def plain(text: object, width: int = 40, among: Iterable[object] = ()) -> str:
+
+def plain(text: object, width: int = _WIDTH, among: Iterable[object] = ()) -> str:
     """A user's name as Matplotlib shows it literally, cut to `width` but unlike the names it is `among`."""
     names = dict.fromkeys(map(str, (*among, text)))
     return _labels(tuple(names), width)[printable(text)].replace("$", r"\$")
 
 
-def plain_term(term: tuple[str, ...], width: int = 40, among: Iterable[object] = ()) -> str:
-    """A term as Matplotlib shows it literally: on one line of `width` characters, or a line a name."""
-    names = [plain(name, width, among) for name in term]
-    return (" × " if sum(map(len, names)) <= width else " ×\n").join(names)
+def plain_term(term: tuple[str, ...], among: Iterable[object]) -> str:
+    """A term as Matplotlib shows it literally: on one line if it fits, or else a line a name."""
+    names = [plain(name, _WIDTH, among) for name in term]
+    return (" × " if sum(map(len, names)) <= _WIDTH else " ×\n").join(names)
 
 
 @lru_cache(maxsize=16)
@@ -48,3 +50,16 @@ def panels(
         stacked.append(ax.inset_axes((0, top - share, 1, share), sharex=first))
         top -= share + gap
     return stacked
+
+
+def label_steps(axes: list[Axes], label: str = "step") -> None:
+    """Number the steps under the last of some stacked axes."""
+    for panel in axes:
+        panel.tick_params(labelbottom=panel is axes[-1])
+        panel.locator_params(axis="x", integer=True)
+    axes[-1].set_xlabel(label)
+
+
+def colour_bar(ax: Axes, image: Any, **options: Any) -> Any:
+    """The scale of `image`, beside `ax`. It takes none of its width, so stacked axes stay aligned."""
+    return ax.figure.colorbar(image, cax=ax.inset_axes((1.015, 0, 0.02, 1)), **options)

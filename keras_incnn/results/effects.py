@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result, printable
@@ -13,7 +14,6 @@ from keras_incnn.results.effects_plots import plot_effects
 from keras_incnn.results.effects_words import Wording
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _SHOWN_SENTENCES = 12
@@ -44,7 +44,7 @@ class Effect(Result):
     @property
     def target(self) -> Any:
         """The class, or None for a number."""
-        return None if self.wording.classes is None else self.wording.classes[self.output]
+        return self.wording.target(self.output)
 
     @property
     def trait(self) -> str:
@@ -70,8 +70,6 @@ class Effect(Result):
 
         A map over two levels has a `second value` too, and a shape has no rows.
         """
-        import pandas as pd
-
         if self.curves:
             return self.curves[0].to_frame()
         return pd.DataFrame(columns=["value", "effect", "low", "high"], dtype=float)
@@ -111,14 +109,10 @@ class Effect(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """The `curve` of each trait, under its name in `trait`."""
-        import pandas as pd
-
         frames = [curve.to_frame().assign(trait=curve.trait) for curve in self.curves]
         return pd.concat(frames or [self.curve.assign(trait="")], ignore_index=True)
 
     def summary(self) -> pd.DataFrame:
-        import pandas as pd
-
         rows = [(curve.trait, curve.direction, self.fidelity) for curve in self.curves]
         return pd.DataFrame(rows, columns=["trait", "direction", "fidelity"])
 
@@ -162,8 +156,6 @@ class Effects(Result, Mapping[Term, Effect]):
 
     def to_frame(self) -> pd.DataFrame:
         """One row a term: `term`, `target`, `trait`, `direction`, `second trait`, `fidelity`, `sentence`."""
-        import pandas as pd
-
         rows = [
             (
                 term_label(term),

@@ -3,14 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.data.traits import TRAITS
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # In shares of a curve's whole height: a change of sign, and a turn, that are worth telling.
 _TOLD_SWING, _TOLD_TURN = 0.1, 0.2
@@ -138,8 +135,6 @@ class Curve(Dependence):
         return tuple(sorted(found))
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         [knots] = self.knots
         places = np.arange((len(knots) - 1) * _POINTS_A_SEGMENT + 1) / _POINTS_A_SEGMENT
         value, effect, margin = (
@@ -205,8 +200,6 @@ class LevelMap(Dependence):
         return _BY_CORNERS.get(self.corners, "mixed")
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         value, second = (axis.ravel() for axis in np.meshgrid(*self.knots, indexing="ij"))
         effect, margin = self.effect.ravel(), self.margin.ravel()
         columns = {"value": value, "effect": effect, "low": effect - margin, "high": effect + margin}

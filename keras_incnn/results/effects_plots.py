@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from keras_incnn.results.drawing import panels, plain
+from keras_incnn.results.drawing import colour_bar, panels, plain
 from keras_incnn.results.effects_curves import Curve, LevelMap, Shape
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def _draw_map(ax: Axes, levels: LevelMap, scale: str) -> None:
     mesh = ax.pcolormesh(first, second, cells.T, cmap="RdBu_r", vmin=-limit, vmax=limit)
     across, up = np.meshgrid(first, second)
     ax.scatter(across, up, s=40 * counts / counts.max(), color=_LINE, alpha=0.4, linewidths=0)
-    ax.figure.colorbar(mesh, cax=ax.inset_axes((1.015, 0, 0.025, 1)), label=scale)
+    colour_bar(ax, mesh, label=scale)
 
 
 def _draw_shape(ax: Axes, effect: Effect, shape: Shape, partner: str = "") -> None:

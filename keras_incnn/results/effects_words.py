@@ -10,6 +10,7 @@ import numpy as np
 from keras_incnn.data.terms import Term
 from keras_incnn.data.traits import TRAITS
 from keras_incnn.data.windows import Legend
+from keras_incnn.results.base import amount
 from keras_incnn.results.effects_curves import Curve, Dependence, LevelMap, Shape
 
 _SECONDS = {"day": 86400, "hour": 3600, "minute": 60, "second": 1, "millisecond": 1e-3, "microsecond": 1e-6}
@@ -48,6 +49,10 @@ class Wording:
         """What takes a trait from steps to the user's time."""
         return self.clock[0] ** TRAITS[key].time_power
 
+    def target(self, output: int) -> Any:
+        """The class, or None for a number."""
+        return None if self.classes is None else self.classes[output]
+
     def outcome(self, output: int) -> str:
         """The class, or the number, as a sentence calls it."""
         name = self.legend.target_name
@@ -78,7 +83,7 @@ class Wording:
         if not isinstance(part, Shape):
             return [*(f"Level of {name}" for name in names), scale]
         time = f"{self.clock[1].capitalize()}s" + " into the window" * (not part.aligned)
-        verb, size = "lowers" if part.effect < 0 else "raises", _amount(abs(part.effect))
+        verb, size = "lowers" if part.effect < 0 else "raises", amount(abs(part.effect))
         across = f"{time}: the shape that {verb} it most, by {size}"
         return [across, names[0], *(f"{name} (dashed)" for name in names[1:])]
 
@@ -100,9 +105,9 @@ class Wording:
         clauses = [self._when(term, output, part) for part in parts]
         if self.classes is not None:
             return f"{names} speak{s} for {self.outcome(output)} {', and '.join(clauses)}."
-        first, *second = (_amount(part.effect.max()) for part in parts)
+        first, *second = (amount(part.effect.max()) for part in parts)
         adds = [f"add{s} up to {first} to {self.outcome(output)}", *(f"up to {more} more" for more in second)]
-        takes = _amount(-sum(part.effect.min() for part in parts))
+        takes = amount(-sum(part.effect.min() for part in parts))
         both = ", and ".join(map(" ".join, zip(adds, clauses, strict=True)))
         return f"{names} {both}; otherwise {'it' if s else 'they'} take{s} up to {takes} off."
 
@@ -110,7 +115,7 @@ class Wording:
         """It names no trait."""
         names, s, its = " and ".join(term), "s" * (len(term) == 1), "its" if len(term) == 1 else "their"
         verb = f"raise{s}" if self.classes is None else f"speak{s} for"
-        span = "{} to {} {}s into the window".format(*map(_amount, raising.where), self.clock[1])
+        span = "{} to {} {}s into the window".format(*map(amount, raising.where), self.clock[1])
         place = f"above all from {span}"
         if raising.aligned:
             place = f"a short pattern that comes anywhere from {span}"
@@ -137,16 +142,12 @@ class Wording:
             * bool(self.classes)
         )
 
-    def contribution(self, output: int, amount: float) -> str:
+    def contribution(self, output: int, part: float) -> str:
         """Such as "+3.1 for anomaly", or "takes 14 off the prediction"."""
         outcome = self.outcome(output)
         if self.classes is not None:
-            return f"{amount:+z.1f}".replace("-", "−") + f" for {outcome}"
-        return (
-            f"takes {_amount(-amount)} off {outcome}"
-            if amount < 0
-            else f"adds {_amount(amount)} to {outcome}"
-        )
+            return f"{part:+z.1f}".replace("-", "−") + f" for {outcome}"
+        return f"takes {amount(-part)} off {outcome}" if part < 0 else f"adds {amount(part)} to {outcome}"
 
     def _when(self, term: Term, output: int, part: Curve | LevelMap) -> str:
         its = f"when {'its' if len(term) == 1 else 'their'} {TRAITS[part.key].noun or part.trait}"
@@ -208,11 +209,6 @@ class Wording:
 
 def _with_unit(number: str, unit: str) -> str:
     return number + unit if unit in ("", "%") else f"{number} {unit}"
-
-
-def _amount(value: float) -> str:
-    """Two digits, and all the whole ones."""
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
 
 
 def _format(span: float, apart: Any = ()) -> Callable[[float], str]:

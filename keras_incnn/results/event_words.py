@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_incnn.results.base import amount
+
 _NOUNS = {
     "alarm": ("alarm", "alarms"),
     "segment": ("segment", "segments"),
@@ -43,7 +45,7 @@ def describe_scores(scores: Mapping[str, Any]) -> str:
     text += f". False alarms: {scores['false_alarms']:,}"
     if scores["false_alarms"] and scores["false_alarms_per_1000_rows"] is not None:
         hourly, by_rows = scores["false_alarms_per_hour"], scores["false_alarms_per_1000_rows"]
-        text += f" ({_brief(hourly)} an hour" if hourly else f" ({_brief(by_rows)} in 1,000 rows"
+        text += f" ({amount(hourly)} an hour" if hourly else f" ({amount(by_rows)} in 1,000 rows"
         text += f"; wrongly on for {scores['false_alarm_share']:.1%} of the time)"
     return text
 
@@ -65,9 +67,5 @@ def duration(seconds: float) -> str:
     """
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
-            return f"{_brief(seconds / size)} {unit}"
-    return f"{_brief(seconds)} s"
-
-
-def _brief(number: float) -> str:
-    return f"{number:,.0f}" if number >= 10 else f"{number:.2g}"
+            return f"{amount(seconds / size)} {unit}"
+    return f"{amount(seconds)} s"

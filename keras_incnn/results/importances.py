@@ -7,13 +7,13 @@ from math import comb
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain, plain_term
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 # These measure a gain, which may be next to nothing. Its shares are then noise, and still sum to 1.
@@ -83,8 +83,6 @@ class Importances(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """One row a term, largest first: `term`, `share`, and its interval from `low` to `high`."""
-        import pandas as pd
-
         rows = [(term_label(term), share, *self.intervals[term]) for term, share in self.scores.items()]
         return pd.DataFrame(rows, columns=["term", "share", "low", "high"])
 
@@ -119,7 +117,7 @@ class Importances(Result):
         ax.hlines(range(len(terms)), low, high, color="black", linewidth=1.2, label="95% interval")
         ax.set_yticks(
             range(len(terms)),
-            [plain_term(term, among=self.variable_names) for term in terms],
+            [plain_term(term, self.variable_names) for term in terms],
             fontsize="small",
         )
         ax.set(ylim=(len(terms) - 0.4, -0.6), xlim=(0, None), xlabel="Share")

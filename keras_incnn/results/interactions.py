@@ -1,18 +1,17 @@
 """Which pairs and triples of variables act together."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from keras_incnn.data.terms import term_label
+from keras_incnn.data.terms import membership, term_label
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain
 
 if TYPE_CHECKING:
-    from collections.abc import Mapping
-
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _ALL_NODES_UP_TO = 12
@@ -63,8 +62,6 @@ class Interactions(Result):
         )
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         rows = [
             (term_label(term), self.effects[term], p_value, p_value <= self.alpha)
             for term, p_value in self.p_values.items()
@@ -113,7 +110,7 @@ def _partners_together(terms: list[tuple[str, ...]]) -> list[str]:
     names = list(dict.fromkeys(name for term in terms for name in term))
     if len(names) <= _ALL_NODES_UP_TO:
         return names
-    members = np.array([[name in term for name in names] for term in terms], int)
+    members = membership(terms, names)
     return [names[i] for i in reverse_cuthill_mckee(csr_array(members.T @ members), symmetric_mode=True)]
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.results import lasts_plots
 from keras_incnn.results.base import Result
@@ -11,7 +12,6 @@ from keras_incnn.results.lasts_rules import Branch, Rule
 from keras_incnn.results.lasts_words import Change, changes_of, in_words
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 
@@ -115,8 +115,6 @@ class LASTSExplanation(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each step and variable: the series, the counterfactual and the saliency."""
-        import pandas as pd
-
         steps, names = len(self.series), self.variable_names
         arrays = {"series": self.series, "counterfactual": self.counterfactual, "saliency": self.saliency}
         return pd.DataFrame(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from keras_incnn.results.drawing import panels, plain
+from keras_incnn.results.drawing import colour_bar, label_steps, panels, plain
 from keras_incnn.results.lasts_rules import Branch, Condition, Leaf, Shape, paths
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
                 label=f"counterfactual: {_answer(why, why.counterfactual_label, 20)}",
             )
         panel.plot(x[:, variable], color=_OWN, label=f"series: {_answer(why, why.label, 20)}")
-        panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
+        panel.set_ylabel(_name(why, variable))
     if why.found:
         image = axes[-1].imshow(
             (_table(why.saliency) / why.spread).T[rows],
@@ -41,14 +41,10 @@ def counterfactual(why: Any, ax: Axes | None) -> list[Axes]:
             vmin=0,
             interpolation="nearest",
         )
-        axes[-1].set_yticks(
-            range(len(rows)), [plain(why.variable_names[row], 18, why.variable_names) for row in rows]
-        )
+        axes[-1].set_yticks(range(len(rows)), [_name(why, row) for row in rows])
         axes[-1].set_ylabel("saliency")
-        bar = axes[-1].inset_axes((1.02, 0, 0.02, 1))
-        axes[-1].figure.colorbar(image, cax=bar).set_label(
-            "change, in\nstandard\ndeviations", rotation=0, ha="left", va="center"
-        )
+        bar = colour_bar(axes[-1], image)
+        bar.set_label("change, in\nstandard\ndeviations", rotation=0, ha="left", va="center")
     return _finish(axes, "What would have to be different" if why.found else "No counterfactual found")
 
 
@@ -60,7 +56,7 @@ def neighbours(why: Any, ax: Axes | None) -> list[Axes]:
             values = series.reshape(len(series), len(why.series), -1)[:, :, variable]
             panel.plot(values[:_LINES].T, color=colour, alpha=0.15, lw=0.8)
             panel.plot(np.median(values, axis=0), color=colour, ls=style, lw=2, label=f"{name}, median")
-        panel.set_ylabel(plain(why.variable_names[variable], 18, why.variable_names))
+        panel.set_ylabel(_name(why, variable))
     return _finish(
         axes,
         f"Neighbours with and without the answer: {_answer(why, why.factual_rule.label, 40)}",
@@ -86,7 +82,7 @@ def rules(why: Any, ax: Axes | None) -> list[Axes]:
             loc="left",
             size="medium",
         )
-        panel.set_ylabel(plain(condition.shape.variable_name, 18, why.variable_names))
+        panel.set_ylabel(_name(why, condition.shape.variable))
         panel.legend(**_LEGEND)
     return _finish(axes)
 
@@ -199,14 +195,15 @@ def _bands(panel: Axes, shape: Shape, left: float, around: np.ndarray, colour: s
 
 
 def _finish(axes: list[Axes], title: str | None = None) -> list[Axes]:
-    for panel in axes[:-1]:
-        panel.tick_params(labelbottom=False)
-    axes[-1].set_xlabel("step")
-    axes[-1].xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    label_steps(axes)
     if title:
         axes[0].set_title(title)
         axes[0].legend(**_LEGEND)
     return axes
+
+
+def _name(why: Any, variable: int) -> str:
+    return plain(why.variable_names[variable], 18, why.variable_names)
 
 
 def _answer(why: Any, label: Any, width: int) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from keras_incnn.data.traits import OF_A_VARIABLE, Signal
-from keras_incnn.results.base import printable
+from keras_incnn.results.base import amount, printable
 from keras_incnn.results.clock import Clock
 
 # Changes that are fewer steps apart are told as one.
@@ -101,17 +101,17 @@ def _traits(old: np.ndarray, new: np.ndarray) -> dict[str, tuple[float, float]]:
 def _what(change: Change) -> str:
     parts: list[str] = []
     for trait, (before, after) in change.traits.items():
-        amount = f"{_amount(abs(after - before))}{' per step' * (trait == 'slope')}"
+        size = f"{amount(abs(after - before))}{' per step' * (trait == 'slope')}"
         side = "higher" if after > before else "lower"
         if change.switched:
             return f"{change.variable} {after:.7g} instead of {before:.7g}"
         if trait == "shape":
-            return f"{change.variable} in another shape, up to {amount} {side},"
+            return f"{change.variable} in another shape, up to {size} {side},"
         subject = "its" if parts else f"{change.variable}'s"
         if trait == "level" and not parts:
-            parts.append(f"{change.variable} {amount} {side}")
+            parts.append(f"{change.variable} {size} {side}")
         else:
-            parts.append(f"{subject} {trait} {amount} {side}")
+            parts.append(f"{subject} {trait} {size} {side}")
     return " and ".join(parts)
 
 
@@ -122,8 +122,3 @@ def _when(change: Change, ticks: list[str]) -> str:
     if change.last == len(ticks) - 1:
         return f"from {first} on" if change.first else "throughout"
     return f"from {first} to {last}" if change.first else f"until {last}"
-
-
-def _amount(value: float) -> str:
-    """Two digits, and all the whole ones."""
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"

@@ -5,6 +5,7 @@ from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.results.base import Result
@@ -12,7 +13,6 @@ from keras_incnn.results.drawing import plain
 from keras_incnn.results.maps_plot import draw_maps
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _MOST_CLASSES = 6
@@ -70,8 +70,6 @@ class ActivationMaps(Result):
 
     def summary(self) -> pd.DataFrame:
         """A row a sample: its classes, and where its map peaks."""
-        import pandas as pd
-
         heat = self.time_map[:, :, None] if self.variable_map is None else self.variable_map
         steps, variables = np.divmod(heat.reshape(len(heat), -1).argmax(axis=1), heat.shape[2])
         peaks = {"peak step": steps}
@@ -91,8 +89,6 @@ class ActivationMaps(Result):
 
     def to_frame(self, by_term: bool = False) -> pd.DataFrame:
         """A row for each sample, step and variable, or for each sample, step and term."""
-        import pandas as pd
-
         heat, labels = self.rows(by_term)
         kind = "term" if by_term else "variable"
         axes = [range(len(self.time_map)), range(self.time_map.shape[1]), labels]

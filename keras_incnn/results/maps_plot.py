@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from keras_incnn.results.drawing import panels, plain
+from keras_incnn.results.drawing import colour_bar, label_steps, panels, plain
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -25,8 +25,6 @@ def draw_maps(
     row_kind: str,
 ) -> list[Axes]:
     """Stack the variables of most `evidence`, the time map and, if there is one, the map of `labels`."""
-    from matplotlib.ticker import MaxNLocator
-
     traces = _strongest(evidence)
     rows = [] if heat is None else _strongest(heat.max(axis=0))
     heights = [max(len(traces), 3.0), 1.2] + ([max(len(rows), 2.0)] if rows else [])
@@ -38,12 +36,8 @@ def draw_maps(
     if heat is not None:
         image = _draw_heat(axes[2], heat[:, rows].T, [labels[i] for i in rows])
         axes[2].set_ylabel(_axis_label(row_kind, len(rows), len(labels)))
-    for upper in axes[:-1]:
-        upper.tick_params(labelbottom=False)
-    axes[-1].set_xlabel("step")
-    axes[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
-    bar = axes[-1].inset_axes((1.015, 0, 0.02, 1))
-    axes[-1].figure.colorbar(image, cax=bar, ticks=[0, 1], label="evidence")
+    label_steps(axes)
+    colour_bar(axes[-1], image, ticks=[0, 1], label="evidence")
     return axes
 
 
@@ -57,13 +51,13 @@ def _axis_label(kind: str, shown: int, total: int) -> str:
 
 def _draw_series(ax: Axes, series: np.ndarray, names: list[str]) -> None:
     """Give each variable a lane of its own, with its range in the user's units beside it."""
-    lows, highs = series.min(axis=0), series.max(axis=0)
+    lows, highs = np.fmin.reduce(series), np.fmax.reduce(series)
     lanes = (series - (lows + highs) / 2) / np.where(highs > lows, highs - lows, 1)
     ax.plot(np.arange(len(names)) - 0.85 * lanes, color="0.2", linewidth=1)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.set_yticks(range(len(names)), [plain(name, 28, names) for name in names])
-    ranges = [f"{_number(low)} to {_number(high)}" for low, high in zip(lows, highs, strict=True)]
-    for lane, text in enumerate(ranges):
+    for lane, (low, high) in enumerate(zip(lows, highs, strict=True)):
+        text = "no readings" if np.isnan(low) else f"{_number(low)} to {_number(high)}"
         ax.text(1.01, lane, text, transform=ax.get_yaxis_transform(), va="center", size="small", color="0.35")
 
 

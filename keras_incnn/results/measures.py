@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from keras_incnn.results.base import Result
 from keras_incnn.results.drawing import panels, plain
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.axes import Axes
 
 _SIZE = (6.5, 4.0)
@@ -56,8 +56,6 @@ class Curves(Result):
         return _spread({"by the map": self.area, "at random": self.random_area, "gain": self.gain})
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         index = pd.MultiIndex.from_product(
             [range(len(self.by_map)), self.fractions], names=["sample", "fraction"]
         )
@@ -101,8 +99,6 @@ class MaskAgreement(Result):
         return _spread(self._values())
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         return pd.DataFrame(self._values()).rename_axis("sample").reset_index()
 
     def plot(self, ax: Axes | None = None) -> Axes:
@@ -138,8 +134,6 @@ class RandomizationCheck(Result):
         return _spread(dict(zip(self.layers, self.correlation.T, strict=True)), "randomized down to")
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
         index = pd.MultiIndex.from_product(
             [range(len(self.correlation)), self.layers], names=["sample", "layer"]
         )
@@ -157,7 +151,6 @@ class RandomizationCheck(Result):
 
 
 def _spread(values: dict[str, np.ndarray], kind: str = "measure") -> pd.DataFrame:
-    import pandas as pd
 
     table = pd.DataFrame(values).agg(["mean", "std", "sem"]).T.rename_axis(kind).reset_index()
     return table.rename(columns={"std": "deviation", "sem": "standard error"})

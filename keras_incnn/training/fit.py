@@ -20,10 +20,10 @@ class Fit(NamedTuple):
     """Each sample's unit of evidence."""
 
     term_scores: np.ndarray | None = None
-    """`(samples, outputs, terms)` in the units of explanations. Given these and `units`, no graph is run."""
+    """`(samples, outputs, terms)` from their means, in the units of explanations. They spare a graph."""
 
     explanations: Mapping[str, np.ndarray] = {}
-    """Arrays that replace or add to those that the estimator derives from the term scores."""
+    """With `term_scores`, the estimator's `explanations_`."""
 
     rows: np.ndarray | None = None
-    """Of very many samples, the positions of those that `term_scores` holds."""
+    """The positions of the samples that `term_scores` holds: of very many, only some."""

@@ -26,7 +26,7 @@ def test_parts_add_up_to_the_logit_of_the_model_that_predicts(explainer, target)
     parts = explainer.explain(new, target)
     assert (parts.target == (clf.predict(new) if target is None else target)).all()
     logs = np.log(clf.predict_proba(new))
-    chosen = logs[np.arange(20), clf.class_index(parts.target)]
+    chosen = logs[np.arange(20), clf.target_.encode(parts.target)]
     np.testing.assert_allclose(parts.probability, np.exp(chosen), atol=1e-5)
     np.testing.assert_allclose(parts.logit, chosen - logs.mean(axis=1), atol=1e-4)
     for split in (parts.by_term, parts.time_map, parts.variable_map.sum(axis=1)):

@@ -40,6 +40,14 @@ def test_a_square_map_has_labelled_axes_a_colour_bar_and_time_running_across():
     assert red > blue and low[2] > low[0]
 
 
+def test_a_series_with_gaps_keeps_its_lane_and_its_range():
+    series = MAPS.series.copy()
+    series[0, 0, 0], series[0, :, 1] = np.nan, np.nan
+    lanes = replace(MAPS, series=series).plot()[0]
+    assert [text.get_text() for text in lanes.texts[:2]] == ["6 to 30", "no readings"]
+    assert np.isfinite(lanes.lines[0].get_ydata()).sum() == 5
+
+
 def test_an_empty_map_says_so_inside_the_users_axes():
     figure, ax = plt.subplots()
     axes = MAPS.plot(ax, sample=1)

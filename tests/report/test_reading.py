@@ -161,7 +161,7 @@ def test_a_count_opens_a_counterfactual_and_that_of_a_mistake_puts_it_right(read
     explained, predicted, skipped = reader.listed(), whole.clf.predict(whole.X), False
     assert {4, 9} <= set(explained)
     for index in explained:
-        truth, answer = whole.clf.class_index([whole.y[index], predicted[index]])
+        truth, answer = whole.clf.target_.encode([whole.y[index], predicted[index]])
         reader.find(f"#confusion button[data-truth='{truth}'][data-predicted='{answer}']").click()
         assert shown(reader) in explained
         skipped |= shown(reader) != reader.listed()[0]

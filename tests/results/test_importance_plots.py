@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -75,6 +77,13 @@ def test_the_strongest_windows_of_a_pair(parts, inside):
     axes = parts.plot_strongest(NAMES[1::-1], plt.subplots()[1] if inside else None, count=2)
     axes[0].figure.canvas.draw()
     assert [ax.get_title("left")[:8] for ax in axes] == ["Sample 1", "Sample 3"]
+
+
+def test_the_strongest_windows_may_have_gaps(parts):
+    series = parts.series.copy()
+    series[:, 0, 0], series[:, :, 1] = np.nan, np.nan
+    gappy, absent = replace(parts, series=series).plot_strongest(NAMES[:2])[0].lines
+    assert np.isfinite(gappy.get_ydata()[1:]).all() and np.isnan(absent.get_ydata()).all()
 
 
 def test_a_missing_term_is_named(parts):

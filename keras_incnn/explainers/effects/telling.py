@@ -16,7 +16,7 @@ def stored_effects(estimator: Estimator) -> StoredEffects:
     """Without tables if the estimator was stored without effects."""
     stored = estimator.effects_ or {"tables": {}, "legend": {}}
     classes = getattr(estimator, "classes_", None)
-    names, conditions = estimator.variable_names_, estimator.model_.design.arguments.get("conditions")
+    names, conditions = estimator.variable_names_, estimator.model_.conditions
     wording = Wording(
         names,
         estimator.input_shape_[0],
@@ -40,5 +40,4 @@ def tell_effects(estimator: Estimator, target: Any, importances: Importances) ->
         for term in importances.scores
         if term in stored
     }
-    classes = stored.wording.classes
-    return Effects(effects, None if classes is None or output is None else classes[output], importances.model)
+    return Effects(effects, None if output is None else stored.wording.target(output), importances.model)

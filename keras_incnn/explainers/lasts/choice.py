@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import uniform_filter1d
 
+from keras_incnn.data.terms import membership, shared_equally
 from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.explainers.lasts.refinement import Refinement
 from keras_incnn.explainers.lasts.vicinity import Vicinity, lengths
 
 
-class Trial(NamedTuple):
+class Attempt(NamedTuple):
     """Which moves were `tried` in a few variables each, their margins, and the best one's variables."""
 
     tried: np.ndarray
@@ -19,7 +20,7 @@ class Trial(NamedTuple):
     best_mask: np.ndarray
 
 
-def ever_more_variables(refinement: Refinement, moves: np.ndarray, batch: int) -> Iterator[Trial]:
+def ever_more_variables(refinement: Refinement, moves: np.ndarray, batch: int) -> Iterator[Attempt]:
     """The most promising `moves` in one variable, in two, and so on short of all."""
     vicinity = refinement.vicinity
     if (free := int(moves.any(axis=(0, 1)).sum())) < 2:
@@ -32,7 +33,7 @@ def ever_more_variables(refinement: Refinement, moves: np.ndarray, batch: int) -
         best = np.argsort(-promise[:, count - 1], kind="stable")[: batch // 4 + 1]
         masks = vicinity.together(ranks[best] < count)
         margins = refinement.margins(moves[tried[best]] * masks[:, None])
-        yield Trial(tried[best], margins, masks[margins.argmax()])
+        yield Attempt(tried[best], margins, masks[margins.argmax()])
 
 
 def halves(vicinity: Vicinity, mask: np.ndarray) -> np.ndarray:
@@ -55,10 +56,8 @@ def _by_terms(vicinity: Vicinity, moves: np.ndarray, batch: int) -> tuple[np.nda
     series = np.concatenate([vicinity.x[None], vicinity.series(moves[tried])])
     vicinity.queries += len(series) + 1
     scores, variables = term_scores(model, series), moves.shape[2]
-    parts = np.array([np.isin(np.arange(variables), term) & vicinity.free for term in model.model_.terms])
-    gains = ((scores[1:] - scores[0]) @ (parts / parts.sum(axis=1, keepdims=True).clip(min=1))).transpose(
-        0, 2, 1
-    )
+    parts = shared_equally(membership(model.model_.terms, range(variables)) * vicinity.free)
+    gains = ((scores[1:] - scores[0]) @ parts.astype(float)).mT
     reached = np.tile(goal.scores(model.outputs(series[:1])), (len(tried), 1))
     ranks, promise = np.full((len(tried), variables), variables), np.empty((len(tried), variables))
     for rank in range(np.count_nonzero(vicinity.free)):

@@ -94,11 +94,11 @@ class Search:
             sizes = lengths(self._moves(points))
             points, groups = (each[sizes <= _FURTHEST * sizes.min()] for each in (points, groups))
         nearly, enough = None, None
-        for trial in ever_more_variables(self.refinement, self._moves(points), self.batch):
-            if trial.margins.max() >= 0:
-                enough = trial
+        for attempt in ever_more_variables(self.refinement, self._moves(points), self.batch):
+            if attempt.margins.max() >= 0:
+                enough = attempt
                 break
-            nearly = trial
+            nearly = attempt
         if nearly:
             self.chosen = nearly.best_mask
             found = self._climb(points[nearly.tried], groups[nearly.tried], nearly.margins)

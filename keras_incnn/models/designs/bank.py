@@ -44,7 +44,7 @@ class Bank(Design):
     def widths(self) -> list[int]:
         return self.bank.widths
 
-    def adapt(self, X: Any, y: Any = None) -> None:
+    def adapt(self, X: Any) -> None:
         X = as_series(X, gaps=True)
         self.adapt_intake(X)
         self.bank.adapt(self.intake()(_few(X)).cleaned)
@@ -68,8 +68,7 @@ class Bank(Design):
 
     def snapshot(self, kernel: np.ndarray, bias: np.ndarray, shares: np.ndarray) -> Snapshot:
         """The whole design under this last layer, in NumPy."""
-        variables, steps = self.familiarity.width, self.bank.input_spec.shape[1]
-        pairs = np.array(self.terms[variables:], int).reshape(-1, 2)
+        steps, pairs = self.bank.input_spec.shape[1], self.bank.pair_array
         return Snapshot.of(steps, self.intake(), self.bank.arrays(), pairs, kernel, bias, shares)
 
     def standardized(self, x: Any) -> Any:

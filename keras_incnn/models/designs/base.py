@@ -61,7 +61,7 @@ class Design(ABC):
         """Raw samples as the columns see them, but in the sensors' own units. Effects speak of these."""
         return X
 
-    def adapt(self, X: Any, y: Any = None) -> None:
+    def adapt(self, X: Any) -> None:
         """Learn from the samples all that needs no gradient."""
         self.scaling.adapt(X)
 
