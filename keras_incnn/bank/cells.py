@@ -37,7 +37,7 @@ def cells(
     """
     singles, both = features.summed(xp, series, weights, pairs)
     parts = features.summary_parts(xp, singles, weights) + features.shape_parts(xp, series, weights)
-    found, spans = features.standardized(xp, parts, weights), features.spans(parts)
+    found, spans = features.standardized(parts, weights), features.spans(parts)
     seen = _by_sample(xp, series.seen + xp.zeros_like(series.values))
     arose = _where_they_arose(xp, singles, weights["usual"])
 

@@ -12,6 +12,7 @@ import numpy as np
 from keras_incnn.bank.arrays import Weights, anywhere, as_float, product
 from keras_incnn.bank.familiar import fences, sampled_rows
 from keras_incnn.data.validation import Series
+from keras_incnn.ridge import Folds
 
 POINTS = 24
 _SAMPLED_ROWS = 16_384
@@ -153,12 +154,7 @@ def _fit_sensors(
 
 def _ridge(basis: np.ndarray, values: np.ndarray, penalised: np.ndarray) -> np.ndarray:
     """`(sensors, features)`, each sensor at the penalty that held-out blocks of time prefer."""
-    blocks = list(zip(*(np.array_split(each, _BLOCKS, axis=1) for each in (basis, values)), strict=True))
-    grams = np.stack([part @ part.T for part, _ in blocks])
-    moments = np.stack([part @ targets.T for part, targets in blocks])
-    ridges = basis.shape[1] * (_PENALTIES[:, None] * penalised + 1e-12)[:, :, None] * np.eye(len(basis))
-    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
-    held_out = np.linalg.solve(gram - grams + ridges[:, None], (moment - moments)[None])
-    errors = (held_out * (grams @ held_out - 2 * moments)).sum(axis=(1, 2))
-    solved = np.linalg.solve(gram + ridges, moment[None])
-    return solved[errors.argmin(axis=0), :, np.arange(len(values))]
+    rows = basis.shape[1]
+    blocks = Folds.of(basis, values, np.arange(_BLOCKS + 1) * rows // _BLOCKS)
+    penalties = rows * (_PENALTIES[:, None] * penalised + 1e-12)
+    return blocks.weights(penalties)[blocks.held_out(penalties)[1].argmax(axis=0), :, np.arange(len(values))]

@@ -49,7 +49,7 @@ def features(xp: Any, series: Masked, weights: Weights, pairs: np.ndarray) -> li
     """`(columns, samples, width)` for the variables and, if there are any, for the pairs."""
     singles, both = summed(xp, series, weights, pairs)
     parts = summary_parts(xp, singles, weights) + shape_parts(xp, series, weights)
-    found = [xp.concatenate(standardized(xp, parts, weights), axis=2)]
+    found = [xp.concatenate(standardized(parts, weights), axis=2)]
     return found if both is None else [*found, pair_features(xp, series, singles, both, weights, pairs)]
 
 
@@ -120,7 +120,7 @@ def spans(parts: list[Part]) -> list[slice]:
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def standardized(xp: Any, parts: list[Part], weights: Weights) -> list[Any]:
+def standardized(parts: list[Part], weights: Weights) -> list[Any]:
     return [
         (part.values - weights["centre"][:, :, span]) * (part.known * weights["scale"][:, :, span])
         for part, span in zip(parts, spans(parts), strict=True)

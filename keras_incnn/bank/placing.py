@@ -10,6 +10,7 @@ from keras_incnn.bank import features, relations, shapes, summaries, thresholds
 from keras_incnn.bank.features import PAIR_PLAIN, PAIR_SUMMED, PLAIN, Summed
 from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.thresholds import ENOUGH, spread_out
+from keras_incnn.ridge import Ridge
 
 type Arrays = dict[str, np.ndarray]
 
@@ -164,8 +165,8 @@ def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -
     count, cross = np.maximum(both.seen.sum(axis=1, keepdims=True), 1), alone.mT @ values
     squares = np.einsum("pnf,pnf->pf", values, values)[:, None] / count - (cross[:, -1:] / count) ** 2
     # With few samples the regression would fit the interaction itself. Centred factors must then suffice.
-    penalty = np.diag(np.r_[np.full(2 * features.OWN_AXES, 3 + 3e4 / len(X)), 1e-6])
-    placed["pair_additive"] = np.linalg.solve(alone.mT @ alone + penalty, cross).astype(np.float32)
+    penalty = np.r_[np.full(2 * features.OWN_AXES, 3 + 3e4 / len(X)), 1e-6]
+    placed["pair_additive"] = Ridge(alone.mT @ alone, penalty).weights(cross).astype(np.float32)
     spreads = np.split(np.sqrt(squares.clip(0)), [PAIR_SUMMED], axis=2)
     placed["pair_scale"] = np.concatenate([_scale(each, least=2e-3) for each in spreads], 2) * _shares(
         kinds, among
@@ -188,6 +189,16 @@ def is_of_pairs(name: str) -> bool:
 def restricted(weights: Arrays, variables: Any, pairs: Any = slice(None)) -> Arrays:
     """The weights of these variables' and these pairs' columns."""
     return {name: array[pairs if is_of_pairs(name) else variables] for name, array in weights.items()}
+
+
+def needed(weights: Arrays, pairs: np.ndarray, variables: Any, kept: Any) -> tuple[Arrays, Any, Any]:
+    """What the columns of these `variables` and of the `kept` ones of `pairs` need.
+
+    That is their weights, all the variables that they see, and the pairs as positions among those.
+    """
+    seen = np.union1d(variables, pairs[kept].ravel()).astype(int)
+    seen = seen if len(seen) else np.zeros(1, int)  # One stays in any case, so that no array is empty.
+    return restricted(weights, seen, kept), seen, np.searchsorted(seen, pairs[kept])
 
 
 def _scale(spread: np.ndarray, least: float = 1e-5) -> np.ndarray:

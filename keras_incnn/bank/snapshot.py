@@ -74,10 +74,9 @@ class Snapshot:
         """Only the columns that the last layer's `kernel` uses."""
         singles, joint, *_ = *split_kernel(np, kernel, weights), np.zeros((0, 0, 0))
         kept = joint.any(axis=(1, 2))
-        # One variable stays in any case, so that no array is empty.
-        variables = np.union1d(np.flatnonzero(singles.any(axis=(1, 2))), pairs[kept].ravel()).astype(int)
-        variables = variables if len(variables) else np.zeros(1, int)
-        weights, local = placing.restricted(weights, variables, kept), np.searchsorted(variables, pairs[kept])
+        weights, variables, local = placing.needed(
+            weights, pairs, np.flatnonzero(singles.any(axis=(1, 2))), kept
+        )
         return cls(steps, intake, weights, variables, local, [singles[variables], joint[kept]], *rest)
 
     def scores(self, X: Series) -> tuple[np.ndarray, np.ndarray]:

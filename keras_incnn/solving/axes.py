@@ -21,7 +21,7 @@ class Axes:
 
     Attributes:
         scores: `(axes, samples)`, scaled so that one prior variance suits every axis.
-        column, family, kind: Whose features an axis combines. The families of pairs are negative.
+        column, family, kind: Whose features an axis combines. Pairs count theirs down from -1.
         loading: `features[column[i]] @ loading[i]` is `scores[i]`. Padded with zeros to one width.
     """
 
@@ -31,12 +31,20 @@ class Axes:
     kind: np.ndarray
     loading: np.ndarray
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """The sum of squares of each axis' scores."""
+        return np.einsum("pn,pn->p", self.scores, self.scores)
+
+    @property
+    def of_pairs(self) -> np.ndarray:
+        return self.kind < 0
+
     def take(self, chosen: np.ndarray) -> Self:
         return type(self)(*(array[chosen] for array in vars(self).values()))
 
     def largest(self, most: int) -> Self:
-        sizes = np.einsum("pn,pn->p", self.scores, self.scores)
-        return self.take(np.sort(np.argsort(-sizes)[:most]))
+        return self.take(np.sort(np.argsort(-self.sizes)[:most]))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:

@@ -22,7 +22,7 @@ def p_values(axes: Axes, residuals: np.ndarray, problem: Problem, columns: int) 
     members = [np.flatnonzero(problem.bundles == bundle) for bundle in range(problem.bundles.max() + 1)]
     pulls = np.stack([axes.scores[:, rows] @ residuals[rows] for rows in members])
     # An axis counts by its share of the variance, and not by how hard it pulls, which drift inflates.
-    size = np.sqrt(np.einsum("pn,pn->p", axes.scores, axes.scores))
+    size = np.sqrt(axes.sizes)
     pulls *= np.sqrt(size / (np.einsum("gpk,gpk->p", pulls, pulls) + 1e-20))[:, None]
     trained = np.stack([problem.training_weight[:, rows].any(axis=1) for rows in members], axis=1)
     apart = (trained[:, :, None] & trained[:, None]) & ~np.eye(len(members), dtype=bool)

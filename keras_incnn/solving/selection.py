@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from keras_incnn.bank.thresholds import spread_out
+from keras_incnn.ridge import Ridge
 from keras_incnn.solving.axes import Axes
 from keras_incnn.solving.evidence import p_values
 from keras_incnn.solving.head import Head, constant_head, curvature, judged
@@ -15,10 +16,10 @@ from keras_incnn.solving.relevance import Fitter
 # The chance that one round of tests lets in any irrelevant variable; and any irrelevant pair.
 _LEVEL, _PAIRS_LEVEL = 0.03, 0.015
 
-# Weaker evidence is tried at these p-values, and must bring a held-out gain of so many standard errors.
+# In standard errors, the held-out gain that weaker variables must bring: beside proven ones, and alone.
 _SINGLES_Z, _FIRST_Z = -0.5, 1.0
-_PLAUSIBLE = 0.05
-_WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5
+_PLAUSIBLE = 0.05  # Past this p-value, a weak variable's prior shrinks in proportion.
+_WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5  # Screened pairs are tried up to this p-value, and must gain so much.
 _MOST_WEAK = 64
 _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
@@ -37,12 +38,14 @@ class Selection:
     """A head on the axes of the columns that any fit has admitted. The other arrays are `(fits, columns)`.
 
     Attributes:
+        constant: The head without any column.
         p: The least p-value that a column has had.
         proven: Whether that was more than chance, for how many columns were tried.
     """
 
     axes: Axes
     head: Head
+    constant: Head
     admitted: np.ndarray
     p: np.ndarray
     proven: np.ndarray
@@ -50,7 +53,8 @@ class Selection:
 
 def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
     none = np.zeros((len(problem.training_weight), variables), bool)
-    chosen = Selection(axes.take(np.zeros(0, int)), constant_head(problem), none, np.ones(none.shape), none)
+    constant = constant_head(problem)
+    chosen = Selection(axes.take(np.zeros(0, int)), constant, constant, none, np.ones(none.shape), none)
     # First for what each says of the target, and then for what it adds to those that passed.
     for _ in range(2):
         p = np.minimum(chosen.p, _tested(chosen, axes, problem))
@@ -64,7 +68,7 @@ def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
 
 def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Problem) -> Selection:
     """`rivals` says for each pair among how many it was picked for its promise, or how many there are."""
-    singles = _pruned(singles, problem) if singles.admitted.any() else singles
+    singles = _pruned(singles) if singles.admitted.any() else singles
     first, more = singles.p.shape[1], [(0, 0), (0, len(rivals))]
     chosen = replace(singles, admitted=np.pad(singles.admitted, more))
     p = p_values(axes, _beyond_the_link(singles.head, problem), problem, first + len(rivals))
@@ -84,37 +88,35 @@ def finished(chosen: Selection, problem: Problem) -> Selection:
     """`chosen` with its prior learnt to the end."""
     if not chosen.admitted.any():
         return chosen
-    chosen = _pruned(chosen, problem)
-    chosen = _pruned(
-        replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).head), problem
-    )
+    chosen = _pruned(chosen)
+    chosen = _pruned(replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).reweigh(_ROUNDS).head))
     return replace(chosen, head=Fitter(chosen.axes, chosen.head, problem).tune().head)
 
 
-def humbled(head: Head, problem: Problem) -> Head:
-    """`head`, cooled by how little it beats a constant. A narrow win is mostly luck (James and Stein)."""
+def humbled(chosen: Selection, problem: Problem) -> Selection:
+    """`chosen`, cooled by how little it beats a constant. A narrow win is mostly luck (James and Stein)."""
     if problem.witnesses < _FEWEST_WITNESSES:
-        return head
-    constant = constant_head(problem)
+        return chosen
+    head, constant = chosen.head, chosen.constant
     luck = max(problem.gain_z(constant.losses, head.losses), 1.1) ** -2
     if not problem.target.num_classes:
         # A number's gain varies between units as much as their levels do, however exact the fit is.
         luck *= min(head.loss / (constant.loss + 1e-30), 1)
-    return replace(head, temperature=head.temperature * (1 - luck))
+    return replace(chosen, head=replace(head, temperature=head.temperature * (1 - luck)))
 
 
-def _pruned(chosen: Selection, problem: Problem) -> Selection:
+def _pruned(chosen: Selection) -> Selection:
     """Without the kinds of features that together hardly move any output. They only cost time."""
     axes, head = chosen.axes, chosen.head
-    block, sizes = axes.blocks(axes.kind), np.einsum("pn,pn->p", axes.scores, axes.scores)
-    shares = sums_by(block, (np.square(head.weights).max(axis=0) * sizes).T)
+    block = axes.blocks(axes.kind)
+    shares = sums_by(block, (np.square(head.weights).max(axis=0) * axes.sizes).T)
     shares /= shares.sum(axis=0) + 1e-30
     order = np.argsort(shares.max(axis=1))
-    most = _NEGLIGIBLE * min(head.loss / (constant_head(problem).loss + 1e-30), 1)
+    most = _NEGLIGIBLE * min(head.loss / (chosen.constant.loss + 1e-30), 1)
     kept = ~np.isin(block, order[shares[order].cumsum(axis=0).max(axis=1) < most])
     # Pairs that came in with the crowd and found nothing to do go whole.
     idle = sums_by(axes.column[np.unique(block, return_index=True)[1]], shares).max(axis=1) < _IDLE
-    kept &= ~((axes.kind < 0) & idle[axes.column] & ~chosen.proven[0, axes.column])
+    kept &= ~(axes.of_pairs & idle[axes.column] & ~chosen.proven[0, axes.column])
     head = replace(head, variance=head.variance[..., kept], weights=head.weights[..., kept])
     axes = axes.take(kept)
     admitted = chosen.admitted & np.isin(np.arange(chosen.admitted.shape[1]), axes.column)
@@ -136,7 +138,7 @@ def _beyond_the_link(head: Head, problem: Problem) -> np.ndarray:
         scores, scores[spread_out(len(scores), min(_BUMPS, len(scores) // 10 + 1))], "sqeuclidean"
     )
     bumps = np.hstack([np.exp(-distances / (width * distances.mean() + 1e-12)) for width in (0.03, 0.3)])
-    return residuals - bumps @ np.linalg.solve(bumps.T @ bumps + np.eye(bumps.shape[1]), bumps.T @ residuals)
+    return residuals - bumps @ Ridge(bumps.T @ bumps, 1).weights(bumps.T @ residuals)
 
 
 def _if_it_helps(
@@ -147,12 +149,12 @@ def _if_it_helps(
         return chosen
     trial = _with(chosen, axes, wanted, problem)
     if problem.witnesses < _FEWEST_WITNESSES:  # Nothing could be shown, so the variables get the benefit.
-        return trial if axes.family.min() >= 0 else chosen
+        return chosen if axes.of_pairs.any() else trial
     # The trial must beat itself without the newcomers too, since its prior has had one more round.
     head, new = trial.head, ~chosen.admitted[:, None, trial.axes.column]
     without = head.scores - (head.weights * new) @ trial.axes.scores
     rivals = chosen.head, judged(head.variance, head.weights, head.bias, without, problem)
-    if axes.kind[0] < 0 and chosen.head.loss - head.loss < _PAIRS_GAIN * constant_head(problem).loss:
+    if axes.of_pairs.any() and chosen.head.loss - head.loss < _PAIRS_GAIN * chosen.constant.loss:
         return chosen
     return trial if min(problem.gain_z(r.losses, head.losses) for r in rivals) > least_z else chosen
 
@@ -167,15 +169,10 @@ def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -
     else:
         prior = _NEWCOMER * head.variance[head.variance > 0].mean()
         # However many they are, they start with no more say than the columns that are there.
-        size = np.einsum("pn,pn->p", both.scores, both.scores)
-        prior = min(
-            prior,
-            (head.variance @ size[: len(chosen.axes.column)]).mean()
-            / (size[len(chosen.axes.column) :].sum() + 1e-30),
-        )
+        prior = min(prior, (head.variance @ chosen.axes.sizes).mean() / (new.sizes.sum() + 1e-30))
     entering = (admitted & ~chosen.admitted)[:, None, both.column]
     # A variable's prior follows its evidence. Pairs may each show little, and still help together.
-    evidence = np.where(both.kind < 0, 1, _PLAUSIBLE / np.maximum(chosen.p[:, both.column], _PLAUSIBLE))
+    evidence = np.where(both.of_pairs, 1, _PLAUSIBLE / np.maximum(chosen.p[:, both.column], _PLAUSIBLE))
     priors = (prior * evidence).astype(np.float32)[:, None]
     variance = np.where(entering, priors, np.pad(head.variance, more))
     fitter = Fitter(both, replace(head, variance=variance, weights=np.pad(head.weights, more)), problem)

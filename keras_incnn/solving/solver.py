@@ -9,7 +9,7 @@
 6. `shares` and `support` say what the model relies on, and which of that can be believed.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -21,6 +21,7 @@ from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.placing import Arrays
 from keras_incnn.bank.snapshot import Intake
 from keras_incnn.data.sampling import sample_classes
+from keras_incnn.data.terms import column_terms
 from keras_incnn.data.validation import Series
 from keras_incnn.solving.axes import Axes, principal_axes
 from keras_incnn.solving.problem import Problem
@@ -127,13 +128,16 @@ class Solver:
             chosen, held_out = with_all_samples(self.X, features_of, chosen, problem, self.whole, n_jobs)
         else:
             held_out = chosen.head.bias[self.whole.left_out_of, :, 0]
-        chosen = replace(chosen, head=humbled(chosen.head, problem))
+        chosen = humbled(chosen, problem)
         head, columns = chosen.head, chosen.axes.by_column()
         held_out = np.where(self.whole.left_out_of[:, None] > 0, head.calibrated(held_out, problem), np.nan)
         weights = head.weights * np.float32(head.temperature)
 
-        kept = np.flatnonzero(chosen.admitted[0, self.variables :] | keep_pairs)
-        kept = kept[np.lexsort([self.candidates[kept, 0], np.diff(self.candidates[kept])[:, 0]])]
+        place = {tuple(pair): i for i, pair in enumerate(self.candidates.tolist())}
+        staying = self.candidates[chosen.admitted[0, self.variables :] | keep_pairs]
+        kept = np.array(
+            [place[pair] for pair in column_terms(self.variables, staying)[self.variables :]], int
+        )
         terms = np.r_[: self.variables, self.variables + kept]
         widths = [
             self.families[-1][1] if term < self.variables else self.weights["pair_scale"].shape[2]
@@ -154,10 +158,8 @@ class Solver:
 
     def _features_of(self, chosen: Selection) -> Any:
         columns = np.unique(chosen.axes.column)
-        pairs = columns[columns >= self.variables]
-        used = np.union1d(columns[columns < self.variables], self.candidates[pairs - self.variables].ravel())
-        weights = placing.restricted(self.weights, used, pairs - self.variables)
-        local = np.searchsorted(used, self.candidates[pairs - self.variables])
+        singles, pairs = np.split(columns, [np.searchsorted(columns, self.variables)])
+        weights, used, local = placing.needed(self.weights, self.candidates, singles, pairs - self.variables)
         return partial(_features, self.intake, weights, used, local, np.r_[used, pairs].tolist())
 
 
