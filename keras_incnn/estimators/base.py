@@ -28,7 +28,9 @@ from keras_incnn.training.task import TrainingData, training_data
 class SeriesEstimator(FittedEstimator):
     """Base of the scikit-learn estimators. A subclass stores its arguments and fits its network."""
 
+    # For a subclass that does not take these.
     class_weight: Any = None
+    conditions: Any = None
     n_jobs: int | None = None
     verbose: int = 0
 

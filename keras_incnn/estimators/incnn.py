@@ -1,6 +1,7 @@
 """InCNN as a scikit-learn classifier and regressor."""
 
-from collections.abc import Sequence, Sized
+from collections.abc import Collection, Sequence, Sized
+from dataclasses import dataclass
 from itertools import combinations
 from math import comb
 from typing import Any
@@ -25,32 +26,16 @@ _STACK_PAIRS = 300
 _EPOCHS = (50, 550)
 
 
+@dataclass(eq=False, repr=False)
 class _InCNNEstimator(SeriesEstimator):
-    """Fits an `InCNN` to either kind of target."""
+    """Fits an `InCNN` to either kind of target. These are the first arguments of both."""
 
-    def __init__(
-        self,
-        filters: Sequence[int] | None = None,
-        kernel_sizes: Sequence[int] | None = None,
-        sharing: str = "pair",
-        pooling: str | None = "mixed",
-        pairs: Sequence[Sequence[int | str]] | None = None,
-        epochs: tuple[int, int] = _EPOCHS,
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        conditions: Sequence[int | str] | None = None,
-    ) -> None:
-        self.conditions = conditions
-        self.filters = filters
-        self.kernel_sizes = kernel_sizes
-        self.sharing = sharing
-        self.pooling = pooling
-        self.pairs = pairs
-        self.epochs = epochs
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    filters: Sequence[int] | None = None
+    kernel_sizes: Sequence[int] | None = None
+    sharing: str = "pair"
+    pooling: str | None = "mixed"
+    pairs: Sequence[Sequence[int | str]] | None = None
+    epochs: tuple[int, int] = _EPOCHS
 
     @property
     def _design(self) -> type[Design]:
@@ -128,7 +113,7 @@ class _InCNNEstimator(SeriesEstimator):
         return column_terms(len(names), positions)[len(names) :]
 
     def _condition_positions(self) -> list[int]:
-        if isinstance(self.conditions, str) or not isinstance(self.conditions, Sized | None):
+        if isinstance(self.conditions, str) or not isinstance(self.conditions, Collection | None):
             raise ValueError(
                 f"`conditions` must be a list of names or positions. Received: {self.conditions!r}"
             )
@@ -136,6 +121,7 @@ class _InCNNEstimator(SeriesEstimator):
         return [position_of(variable, self.variable_names_, "conditions") for variable in given]
 
 
+@dataclass(eq=False, repr=False)
 class InCNNClassifier(SeriesClassifier, _InCNNEstimator):
     """Classify series with `InCNN`, and say which variables and pairs decide.
 
@@ -161,30 +147,17 @@ class InCNNClassifier(SeriesClassifier, _InCNNEstimator):
     ('x1', 'x3')
     """
 
+    head: Any = "network"
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    class_weight: Any = None
+    conditions: Sequence[int | str] | None = None
+
     _kind = "incnn"
 
-    def __init__(
-        self,
-        filters: Sequence[int] | None = None,
-        kernel_sizes: Sequence[int] | None = None,
-        sharing: str = "pair",
-        pooling: str | None = "mixed",
-        pairs: Sequence[Sequence[int | str]] | None = None,
-        epochs: tuple[int, int] = _EPOCHS,
-        head: Any = "network",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        class_weight: Any = None,
-        conditions: Sequence[int | str] | None = None,
-    ) -> None:
-        super().__init__(
-            filters, kernel_sizes, sharing, pooling, pairs, epochs, random_state, n_jobs, verbose, conditions
-        )
-        self.head = head
-        self.class_weight = class_weight
 
-
+@dataclass(eq=False, repr=False)
 class InCNNRegressor(SeriesRegressor, _InCNNEstimator):
     """Predict a number from series with `InCNN`, and say in its units what each variable and pair adds.
 
@@ -195,6 +168,11 @@ class InCNNRegressor(SeriesRegressor, _InCNNEstimator):
     >>> next(iter(regressor.importances().scores))
     ('x2',)
     """
+
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    conditions: Sequence[int | str] | None = None
 
     _kind = "incnn-regressor"
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import keras
@@ -23,6 +24,7 @@ _LEAST_GAIN = 0.01
 _FACTORS = (1.0, 0.5, 0.25, 0.125)
 
 
+@dataclass(eq=False, repr=False)
 class MTEXClassifier(SeriesClassifier):
     """Classify series with `MTEXCNN`. `LayerCAM(classifier)` then shows where the evidence lies.
 
@@ -42,25 +44,15 @@ class MTEXClassifier(SeriesClassifier):
     (20, 2)
     """
 
-    _kind = "mtex"
+    architecture: Mapping[str, Any] | None = None
+    max_epochs: int = 200
+    head: Any = "network"
+    random_state: Any = None
+    n_jobs: int | None = None
+    verbose: int = 0
+    class_weight: Any = None
 
-    def __init__(
-        self,
-        architecture: Mapping[str, Any] | None = None,
-        max_epochs: int = 200,
-        head: Any = "network",
-        random_state: Any = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-        class_weight: Any = None,
-    ) -> None:
-        self.architecture = architecture
-        self.max_epochs = max_epochs
-        self.head = head
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.class_weight = class_weight
+    _kind = "mtex"
 
     def _fit_network(self, data: TrainingData) -> Fit:
         check_count("max_epochs", self.max_epochs)

@@ -1,6 +1,7 @@
 """The explainer that users meet."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ _BACKGROUND, _BACKGROUND_VALUES = 4096, 1 << 24
 _FEWEST_QUERIES = 100
 
 
+@dataclass(eq=False, repr=False)
 class LASTS:
     """Explains one prediction of any model by a counterfactual, neighbours and shapelet rules.
 
@@ -49,24 +51,14 @@ class LASTS:
         why.plot()
     """
 
-    def __init__(
-        self,
-        black_box: Any,
-        *,
-        vae: TimeSeriesVAE | None = None,
-        latent_dim: int | None = None,
-        transform: str = "shapelets",
-        max_queries: int = 2400,
-        class_names: Sequence[Any] | None = None,
-        random_state: int | None = None,
-    ) -> None:
-        self.black_box = black_box
-        self.vae = vae
-        self.latent_dim = latent_dim
-        self.transform = transform
-        self.max_queries = max_queries
-        self.class_names = class_names
-        self.random_state = random_state
+    black_box: Any
+    _: KW_ONLY
+    vae: TimeSeriesVAE | None = None
+    latent_dim: int | None = None
+    transform: str = "shapelets"
+    max_queries: int = 2400
+    class_names: Sequence[Any] | None = None
+    random_state: int | None = None
 
     def fit(self, X: Any, variable_names: Sequence[str] | None = None) -> Self:
         """Learn what series look like from the background `X`. At most 4,096 are used, and none is kept.

@@ -78,15 +78,15 @@ class Bank(Design):
         return x
 
     def purified(self, learnt: Mapping[str, np.ndarray]) -> Terms:
-        return _Columns(ops, self.standardized, self.bank.tensors, self.bank.pair_array, learnt)
+        return _BankTerms(ops, self.standardized, self.bank.tensors, self.bank.pair_array, learnt)
 
     def in_numpy(self, learnt: Mapping[str, np.ndarray]) -> Any:
         intake, arrays = self.intake(), self.bank.arrays()
-        return _Columns(np, lambda x: intake(x).cleaned, lambda: arrays, self.bank.pair_array, learnt)
+        return _BankTerms(np, lambda x: intake(x).cleaned, lambda: arrays, self.bank.pair_array, learnt)
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _BankTerms:
     """The bank's `Terms` in the namespace `xp`. Its pairs are pure as they are."""
 
     xp: Any
