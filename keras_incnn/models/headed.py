@@ -4,9 +4,11 @@ from typing import Any, Self
 
 import keras
 
+from keras_incnn.models.network import Functional
+
 
 @keras.saving.register_keras_serializable(package="keras_incnn")
-class HeadedNetwork(keras.Model):
+class HeadedNetwork(Functional):
     """Raw input to the probabilities that `head` gives for the features of `network`.
 
     It keeps the whole network, so that a saved file can give it back.

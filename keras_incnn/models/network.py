@@ -12,8 +12,12 @@ from keras_incnn.layers import Doubt, Familiarity
 
 _BATCH_VALUES, _LEAST_BATCH, _LARGEST_BATCH = 1 << 14, 32, 512
 
+# Keras rewrites the bases of a subclass of `Model` as its first instance is made, which fails if two threads
+# make one at once. A subclass of the class that it would put there is left alone.
+Functional: Any = type(keras.Model(*[keras.Input((1,), name="any")] * 2, name="any"))
 
-class Network(keras.Model):
+
+class Network(Functional):
     """A functional model from raw samples to the layer "features", the linear "logits", "doubt", and a link.
 
     Its parts are methods, since Keras would store the layer of a property under that property's name.

@@ -1,3 +1,5 @@
+import runpy
+
 import keras
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ from keras import ops
 from scipy.special import softmax
 
 import keras_incnn as ki
+from keras_incnn.models import headed, network
 
 PAPER = {"filters": (3, 5, 7), "kernel_sizes": (5, 3, 3), "sharing": "distance", "pooling": None}
 DESIGNS = {
@@ -131,3 +134,11 @@ def test_adapt_names_what_is_wrong_with_its_samples(design):
 def test_a_bad_argument_is_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         ki.InCNN(**{"input_shape": (10, 3), "num_classes": 2} | arguments)
+
+
+@pytest.mark.parametrize(("module", "name"), [(network, "Network"), (headed, "HeadedNetwork")])
+def test_a_first_instance_leaves_its_class_alone_so_threads_may_race_to_make_it(module, name):
+    fresh = runpy.run_path(module.__file__)[name]
+    bases, series = fresh.__bases__, keras.Input((2, 1))
+    super(fresh, fresh.__new__(fresh)).__init__(series, series)
+    assert fresh.__bases__ == bases
