@@ -13,9 +13,11 @@ def as_float(xp: Any, flags: Any) -> Any:
     return flags.astype(np.float32) if xp is np else xp.cast(flags, "float32")
 
 
-def ramp(xp: Any, fresh: Any) -> Any:
-    """`fresh` clipped to between 0 and 1. NumPy overwrites it."""
-    return fresh.clip(0, 1, out=fresh) if xp is np else xp.clip(fresh, 0.0, 1.0)
+def ramp(xp: Any, rows: Any, kernel: Any) -> Any:
+    """The matrix product, clipped to between 0 and 1."""
+    if xp is np:
+        return (fresh := rows @ kernel).clip(0, 1, out=fresh)
+    return xp.relu6(xp.matmul(rows, 6 * kernel)) / 6  # Its gradient is one operation, and that of `clip` six.
 
 
 def anywhere(xp: Any, flags: Any) -> bool:

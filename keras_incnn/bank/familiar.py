@@ -64,7 +64,7 @@ def impossible(xp: Any, x: Any, weights: Weights) -> Any:
 def judge(xp: Any, x: Any, weights: Weights) -> tuple[Any, Any]:
     """Which variables are marked, and which count as missing throughout. Both are `(samples, variables)`."""
     x = samples_last(xp, x)
-    known = {name: xp.expand_dims(weights[name], 1) for name in UNADAPTED}
+    known = {name: xp.reshape(weights[name], (-1, 1)) for name in UNADAPTED}
     rows = _rows(xp, x)
     if anywhere(xp, (known["low_strays_to"] > -np.inf) | (known["high_strays_from"] < np.inf)):
         x = xp.where(_strays(x, known), np.nan, x)

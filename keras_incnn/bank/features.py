@@ -76,7 +76,7 @@ def squash(xp: Any, totals: Any, usual: Any) -> Any:
 def ramps(xp: Any, squashed: Any, kernel: Any) -> Any:
     """`(columns, samples, width)` from `(columns, summaries, samples)`. The kernel's last row is the bias."""
     rows = xp.concatenate([squashed, xp.ones_like(squashed[:, :1])], axis=1)
-    return ramp(xp, xp.matmul(xp.transpose(rows, (0, 2, 1)), kernel))
+    return ramp(xp, xp.transpose(rows, (0, 2, 1)), kernel)
 
 
 def summary_parts(xp: Any, singles: Summed, weights: Weights) -> list[Part]:

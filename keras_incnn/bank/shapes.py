@@ -56,7 +56,7 @@ def activations(xp: Any, series: Masked, offsets: np.ndarray, kernel: Any) -> An
         taps = taps * counted(series, offsets)[:, None]
     variables, width, positions, _ = taps.shape
     rows = xp.transpose(xp.reshape(taps, (variables, width, -1)), (0, 2, 1))
-    return xp.reshape(ramp(xp, xp.matmul(rows, kernel)), (variables, positions, -1))
+    return xp.reshape(ramp(xp, rows, kernel), (variables, positions, -1))
 
 
 class Fired(NamedTuple):
@@ -81,13 +81,16 @@ def of_pairs(
     chosen = np.linspace(0, kernel.shape[2] - 1, filters).round().astype(int)
     factors, masks = [], []
     for side, own in zip(pairs.T, (chosen, np.roll(chosen, 3)), strict=True):
-        its_kernel, mean = (xp.take(xp.take(array, side, axis=0), own, axis=2) for array in (kernel, centre))
-        fired = of_variables(xp, series.of(xp, side), offsets, its_kernel)
-        factors.append(xp.reshape(fired.values, (*fired.values.shape[:2], -1, filters)) - mean[:, None])
-        masks.append(fired.counted)
+        used, places = np.unique(side, return_inverse=True)  # Each is filtered once, for all its pairs.
+        its_kernel, mean = (xp.take(xp.take(array, used, axis=0), own, axis=2) for array in (kernel, centre))
+        fired = of_variables(xp, series.of(xp, used), offsets, its_kernel)
+        factor = xp.reshape(fired.values, (*fired.values.shape[:2], -1, filters)) - mean[:, None]
+        mask = fired.counted
+        if series.has_gaps:
+            factor, mask = factor * mask[..., None], xp.take(mask, places, axis=0)
+        factors.append(xp.take(factor, places, axis=0))
+        masks.append(mask)
     product, mask = factors[0] * factors[1], masks[0] * masks[1]
-    if series.has_gaps:
-        product = product * mask[..., None]
     return Fired(xp.reshape(product, (*product.shape[:2], -1)), mask, filters, series.has_gaps)
 
 

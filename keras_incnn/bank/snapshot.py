@@ -101,21 +101,21 @@ class Snapshot:
         return scores * doubt.factor(np, scores, marks, self.shares), marks
 
     def _slide(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        def windows(rows: np.ndarray) -> np.ndarray:
-            return sliding_window_view(rows, self.steps, axis=0).mT
-
-        cleaned, marks = familiar.inspect(np, windows(rows), self.intake.known)
+        raw = _windows(rows, self.steps)
+        cleaned, marks = familiar.inspect(np, raw, self.intake.known)
         # Filters bridge a gap within its window, so they cannot be shared where a variable has one.
-        missing = np.isnan(cleaned)
-        alone = (missing.any(axis=1) & ~np.isnan(windows(rows)).all(axis=1)).any(axis=1)
+        alone = np.zeros(len(marks), bool)
+        if marks.any() or np.isnan(rows).any():
+            alone = (np.isnan(cleaned).any(axis=1) & ~np.isnan(raw).all(axis=1)).any(axis=1)
         scores = np.empty((len(marks), len(self.bias)))
         if alone.any():
             scores[alone] = self._scores(self.intake.standardized(cleaned[alone]).astype(float))
         if not alone.all():
             standard = self.intake.standardized(rows[None])[0].astype(float)
-            present = ~np.isnan(standard[: len(alone), self.variables].T[..., None])
-            filtered = self._slid(masked(np, np.nan_to_num(standard)[None], self.variables), present)[~alone]
-            scores[~alone] = self._scores(windows(standard)[~alone], filtered)
+            shared = ~alone if alone.any() else slice(None)
+            scores[shared] = self._scores(
+                _windows(standard, self.steps)[shared], self._slid(standard)[shared]
+            )
         return scores, marks
 
     def _scores(self, x: np.ndarray, filtered: np.ndarray | None = None) -> np.ndarray:
@@ -148,21 +148,21 @@ class Snapshot:
             for s in self._stages
         )
 
-    def _slid(self, log: Masked, present: np.ndarray) -> np.ndarray:
-        """`_filtered` for all windows of a log without gaps. `present` is `(variables, windows, 1)`."""
-        total = np.zeros((present.shape[1], len(self.bias)))
+    def _slid(self, standard: np.ndarray) -> np.ndarray:
+        """`_filtered` for the windows of a log in which each variable is complete, or absent."""
+        present, outputs = ~np.isnan(standard[:, self.variables].T), len(self.bias)
+        log = masked(np, np.where(np.isnan(standard), 0, standard)[None], self.variables)
+        total = np.zeros((len(standard) - self.steps + 1, outputs))
         for variables, offsets, kernel, head, usual in self._stages:
-            fired, positions = (
-                shapes.activations(np, log.of(np, variables), offsets, kernel),
-                self.steps - offsets[-1],
-            )
-            scores = -usual
-            for wave, own in zip(
-                shapes.profiles(positions, float), np.split(head, shapes.WAVES, 1), strict=True
-            ):
-                by_window = sliding_window_view(fired @ own, positions, axis=1)
-                scores = scores + np.einsum("vnkt,t->vnk", by_window, wave / positions)
-            total += (scores * present[variables]).sum(axis=0)
+            own, positions = present[variables], self.steps - offsets[-1]
+            fired = shapes.activations(np, log.of(np, variables), offsets, kernel)
+            if not own.all():
+                fired *= own[:, : fired.shape[1], None]
+            # Summed over the variables first, so that the waves pass over each row once.
+            by_wave = (fired[:, None] @ head.reshape(len(head), shapes.WAVES, -1, outputs)).sum(axis=0)
+            windows = sliding_window_view(by_wave, positions, axis=1)
+            total += np.einsum("wnkt,wt->nk", windows, shapes.profiles(positions, float)) / positions
+            total -= own[:, : len(total)].T @ usual[:, 0]
         return total
 
     @cached_property
@@ -191,3 +191,7 @@ class Snapshot:
 def _weighed(part: Part, head: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """`features.standardized` and the last layer in one product, summed over the columns."""
     return ((part.values @ head - usual) * part.known).sum(axis=0)
+
+
+def _windows(rows: np.ndarray, steps: int) -> np.ndarray:
+    return sliding_window_view(rows, steps, axis=0).mT

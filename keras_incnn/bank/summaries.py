@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_incnn.bank.arrays import as_float
+from keras_incnn.bank.arrays import anywhere, as_float
 from keras_incnn.bank.gaps import Masked, share_of_total
 from keras_incnn.bank.shapes import profiles
 
@@ -130,11 +130,17 @@ def sides(xp: Any, array: Any, pairs: np.ndarray) -> tuple[Any, Any]:
 def totals(xp: Any, means: list[Mean]) -> Any:
     """The summaries, `(columns, summaries, samples)`, with NaN for each that had nothing to see."""
     sums = [_weighted_sum(xp, *mean) for mean in means]
-    zeros = xp.zeros_like(sums[0])
-    unknown = [_sum(xp, mean.weight) < 0.5 for mean in means]
-    return xp.concatenate(
-        [xp.where(flags, np.nan, total + zeros) for flags, total in zip(unknown, sums, strict=True)], axis=1
-    )
+    zeros, weights = xp.zeros_like(sums[0]), {id(mean.weight): mean.weight for mean in means}
+
+    def joined(parts: list[Any]) -> Any:
+        return xp.concatenate([p if p.shape[::2] == zeros.shape[::2] else p + zeros for p in parts], axis=1)
+
+    # Many summaries share their weights.
+    seen = joined([_sum(xp, weight) for weight in weights.values()])
+    if not anywhere(xp, unknown := seen < 0.5):
+        return joined(sums)
+    places = np.array([list(weights).index(id(mean.weight)) for mean in means])
+    return xp.where(xp.take(unknown, places, axis=1), np.nan, joined(sums))
 
 
 def _weighted_sum(xp: Any, weight: Any, value: Any) -> Any:

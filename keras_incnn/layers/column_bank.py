@@ -12,13 +12,14 @@ from keras_incnn.bank import features, placing
 from keras_incnn.bank.gaps import masked
 from keras_incnn.bank.placing import Arrays
 from keras_incnn.data.terms import Columns, column_terms
+from keras_incnn.layers.known import NamedWeights
 
 _MAX_STEPS, _MAX_VARIABLES, _MAX_VALUES = 50_000, 2000, 2_000_000
 _PLACED_AT_ONCE = 64
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
-class ColumnBank(keras.layers.Layer):
+class ColumnBank(NamedWeights):
     """Sum up each variable and each pair over a window, in `(samples, features)`, column after column.
 
     A variable's column has ramps of its level, spread, slope and the like, and filters of several spans,
@@ -36,7 +37,7 @@ class ColumnBank(keras.layers.Layer):
     def __init__(
         self, pairs: Iterable[Sequence[int]] | None = None, seed: int | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(**{**kwargs, "dtype": "float32"})
+        super().__init__(**kwargs)
         self.pairs = None if pairs is None else np.asarray(list(pairs)).tolist()
         self.seed = seed
 
@@ -92,10 +93,6 @@ class ColumnBank(keras.layers.Layer):
         for name, weight in self.known.items():
             weight.assign(arrays[name])
 
-    def arrays(self) -> Arrays:
-        """The weights by name, for the same arithmetic in NumPy."""
-        return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}
-
     def call(self, inputs: Any) -> Any:
         found = features.features(ops, masked(ops, inputs), self.tensors(), self.pair_array)
         if self.active_columns is not None:
@@ -107,9 +104,6 @@ class ColumnBank(keras.layers.Layer):
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "pairs": self.pairs, "seed": self.seed}
-
-    def tensors(self) -> dict[str, Any]:
-        return {name: ops.convert_to_tensor(weight) for name, weight in self.known.items()}
 
 
 def flattened(xp: Any, kinds: list[Any]) -> Any:

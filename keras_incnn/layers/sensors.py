@@ -10,13 +10,11 @@ from keras import ops
 
 from keras_incnn.bank import conditions, doubt, familiar
 from keras_incnn.data.validation import Series, as_series, check_shape
+from keras_incnn.layers.known import NamedWeights
 
 
-class _Adapted(keras.layers.Layer):
-    """A float32 layer whose weights come from data, not from gradients."""
-
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**{**kwargs, "dtype": "float32"})
+class _Adapted(NamedWeights):
+    """A layer whose weights come from data, not from gradients."""
 
     def _add(self, initial: Mapping[str, np.ndarray]) -> None:
         self.known = {
@@ -36,16 +34,9 @@ class _Adapted(keras.layers.Layer):
         check_shape(X.shape, (X.shape[1], self.width))
         return X
 
-    def _tensors(self) -> dict[str, Any]:
-        return {name: ops.convert_to_tensor(weight) for name, weight in self.known.items()}
-
     def assign(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, value in arrays.items():
             self.known[name].assign(value)
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        """The weights by name, for the same arithmetic in NumPy."""
-        return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}
 
 
 class _Familiar(_Adapted):
@@ -65,7 +56,7 @@ class _Familiar(_Adapted):
 
     def marks(self, x: Any) -> Any:
         """`(samples, variables)`, true or false, for the raw batch `x`."""
-        return familiar.judge(ops, ops.cast(x, "float32"), self._tensors())[0]
+        return familiar.judge(ops, ops.cast(x, "float32"), self.tensors())[0]
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -82,7 +73,7 @@ class Familiarity(_Familiar):
     """
 
     def call(self, inputs: Any) -> Any:
-        return familiar.inspect(ops, inputs, self._tensors()).cleaned
+        return familiar.inspect(ops, inputs, self.tensors()).cleaned
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return input_shape
@@ -129,7 +120,7 @@ class Conditions(_Adapted):
         return self
 
     def call(self, inputs: Any) -> Any:
-        return conditions.adjust(ops, inputs, self._tensors(), self.positions)
+        return conditions.adjust(ops, inputs, self.tensors(), self.positions)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return input_shape
@@ -161,14 +152,14 @@ class Doubt(_Familiar):
     def factor(self, logits: Any, series: Any) -> Any:
         """`(samples, 1)`: what the layer multiplies by."""
         logits = ops.stop_gradient(ops.cast(logits, "float32"))
-        return doubt.factor(ops, logits, self.marks(series), self._tensors()["shares"])
+        return doubt.factor(ops, logits, self.marks(series), self.tensors()["shares"])
 
     def call(
         self, logits: Any, series: Any, probabilities: bool = False, training: bool | None = None
     ) -> Any:
         """With `probabilities`, that is what goes in and comes out: a forest has no logits."""
         if probabilities:
-            return doubt.probabilities(ops, logits, self.marks(series), self._tensors()["shares"])
+            return doubt.probabilities(ops, logits, self.marks(series), self.tensors()["shares"])
         return logits if training else logits * self.factor(logits, series)
 
     def compute_output_shape(self, logits_shape: tuple[Any, ...], series_shape: Any) -> tuple[Any, ...]:
