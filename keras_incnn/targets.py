@@ -23,6 +23,8 @@ COVERAGE = 0.9
 # Whole numbers with more values than the first are a measurement, and past the second if few repeat.
 _MOST_NUMBERED_CLASSES, _MANY_CLASSES = 100, 20
 _FEWEST_FLOAT32_STEPS = 100
+# A number has a limit where this share of the samples lies at its very end, and so many times the usual count.
+_PILE_SHARE, _PILE_TIMES = 0.05, 5
 
 
 class MeasurementError(ValueError):
@@ -94,7 +96,7 @@ class Target(ABC):
 
     @abstractmethod
     def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        """Each sample's log loss, or half its squared error in standard units."""
+        """Each sample's log loss or, within the limits, half its squared error in standard units."""
 
     @abstractmethod
     def gradient(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -120,6 +122,10 @@ class Target(ABC):
     @abstractmethod
     def origin(self) -> float:
         """See `contrasted`."""
+
+    def within_limits(self, xp: Any, values: Any) -> Any:
+        """`values` in the units of explanations, as far as the target can go. Logits have no limits."""
+        return values
 
     @abstractmethod
     def error(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
@@ -239,12 +245,18 @@ class Classes(Target):
 class Numbers(Target):
     """A measurement, under the squared error. A score of 0 stands for `centre`, and 1 for a `spread` more.
 
+    Where many samples lie at the very end, as power does at 0 or a capped life at its cap, the link stops
+    there. The scores are then free to go on, and need not bend each term to follow the corner.
+
     >>> Numbers.of([10, 30]).link(np.array([[0.5]])).tolist()
     [[25.0]]
+    >>> Numbers.of(np.arange(-50, 50).clip(0)).limits
+    (0.0, inf)
     """
 
     centre: float
     spread: float
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     measures: ClassVar = {
         "purified": "mean absolute contribution to the prediction",
@@ -272,7 +284,7 @@ class Numbers(Target):
         centre, spread = float(values.mean()), float(values.std())
         if why := rounded_away(spread, centre, _FEWEST_FLOAT32_STEPS):
             raise ValueError(f"y {why}.")
-        return cls(centre, spread)
+        return cls(centre, spread, _limits(values))
 
     @property
     def num_classes(self) -> None:
@@ -297,16 +309,22 @@ class Numbers(Target):
         return None, None
 
     def link(self, scores: np.ndarray) -> np.ndarray:
-        return self.centre + self.spread * scores
+        return self.within_limits(np, self.centre + self.spread * scores)
 
     def loss(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return np.square(self.gradient(y, scores))[..., 0] / 2
+        # Beyond a limit it goes on in a straight line, so that it stays convex.
+        held = self._held(scores)
+        errors = held - self.matrix(y)
+        return (errors * (errors / 2 + (scores - held)))[..., 0]
 
     def gradient(self, y: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        return scores - self.matrix(y)
+        return self._held(scores) - self.matrix(y)
 
     def hessian_times(self, scores: np.ndarray, changes: np.ndarray) -> np.ndarray:
-        return changes
+        return changes * (self._held(scores) == scores)
+
+    def _held(self, scores: np.ndarray) -> np.ndarray:
+        return scores.clip(*self.matrix(np.array(self.limits))[:, 0])
 
     def baseline(self, y: np.ndarray, weight: np.ndarray | None = None) -> np.ndarray:
         return np.average(self.matrix(y), axis=0, weights=weight)
@@ -317,6 +335,9 @@ class Numbers(Target):
     @property
     def origin(self) -> float:
         return self.centre
+
+    def within_limits(self, xp: Any, values: Any) -> Any:
+        return xp.clip(values, *self.limits)
 
     def error(self, y: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         return np.square((outputs[:, 0] - y) / (self.spread or 1))
@@ -349,6 +370,17 @@ def _one_a_sample(y: Any, noun: str, advice: str) -> np.ndarray:
     if (missing := pd.isna(values)).any():
         raise ValueError(f"y is missing (NaN or None) at sample {missing.argmax()}. Fill it in or drop it.")
     return values
+
+
+def _limits(values: np.ndarray) -> tuple[float, float]:
+    distinct, counts = np.unique(values, return_counts=True)
+    piled = counts[[0, -1]] >= max(_PILE_SHARE * len(values), _PILE_TIMES * np.median(counts))
+    ends, none = distinct[[0, -1]], np.array([-np.inf, np.inf], np.float32)
+    # The network's float32 must not round a limit inwards, or no interval would hold the samples at it.
+    rounded = ends.astype(np.float32)
+    rounded = np.where((rounded - ends) * [-1, 1] < 0, np.nextafter(rounded, none), rounded)
+    lowest, highest = np.where(piled, rounded, none).tolist()
+    return lowest, highest
 
 
 def _refuse_a_measurement(values: np.ndarray, samples: int) -> None:

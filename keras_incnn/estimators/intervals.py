@@ -17,6 +17,7 @@ _MOST_KNOTS, _ERRORS_A_KNOT = 12, 25
 _LEVELS = 25
 _FARTHEST = 3.0  # As a normal score. Past the last kept quantile, the width grows as a normal's would.
 _MOST_AXES = 32
+_ROUNDING = 2.0**-22  # The least width, so that float32 does not miss a truth that is predicted exactly.
 
 
 class Errors(NamedTuple):
@@ -51,6 +52,9 @@ class Errors(NamedTuple):
         )
         sides = self._sides(reach)
         predicted = predicted[:, None]
+        # In units of the span, whose square float32 might not hold.
+        unit = float(np.abs(self.span).max()) or 1.0
+        axes, sides = self.axes / unit, sides / unit
         ramps = xp.clip((predicted - self.knots[:-1]) / np.diff(self.knots), 0, 1)
         widths = sides[0] + xp.matmul(ramps, np.diff(sides, axis=0))
 
@@ -58,11 +62,12 @@ class Errors(NamedTuple):
         lost = xp.square(xp.clip((gaps - self.usual_gaps) / np.maximum(1 - self.usual_gaps, 1e-3), 0, 1))
         of_terms = xp.maximum(*(xp.take(lost, [term[end] for term in terms], axis=1) for end in (0, -1)))
         # The scores of two terms may cancel, but losing both is never better than losing one.
-        together = xp.sum(xp.square(xp.matmul(of_terms, self.axes)), axis=1, keepdims=True)
-        alone = xp.max(xp.square(of_terms) * np.square(self.axes).sum(axis=1), axis=1, keepdims=True)
-        beyond = predicted - xp.clip(predicted, *self.span.tolist())
+        together = xp.sum(xp.square(xp.matmul(of_terms, axes)), axis=1, keepdims=True)
+        alone = xp.max(xp.square(of_terms) * np.square(axes).sum(axis=1), axis=1, keepdims=True)
+        beyond = (predicted - xp.clip(predicted, *self.span.tolist())) / unit
         unknown = xp.maximum(together, alone) + xp.square(beyond)
-        return predicted + np.array([-1, 1], "float32") * xp.sqrt(xp.square(widths) + reach**2 * unknown)
+        widths = xp.sqrt(xp.square(widths) + reach**2 * unknown + _ROUNDING**2)
+        return predicted + widths * np.array([-unit, unit], "float32")
 
     def _sides(self, reach: float) -> np.ndarray:
         """`(knots, 2)`: how far the interval goes down and up. It always holds the prediction."""

@@ -37,7 +37,11 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         """
         X = self.check_input(X)
         lost = np.concatenate([self._lost(np, chunk) for chunk in chunks(X)])
-        return self.errors_.interval(np, self.predict(X), lost, self.model_.terms, coverage)
+        return self._interval(np, self.predict(X), lost, coverage)
+
+    def _interval(self, xp: Any, predicted: Any, lost: Any, coverage: float) -> Any:
+        ends = self.errors_.interval(xp, predicted, lost, self.model_.terms, coverage)
+        return self.target_.within_limits(xp, ends)
 
     def _lost(self, xp: Any, x: Any) -> Any:
         """The share of each variable that cannot be relied on. A sensor is no surer than its conditions."""
@@ -65,8 +69,7 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
 
     def _answers(self) -> Answers:
         def of(series: Any, outputs: Any) -> dict[str, Any]:
-            lost = self._lost(ops, series)
-            interval = self.errors_.interval(ops, outputs[:, 0], lost, self.model_.terms, COVERAGE)
+            interval = self._interval(ops, outputs[:, 0], self._lost(ops, series), COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 
         return Answers(of, "prediction", {"coverage": COVERAGE})

@@ -68,10 +68,16 @@ class Reading:
         logit = xp.sum(chosen * target.contrasted(scores), axis=1)
         means = self._means.sum(axis=(1, 2), dtype=float).astype("float32")
         baseline = xp.sum(chosen * trust * (target.contrasted(bias[None]) + means), axis=1)
+        cells = self._rounded_to(logit - baseline, self.cells(x, index) * trust[:, :, None])
+        # A limit stops the way from the baseline, and all parts give up the same share of it.
+        free = xp.stack([baseline, logit]) + target.origin
+        held = target.within_limits(xp, free)
+        stopped, way = xp.any(held != free, axis=0), free[1] - free[0]
+        gone = xp.where(stopped, (held[1] - held[0]) / xp.where(way == 0, 1.0, way), 1.0)
         return {
-            "term_map": self._rounded_to(logit - baseline, self.cells(x, index) * trust[:, :, None]),
-            "baseline": baseline + target.origin,
-            "logit": logit + target.origin,
+            "term_map": cells * gone[:, None, None],
+            "baseline": held[0],
+            "logit": held[1],
             "index": index,
             "scores": scores,
         }
