@@ -15,6 +15,7 @@ from sklearn.metrics import average_precision_score
 from keras_incnn.data.validation import check_count, chunks
 from keras_incnn.explainers.black_box import BlackBox
 from keras_incnn.layers import Conditions
+from keras_incnn.models.incnn import InCNN
 from keras_incnn.results.measures import Curves, MaskAgreement, RandomizationCheck
 
 
@@ -109,7 +110,9 @@ def randomization_check(
     True
     """
     network = BlackBox(model).network
-    copy = keras.models.clone_model(network)
+    # Keras's clone is a bare graph, and the default InCNN's maps need its design.
+    is_ours = isinstance(network, InCNN)
+    copy = InCNN.from_config(network.get_config()) if is_ours else keras.models.clone_model(network)
     copy.set_weights(network.get_weights())
     trained = _ranks(explain(copy))
     rng = np.random.default_rng(random_state)

@@ -78,6 +78,13 @@ def test_randomization_exposes_a_method_that_ignores_the_model_and_spares_the_mo
     np.testing.assert_equal(network.get_weights(), before)
 
 
+def test_randomizing_the_default_incnn_changes_its_maps():
+    few = np.asarray(windows(12))
+    check = randomization_check(fitted("incnn"), lambda copy: LayerCAM(copy).explain(few, np.arange(12) % 3))
+    assert check.layers == ("logits", "features")
+    assert check.correlation.mean(axis=0).max() < 0.6
+
+
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
