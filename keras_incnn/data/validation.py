@@ -1,4 +1,4 @@
-"""The one place where users' arrays are checked."""
+"""The one place where users' arrays, and the plain arguments that go with them, are checked."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -109,9 +109,7 @@ class SeriesEstimator(FittedEstimator):
         generator = np.random.RandomState() if self.random_state is None else self.random_state
         seed = int(check_random_state(generator).randint(2**31 - 2**16))
         data = training_data(X, y, groups, weight, self._target_kind, seed, self.class_weight)
-        head = heads.make_head(
-            self.head, seed, self.n_jobs, data.sample_weight is not None, self._scales_features
-        )
+        head = heads.make_head(self.head, data, self.n_jobs, self._scales_features)
 
         before = vars(self).copy()
         try:

@@ -33,7 +33,7 @@ _LOGISTIC = (LogisticRegression, LogisticRegressionCV)
 _MAX_FEATURE_VALUES = 1 << 27
 
 
-def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool, scaled: bool = False) -> Any:
+def make_head(head: Any, data: TrainingData, n_jobs: int | None = None, scaled: bool = False) -> Any:
     """An unfitted, seeded scikit-learn classifier for the argument `head`; None for "network".
 
     `scaled` features have a length of about 1 together, and sizes that say how likely each is to matter.
@@ -41,16 +41,17 @@ def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool, scaled: 
     if head == "network":
         return None
     if head == "forest":
-        return RandomForestClassifier(random_state=seed, n_jobs=n_jobs)
+        return RandomForestClassifier(random_state=data.seed, n_jobs=n_jobs)
     if head == "logistic" and scaled:
-        return LogisticRegression(C=30, max_iter=1000)
+        # A penalty of 1/30, said in a way that scikit-learn 1.9 knows and 1.10 does not deprecate.
+        return LogisticRegression(class_weight=dict.fromkeys(range(data.target.outputs), 30), max_iter=1000)
     if head == "logistic":
         return make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
     if isinstance(head, type) or not (hasattr(head, "__sklearn_tags__") and is_classifier(head)):
         raise ValueError(
             f'`head` must be "network", "forest", "logistic" or a scikit-learn classifier. Received: {head!r}'
         )
-    if weighted and not has_fit_parameter(_steps(head)[-1], "sample_weight"):
+    if data.sample_weight is not None and not has_fit_parameter(_steps(head)[-1], "sample_weight"):
         raise ValueError(f"The head {head_name(head)} takes no `sample_weight`. Choose another head.")
     head = clone(head)
     last = _steps(head)[-1]
@@ -58,7 +59,7 @@ def make_head(head: Any, seed: int, n_jobs: int | None, weighted: bool, scaled: 
     if last.get_params().get("n_jobs", 1) is None and type(last) is not LogisticRegression:
         last.set_params(n_jobs=n_jobs)
     unseeded = [k for k, v in head.get_params().items() if k.endswith("random_state") and v is None]
-    return head.set_params(**dict.fromkeys(unseeded, seed))
+    return head.set_params(**dict.fromkeys(unseeded, data.seed))
 
 
 def head_name(head: Any) -> str:
@@ -86,7 +87,7 @@ def attach(head: Any, network: Network, data: TrainingData) -> keras.Model:
 
 def fit_last_layer(network: Network, data: TrainingData) -> None:
     """Fit the network's own last layer, by logistic or ridge regression."""
-    head = make_head("logistic", data.seed, None, weighted=False)
+    head = make_head("logistic", data)
     if data.target.num_classes is None:
         head = make_pipeline(StandardScaler(), RidgeCV(np.logspace(0, 6, 13)))
         data = replace(data, y=data.target.matrix(data.y)[:, 0])

@@ -10,7 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from keras_incnn.estimators import heads
-from tests.classifiers import Linear, fitted, levels, windows
+from keras_incnn.training.task import training_data
+from tests.classifiers import Linear, fitted, levels, unfitted, windows
 
 X, CODES = levels()
 UNSEEN = levels(seed=1)[0] / 2
@@ -31,7 +32,7 @@ def test_the_keras_form_of_a_head_gives_scikit_learns_probabilities(head):
     ("head", "name"),
     [
         (LogisticRegression(fit_intercept=False), "logistic"),
-        (make_pipeline(StandardScaler(with_mean=False), LogisticRegression(C=0.1)), "logistic"),
+        (make_pipeline(StandardScaler(with_mean=False), LogisticRegression(alpha=10)), "logistic"),
         (make_pipeline(MinMaxScaler(), LogisticRegression()), "Pipeline"),
         (OneVsRestClassifier(LogisticRegression()), "OneVsRestClassifier"),
         (ExtraTreesClassifier(5), "forest"),
@@ -45,6 +46,14 @@ def test_a_users_head_predicts_and_is_left_unfitted(head, name, classes):
     np.testing.assert_allclose(
         clf.predict_proba(UNSEEN), clf.head_.predict_proba(clf.transform(UNSEEN)), atol=1e-5
     )
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_the_default_networks_logistic_head_has_a_light_penalty():
+    weights = 1 + CODES
+    clf = unfitted("incnn", head="logistic").fit(X, CODES, sample_weight=weights)
+    peer = LogisticRegression(alpha=1 / 30).fit(clf.transform(X), CODES, weights / weights.mean())
+    np.testing.assert_allclose(clf.head_.coef_, peer.coef_, atol=0.01)
 
 
 def test_a_head_without_probabilities_still_predicts():
@@ -68,7 +77,9 @@ def test_an_unseeded_head_follows_random_state_on_any_number_of_workers():
     ],
 )
 def test_workers_come_from_the_head_or_n_jobs_or_else_joblib(head, n_jobs, workers, capsys):
-    head = heads.make_head(head, 0, n_jobs, weighted=False).set_params(n_estimators=4, verbose=1)
+    head = heads.make_head(head, training_data(X, CODES, None, None), n_jobs).set_params(
+        n_estimators=4, verbose=1
+    )
     with joblib.parallel_config("threading", n_jobs=3):
         head.fit(X[:, 0], CODES)
     assert f"with {workers} concurrent workers" in capsys.readouterr().err

@@ -28,7 +28,7 @@ def test_each_folds_head_is_scikit_learns(kind, monkeypatch):
     )
     found = head.fit_head(axes, variance, head.spectrum(axes, variance, problem), start, problem)
     for weights, rows in zip(found.weights, [np.arange(200), folds[0][0], folds[1][0]], strict=True):
-        peer = LogisticRegression(C=0.1, tol=1e-8) if kind is Classes else Ridge(10)
+        peer = LogisticRegression(alpha=10, tol=1e-8) if kind is Classes else Ridge(10)
         peer.fit(axes.T[rows], y[rows] if kind is Classes else target.matrix(y)[rows], weight[rows])
         np.testing.assert_allclose(weights, np.atleast_2d(peer.coef_), atol=2e-3)
 
