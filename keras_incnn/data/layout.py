@@ -139,7 +139,7 @@ def _recordings(X: Any, groups: Any, tracks: Tracks) -> np.ndarray:
 
 
 def _as_samples(X: Any) -> Any:
-    return X if len(getattr(X, "shape", ())) == 3 and len(X) else as_series(X)
+    return X if len(getattr(X, "shape", ())) == 3 and len(X) else as_series(X, gaps=True)
 
 
 def _codes(values: Any, name: str, samples: int) -> np.ndarray:

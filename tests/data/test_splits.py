@@ -3,6 +3,7 @@ import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
 from keras_incnn.data import folds, independent_units, sliding_windows, split, take
+from keras_incnn.data.validation import pad
 
 
 def walks(count, length=60, seed=0):
@@ -117,3 +118,10 @@ def test_random_walks_with_random_labels_score_chance(layout):
 def test_wrong_lengths_are_named():
     with pytest.raises(ValueError, match="`groups` must hold one value for each of the 4 samples"):
         split(np.zeros((4, 3, 1)), [0, 1, 0, 1], groups=[1, 2])
+
+
+def test_a_list_with_gaps_and_unequal_lengths_is_split_as_its_padded_array_is():
+    random, y = np.random.default_rng(0), np.arange(20) % 2
+    samples = [random.normal(size=(8 + i % 3, 2)) for i in range(20)]
+    samples[3][4, 0] = np.nan
+    np.testing.assert_equal(split(samples, y, random_state=0), split(pad(samples, 10), y, random_state=0))
