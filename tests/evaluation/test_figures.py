@@ -70,6 +70,7 @@ def test_the_figures_of_numbers_are_scikit_learns():
     y = 1e4 + 10 * X[:, :, 0].mean(axis=1) + rng.normal(size=150)
     checked = ki.evaluate(REGRESSOR, X, y)
     answers = cross_val_predict(REGRESSOR, X, y, cv=folds(X, y, n_splits=4, random_state=0))
+    answers = answers.astype(float)  # scikit-learn would round y to their float32.
     rmse, mae = metrics.root_mean_squared_error(y, answers), metrics.mean_absolute_error(y, answers)
     assert checked.scores == pytest.approx({"rmse": rmse, "mae": mae, "r2": metrics.r2_score(y, answers)})
     assert checked.better_than_chance and checked.intervals["rmse"][0] < 1 < checked.intervals["rmse"][1]
