@@ -16,19 +16,6 @@ class Unpacked(NamedTuple):
 
     X: Any
     names: Any
-    instances: pd.Index | None = None
-
-    def per_sample(self, values: Any) -> Any:
-        """Labels, groups or weights in the order of the samples, if a `Series` indexes them by instance."""
-        if self.instances is None or not isinstance(values, pd.Series):
-            return values
-        if (
-            levels := self.instances.nlevels
-        ) + 1 == values.index.nlevels:  # A sample answers for its last row.
-            values = values.sort_index().groupby(level=list(range(levels))).tail(1).droplevel(-1)
-        if values.index.is_unique and self.instances.isin(values.index).all():
-            return values.loc[self.instances]
-        return values
 
 
 def unpack_frames(X: Any, names: Sequence[Any] | None = None, *, rename: bool = False) -> Unpacked:
@@ -38,22 +25,18 @@ def unpack_frames(X: Any, names: Sequence[Any] | None = None, *, rename: bool = 
     and with `rename`, also where the two share none. Instances keep the order in which they first appear.
 
     >>> frames = [pd.DataFrame({"flow": [1, 2], "heat": [3, 4]}), pd.DataFrame({"heat": [7], "flow": [5]})]
-    >>> X, names, _ = unpack_frames(frames)
+    >>> X, names = unpack_frames(frames)
     >>> names, X[1].tolist()
     (('flow', 'heat'), [[5.0, 7.0]])
     """
-    if isinstance(X, pd.Series) and isinstance(X.index, pd.MultiIndex) and not _is_nested(X.to_frame()):
+    if isinstance(X, pd.Series) and _is_panel(X):
         X = X.to_frame(0 if X.name is None else X.name)
     if getattr(X, "ndim", None) == 1 and getattr(X, "dtype", None) == np.dtype(object):
         X = list(X)  # One series in each cell, as in a column of a table.
     if isinstance(X, pd.DataFrame) and X.size:
-        if _is_nested(X):
+        if _is_nested(X) or _is_panel(X):
             columns, names = _columns(X, names, rename, "X")
-            return Unpacked(_unnested(X[columns]), names)
-        if isinstance(X.index, pd.MultiIndex):
-            columns, names = _columns(X, names, rename, "X")
-            samples, instances = _by_instance(X[columns])
-            return Unpacked(samples, names, instances)
+            return Unpacked((_by_instance if _is_panel(X) else _unnested)(X[columns]), names)
         _check_rows_are_samples(X)
     elif isinstance(X, list | tuple) and (frames := [x for x in X if isinstance(x, pd.DataFrame)]):
         columns, found = _columns(frames[0], names, rename, "The first frame of X")
@@ -67,6 +50,21 @@ def unpack_frames(X: Any, names: Sequence[Any] | None = None, *, rename: bool = 
                     )
         return Unpacked([_numbers(x, columns) if isinstance(x, pd.DataFrame) else x for x in X], found)
     return Unpacked(X, names)
+
+
+def in_sample_order(X: Any, values: Any) -> Any:
+    """Labels, groups or weights in the order of the samples, if both they and `X` are indexed by instance."""
+    if not isinstance(values, pd.Series) or not _is_panel(X):
+        return values
+    instances = X.index.droplevel(-1).unique()
+    if values.index.nlevels == X.index.nlevels:  # A sample answers for its last row.
+        values = values.sort_index().groupby(level=list(range(instances.nlevels))).tail(1).droplevel(-1)
+    return values.loc[instances] if values.index.is_unique and instances.isin(values.index).all() else values
+
+
+def _is_panel(X: Any) -> bool:
+    """Whether `X` has a row for each instance and time."""
+    return isinstance(getattr(X, "index", None), pd.MultiIndex) and not _is_nested(pd.DataFrame(X))
 
 
 def _columns(frame: pd.DataFrame, names: Any, rename: bool, what: str) -> tuple[list[Any], Any]:
@@ -122,7 +120,7 @@ def _unnested(frame: pd.DataFrame) -> list[np.ndarray]:
     return samples
 
 
-def _by_instance(frame: pd.DataFrame) -> tuple[list[np.ndarray], pd.Index]:
+def _by_instance(frame: pd.DataFrame) -> list[np.ndarray]:
     """The last level of the index is the time, and the others name the instance."""
     index = frame.index
     is_time = [
@@ -139,13 +137,13 @@ def _by_instance(frame: pd.DataFrame) -> tuple[list[np.ndarray], pd.Index]:
             "For a log with repeated rows, use `keras_incnn.data.read`."
         )
     times = index.get_level_values(-1)
-    codes, instances = index.droplevel(-1).factorize()
+    codes = index.droplevel(-1).factorize()[0]
     if (codes < 0).any() or times.hasnans:
         raise ValueError("The index of X has missing values. Each row needs an instance and a time.")
     # Text such as "t10" would sort before "t2".
     order = np.lexsort((codes,) if times.dtype.kind == "O" else (times.factorize(sort=True)[0], codes))
     rows = _numbers(frame, list(frame.columns))[order]
-    return np.split(rows, np.cumsum(np.bincount(codes))[:-1]), instances
+    return np.split(rows, np.cumsum(np.bincount(codes))[:-1])
 
 
 def _check_rows_are_samples(frame: pd.DataFrame) -> None:

@@ -7,10 +7,11 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from keras_incnn.data.frames import in_sample_order
 from keras_incnn.data.overlap import Tracks, locate
 from keras_incnn.data.traits import Signal
 from keras_incnn.data.validation import Series, as_series, check_one_a_sample, chunks
-from keras_incnn.data.windows import Windows, take
+from keras_incnn.data.windows import Windows, beside, take
 
 # A class cannot spare a recording, or a stretch of one, that holds more than this share of it.
 _INDISPENSABLE = 0.9
@@ -28,7 +29,7 @@ def independent_units(X: Any, groups: Any = None) -> np.ndarray:
     >>> independent_units(np.stack([rows[0:4], rows[2:6], rows[10:14]])).tolist()
     [0, 0, 1]
     """
-    X = _as_samples(X)
+    groups, X = in_sample_order(X, groups), _as_samples(X)
     return _recordings(X, groups, locate(X))
 
 
@@ -50,7 +51,7 @@ class Layout:
         self, X: Any, y: Any, groups: Any = None, *, is_sequence: bool = False, wary: bool = False
     ) -> None:
         """With `wary`, any likeness of neighbours that is beyond chance makes a sequence."""
-        X = _as_samples(X)
+        [y], groups, X = beside(X, y=y), in_sample_order(X, groups), _as_samples(X)
         self.steps = X.shape[1]
         values = np.arange(len(X)) if y is None else _codes(y, "y", len(X))
         self.label = np.zeros(len(X), int) if y is None or _are_measurements(np.asarray(y)) else values
@@ -86,11 +87,6 @@ class Layout:
 def changes(*sequences: np.ndarray) -> np.ndarray:
     """Where any of `sequences` differs from the item before. The first item always does."""
     return np.any([np.diff(values, prepend=values[:1] - 1) != 0 for values in sequences], axis=0)
-
-
-def labels_of(X: Any, y: Any) -> Any:
-    """`y`, or else the labels that `Windows` bring."""
-    return X.y if y is None and isinstance(X, Windows) else y
 
 
 def _are_measurements(y: np.ndarray) -> bool:

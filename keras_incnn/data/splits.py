@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.layout import Layout, labels_of
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.overlap import near
 from keras_incnn.data.units import units_of
 from keras_incnn.data.validation import check_count
@@ -40,7 +40,7 @@ def split(
     """
     if not 0 < fraction < 1:
         raise ValueError(f"`fraction` must lie between 0 and 1. Received: {fraction}")
-    layout = Layout(X, labels_of(X, y), groups)
+    layout = Layout(X, y, groups)
     recordings = _shuffled_recordings(layout, random_state)
     strata = recordings.groupby("stratum")["size"]
     # A recording that is most of its class is the last to be held out.
@@ -75,7 +75,7 @@ def partition(
     X: Any, y: Any = None, groups: Any = None, n_splits: int = 5, random_state: Any = None
 ) -> Partition:
     """`evidence_units` and `folds`, from one pass over the data."""
-    return partition_of(Layout(X, labels_of(X, y), groups), n_splits, random_state)
+    return partition_of(Layout(X, y, groups), n_splits, random_state)
 
 
 def partition_of(layout: Layout, n_splits: int = 5, random_state: Any = None) -> Partition:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.layout import Layout, changes, labels_of
+from keras_incnn.data.layout import Layout, changes
 from keras_incnn.data.traits import measure
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import take
@@ -33,7 +33,7 @@ def evidence_units(X: Any, y: Any = None, groups: Any = None) -> np.ndarray:
     >>> int(evidence_units(sliding_windows([log], [np.arange(3000) // 100 % 2], 20)).max()) + 1
     30
     """
-    return units_of(Layout(X, labels_of(X, y), groups))
+    return units_of(Layout(X, y, groups))
 
 
 def units_of(layout: Layout) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 
+from keras_incnn.data.frames import in_sample_order
 from keras_incnn.data.validation import Series, as_names, check_count
 
 
@@ -161,6 +162,13 @@ def take(X: Any, index: Any) -> Any:
         places = {name: getattr(X, name)[index] for name in ("first", "groups", "starts", "ends")}
         return replace(X, y=y, **places)
     return _Subset(X.source, X.index[index]) if isinstance(X, _Subset) else _Subset(X, index)
+
+
+def beside(X: Any, **given: Any) -> list[Any]:
+    """Each of `given`, such as `y`, in the order of the samples. `Windows` supply those that are None."""
+    if isinstance(X, Windows):
+        return [getattr(X, name, None) if values is None else values for name, values in given.items()]
+    return [in_sample_order(X, values) for values in given.values()]
 
 
 def sliding_windows(

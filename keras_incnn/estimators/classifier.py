@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.bank import doubt
 from keras_incnn.data.validation import Series
+from keras_incnn.data.windows import beside
 from keras_incnn.estimators import watching
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.export import Answers, class_answers
@@ -49,6 +50,10 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         if self.head_name_ in STORABLE:
             return super().predict(X)
         return self.classes_[self._through_head(self.head_.predict, self.check_input(X, empty=False))]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy, with `y` matched to the samples as in `fit`."""
+        return super().score(X, *beside(X, y=y, weight=sample_weight))
 
     def set_alarms(self, threshold: float | None = None, normal: Any = COMMONEST) -> Self:
         """Keep these arguments of `scan` as its defaults, and those of `monitor`. `save` stores them."""

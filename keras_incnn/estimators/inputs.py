@@ -7,7 +7,7 @@ from sklearn.utils import check_array
 
 from keras_incnn.data.frames import unpack_frames
 from keras_incnn.data.validation import Series, as_names, as_series
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Windows, beside
 from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
 
 
@@ -25,19 +25,18 @@ def unpack(
     X: Any, y: Any = None, groups: Any = None, names: Any = None, weight: Any = None, *, gaps: bool = False
 ) -> Given:
     """Take from `Windows`, frames or a dataset whatever the other arguments leave open."""
+    y, groups, weight = beside(X, y=y, groups=groups, weight=weight)
     if is_dataset(X):
         if y is not None:
             raise ValueError("Pass no y beside a dataset: let it yield (x, y).")
         X, y, weights = unpack_dataset(X)
         weight = weights if weight is None else weight
     elif isinstance(X, Windows):
-        y, groups = X.y if y is None else y, X.groups if groups is None else groups
         names = X.variable_names if names is None else names
     elif getattr(X, "ndim", 0) == 2 and 0 in X.shape:
         check_array(X)  # refuses an empty table in scikit-learn's words
     else:
-        X, names, _ = frames = unpack_frames(X, names, rename=True)
-        y, groups, weight = map(frames.per_sample, (y, groups, weight))
+        X, names = unpack_frames(X, names, rename=True)
     X = as_series(X, names=names, gaps=gaps)
     return Given(X, y, groups, as_names(names, X.shape[2]), weight)
 

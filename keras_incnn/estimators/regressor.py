@@ -10,6 +10,7 @@ from keras_incnn.bank import familiar
 from keras_incnn.bank.arrays import as_float
 from keras_incnn.data import evidence_units
 from keras_incnn.data.validation import chunks
+from keras_incnn.data.windows import beside
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.export import Answers
 from keras_incnn.estimators.intervals import Errors, calibrate
@@ -42,6 +43,10 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
     def _interval(self, xp: Any, predicted: Any, lost: Any, coverage: float) -> Any:
         ends = self.errors_.interval(xp, predicted, lost, self.model_.terms, coverage)
         return self.target_.within_limits(xp, ends)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², with `y` matched to the samples as in `fit`."""
+        return super().score(X, *beside(X, y=y, weight=sample_weight))
 
     def _lost(self, xp: Any, x: Any) -> Any:
         """The share of each variable that cannot be relied on. A sensor is no surer than its conditions."""

@@ -10,12 +10,12 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.utils.validation import has_fit_parameter
 from tqdm import tqdm
 
-from keras_incnn.data.frames import unpack_frames
-from keras_incnn.data.layout import Layout, labels_of
+from keras_incnn.data.frames import in_sample_order, unpack_frames
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.splits import Split, partition_of
 from keras_incnn.data.traits import summarize
 from keras_incnn.data.validation import Series, as_names, as_series, chunks
-from keras_incnn.data.windows import take
+from keras_incnn.data.windows import beside, take
 from keras_incnn.evaluation.answers import Answers, answer, as_input, has_values, join
 from keras_incnn.evaluation.artefacts import Artefacts
 from keras_incnn.evaluation.figures import Scoring
@@ -70,9 +70,9 @@ def evaluate(
             f"`estimator` must be a scikit-learn classifier or regressor. Received: {estimator!r}"
         )
     kind = Classes if is_classifier(estimator) else Numbers
-    frames = unpack_frames(X)
+    [y], groups, frames = beside(X, y=y), in_sample_order(X, groups), unpack_frames(X)
     X, names = as_series(frames.X, gaps=True), getattr(X, "variable_names", frames.names)
-    y, groups = kind.check(frames.per_sample(labels_of(X, y))), frames.per_sample(groups)
+    y = kind.check(y)
     samples, target = Samples.of(X, y, groups), kind.of(y)
     encoded = target.encode(y)
     layout = Layout(X, encoded, groups)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from keras_incnn.data.overlap import hash_samples, locate, near
 from keras_incnn.data.validation import Series, check_one_a_sample
-from keras_incnn.data.windows import Chained, Windows
+from keras_incnn.data.windows import Chained, Windows, beside
 
 _MOST_FINGERPRINTS = 4096
 
@@ -28,8 +28,7 @@ class Samples(NamedTuple):
 
 def describing(X: Series, **given: Any) -> list[np.ndarray | None]:
     """Each of `given` as an array of one value a sample. `Windows` supply those that are None."""
-    if isinstance(X, Windows):
-        given = {name: getattr(X, name) if values is None else values for name, values in given.items()}
+    given = dict(zip(given, beside(X, **given), strict=True))
     check_one_a_sample(len(X), **given)
     return [None if values is None else pd.Series(values).to_numpy() for values in given.values()]
 

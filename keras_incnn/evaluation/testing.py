@@ -9,7 +9,7 @@ import pandas as pd
 from keras_incnn.data.layout import Layout
 from keras_incnn.data.units import units_of
 from keras_incnn.data.validation import Series
-from keras_incnn.data.windows import take
+from keras_incnn.data.windows import beside, take
 from keras_incnn.evaluation.answers import Answers, answer
 from keras_incnn.evaluation.artefacts import Artefacts
 from keras_incnn.evaluation.figures import Scoring
@@ -32,7 +32,7 @@ def score(estimator: Any, X: Any, y: Any = None, groups: Any = None, *, train: A
     `train` is what it was fitted to: `Windows`, `(X, y)` or `(X, y, groups)`. Samples are called unseen
     only after they were compared with these. A label that is missing, or new, is counted and not scored.
     """
-    samples = Samples.of(estimator.check_input(X), y, groups)
+    samples = _checked(estimator, X, y, groups)
     answers = answer(estimator, estimator.target_, samples.X)
     found = score_answers(estimator, samples, answers, training_samples(estimator, train))
     if found is None:
@@ -48,9 +48,13 @@ def training_samples(estimator: Any, train: Any) -> Samples | None:
     if not 1 <= len(parts) <= 3:
         raise ValueError("`train` must be `Windows`, X, or a tuple (X, y) or (X, y, groups).")
     try:
-        return Samples.of(estimator.check_input(parts[0]), *parts[1:])
+        return _checked(estimator, *parts)
     except ValueError as error:
         raise ValueError(f"In `train`: {error}") from error
+
+
+def _checked(estimator: Any, X: Any, y: Any = None, groups: Any = None) -> Samples:
+    return Samples.of(estimator.check_input(X), *beside(X, y=y, groups=groups))
 
 
 def score_answers(

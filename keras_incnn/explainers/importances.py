@@ -6,7 +6,7 @@ import numpy as np
 
 from keras_incnn.data.terms import column_terms, name_terms
 from keras_incnn.data.validation import check_one_a_sample
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import beside
 from keras_incnn.explainers import fitting
 from keras_incnn.explainers.contributions import describe, is_additive, require_additive, term_scores
 from keras_incnn.explainers.protocol import Estimator
@@ -53,8 +53,7 @@ def importances(
     if np.ndim(target):
         raise ValueError(f"`target` must be one class. Received: target={target!r}")
     scope = 0 if target is None else 1 + int(clf.target_.output_index(target))
-    if isinstance(X, Windows):
-        y, groups = X.y if y is None else y, X.groups if groups is None else groups
+    y, groups = beside(X, y=y, groups=groups)
 
     if method == "mdi":
         if any(given is not None for given in (target, X, y, groups)):

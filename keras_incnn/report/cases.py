@@ -8,7 +8,7 @@ import pandas as pd
 
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
-from keras_incnn.data.windows import Windows
+from keras_incnn.data.windows import Windows, beside
 from keras_incnn.evaluation.answers import Answers, answer
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import describing
@@ -40,6 +40,7 @@ class Cases:
 
     @classmethod
     def classify(cls, clf: Estimator, X: Any, y: Any, groups: Any, starts: Any, times: Any = None) -> Self:
+        y, groups, starts = beside(X, y=y, groups=groups, starts=starts)
         X = clf.check_input(X)
         y, groups, starts = describing(X, y=y, groups=groups, starts=starts)
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from keras_incnn.data.layout import Layout, labels_of
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.lengths import ranges_of, twins
 from keras_incnn.data.splits import partition_of
 from keras_incnn.data.validation import Series, as_series
-from keras_incnn.data.windows import Chained, Windows
+from keras_incnn.data.windows import Chained, beside
 from keras_incnn.models.designs.bank import Bank
 from keras_incnn.models.incnn import InCNN
 from keras_incnn.solving.problem import Problem
@@ -45,8 +45,8 @@ def solve(
             "`solve` fits the default network: InCNN(input_shape, num_classes), without `filters`, "
             "`kernel_sizes`, `sharing` or `pooling`. Train any other with `fit_two_phase` or `model.fit`."
         )
-    groups = X.groups if groups is None and isinstance(X, Windows) else groups
-    X, y, classes = as_series(X, model.input_shape[1:], gaps=True), labels_of(X, y), model.output_shape[1]
+    y, groups, sample_weight = beside(X, y=y, groups=groups, weight=sample_weight)
+    X, classes = as_series(X, model.input_shape[1:], gaps=True), model.output_shape[1]
     task = training_data(
         X, y, groups, sample_weight, Numbers if classes == 1 else Classes(np.arange(classes))
     )

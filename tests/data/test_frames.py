@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from keras_incnn.data.frames import unpack_frames
+from keras_incnn.data.frames import in_sample_order, unpack_frames
 from keras_incnn.data.validation import as_series
 
 NAMES = ("pressure", "flow", "temp")
@@ -43,9 +43,9 @@ def test_columns_go_by_position_only_where_one_side_has_no_names():
 
 def test_labels_indexed_by_instance_follow_their_samples():
     y = pd.Series(range(12), KEYS)
-    assert unpack_frames(PANEL).per_sample(y.sort_index()).tolist() == list(range(12))
+    assert in_sample_order(PANEL, y.sort_index()).tolist() == list(range(12))
     by_row = pd.Series(range(60), PANEL.index)
-    assert unpack_frames(PANEL).per_sample(by_row[::-1]).tolist() == list(range(4, 60, 5))
+    assert in_sample_order(PANEL, by_row[::-1]).tolist() == list(range(4, 60, 5))
 
 
 @pytest.mark.parametrize(

@@ -205,3 +205,14 @@ def test_predicting_on_a_view_never_copies_all_of_it():
     tracemalloc.stop()
     assert predictions == 100_000
     assert peak < 100_000 * 200 * 3 * 4 / 3
+
+
+def test_labels_indexed_by_instance_follow_their_samples_wherever_they_are_taken():
+    panel = pd.concat(map(pd.DataFrame, X), keys=range(len(X)), names=["instance", "time"])
+    y = pd.Series(CODES).sample(frac=1, random_state=0)
+    clf = Linear().fit(panel, y)
+    assert clf.score(panel, y) == clf.score(X, CODES) > 0.9
+    assert ki.evaluation.score(clf, panel, y).scores == ki.evaluation.score(clf, X, CODES).scores
+    by_index, in_order = (clf.importances("permutation", X=a, y=b) for a, b in ((panel, y), (X, CODES)))
+    assert by_index.total == pytest.approx(in_order.total)
+    np.testing.assert_equal(*(ki.data.split(a, b, random_state=0) for a, b in ((panel, y), (X, CODES))))
