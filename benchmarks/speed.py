@@ -43,7 +43,7 @@ def seconds(train: Callable[..., object], epochs: int, sampled: int, now: Clock)
     return times[-1] - times[0] + (epochs - sampled) * float(np.median(np.diff(times[1:])))
 
 
-def measure(case: Case, whole: bool, now: Clock) -> Iterator[tuple[str, float]]:
+def measure(case: Case, whole: bool, brief: bool, now: Clock) -> Iterator[tuple[str, float]]:
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=case.shape).astype("float32"), rng.integers(CLASSES, size=case.shape[0])
     networks = {
@@ -58,7 +58,8 @@ def measure(case: Case, whole: bool, now: Clock) -> Iterator[tuple[str, float]]:
         ", `steps_per_execution`": {"steps_per_execution": steps},
         ", `steps_per_execution`, `jit_compile`": {"steps_per_execution": steps, "jit_compile": True},
     }
-    for (network, make), (setting, options) in product(networks.items(), settings.items()):
+    ways = list(product(networks.items(), settings.items()))
+    for (network, make), (setting, options) in ways[:1] if brief else ways:
         model = make()
         model.compile(keras.optimizers.Adam(RATE), "sparse_categorical_crossentropy", **options)
         fit = partial(model.fit, X, y, batch_size=BATCH, verbose=0)
@@ -76,6 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--whole", action="store_true", help="run every epoch of `model.fit`")
+    parser.add_argument("--brief", action="store_true", help="time `model.fit` on the literal network only")
     parser.add_argument("--wall", action="store_true", help="time by the wall clock, on an idle machine")
     arguments = parser.parse_args()
     now = time.perf_counter if arguments.wall else time.process_time
@@ -84,7 +86,7 @@ def main() -> None:
     print("| Shape | Training | Seconds | Speed-up |\n|---|---|---|---|")
     for case in (CASES[name] for name in arguments.only):
         shape, literal = " × ".join(map(str, case.shape)), 0.0
-        for name, spent in measure(case, arguments.whole, now):
+        for name, spent in measure(case, arguments.whole, arguments.brief, now):
             literal = literal or spent
             print(f"| {shape} | {name} | {spent:.1f} | {literal / spent:.1f}× |", flush=True)
 

@@ -247,7 +247,9 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         known = cls._get_param_names()
         estimator = cls(**{k: v for k, v in saved.state["parameters"].items() if k in known})
         fitted, kind = _ABSENT_IN_FORMAT_1 | saved.state["fitted"], cls._target_kind
-        estimator.target_ = kind(**{f.name: fitted[key] for f in fields(kind) if (key := f"{f.name}_") in fitted})
+        estimator.target_ = kind(
+            **{f.name: fitted[key] for f in fields(kind) if (key := f"{f.name}_") in fitted}
+        )
         for name in _FITTED:
             setattr(estimator, name, fitted[name])
         estimator.head_ = None

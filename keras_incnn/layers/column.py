@@ -1,16 +1,11 @@
 """The later layers of InCNN: convolutions that keep the columns apart."""
 
-import math
 from typing import Any
 
 import keras
 from keras import ops
 
-from keras_incnn.layers.filters import TimeFilters, as_matrices, as_rows, part, reorder
-
-# A banded matrix is mostly zeros. Up to these sizes its one wide product is still the fastest form.
-_TALLEST_OWN_BAND = 64  # steps × channels
-_LARGEST_SHARED_BAND = 1200  # steps × channels × filters
+from keras_incnn.layers.filters import Tiling, TimeFilters, part, reorder
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -54,25 +49,18 @@ class ColumnConv(TimeFilters):
 
     def call(self, inputs: Any) -> Any:
         self._check_shape(inputs.shape)
-        samples, steps, _, channels = ops.shape(inputs)
         columns = self.active_columns or self.columns
         axes = "cntf" if self.sharing == "pair" else "nctf"
         x, kernel, bias = reorder(inputs, "ntcf", axes), self.kernel, self.bias
         if columns < self.columns:
             x, kernel, bias = part(x, axes.index("c"), 0, columns), kernel[:columns], bias[:columns]
-        inputs_a_row = steps * channels if isinstance(steps, int) else math.inf
-        if self.sharing == "pair":
-            banded = inputs_a_row <= _TALLEST_OWN_BAND
-            x = ops.matmul(as_rows(x, self.kernel_size, banded), as_matrices(kernel, steps, banded))
-            x = ops.add(x, ops.tile(bias, (1, x.shape[2] // self.filters))[:, None])
-        elif inputs_a_row * self.filters <= _LARGEST_SHARED_BAND:
-            band = ops.reshape(as_matrices(kernel, steps, banded=True), (inputs_a_row, -1))
-            x = ops.matmul(ops.reshape(x, (-1, inputs_a_row)), band)
-            x = ops.add(x, ops.tile(ops.reshape(bias, (-1,)), (x.shape[1] // self.filters,)))
-        else:
-            x = ops.add(ops.conv(x, kernel, data_format="channels_last"), ops.reshape(bias, (-1,)))
-        sizes = {"n": samples, "t": steps - self.kernel_size + 1, "c": columns, "f": self.filters}
-        return self._finish(ops.reshape(x, [sizes[axis] for axis in axes]), axes)
+        _, _, steps, channels = ops.shape(x)
+        tiling = Tiling.of(steps, self.kernel_size, self.filters)
+        rows = tiling.rows(ops.reshape(x, (kernel.shape[0], -1, steps, channels)))
+        matrices, bias = tiling.matrices(kernel), ops.tile(bias, (1, tiling.tile))[:, None]
+        if self.sharing == "distance":  # TensorFlow's plain product is the faster.
+            rows, matrices, bias = (ops.squeeze(array, 0) for array in (rows, matrices, bias[0]))
+        return self._finish(tiling.maps(ops.add(ops.matmul(rows, matrices), bias), axes, columns), axes)
 
     def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
         return (input_shape[0], self._steps_out(input_shape[1]), input_shape[2], self.filters)

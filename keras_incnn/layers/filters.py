@@ -1,7 +1,8 @@
 """What `PairwiseConv` and `ColumnConv` have in common."""
 
+import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -15,6 +16,9 @@ _KINDS = {
     "constraint": keras.constraints,
 }
 _WEIGHT_OPTIONS = {f"{weight}_{name}": kind for weight in ("kernel", "bias") for name, kind in _KINDS.items()}
+
+_TILE_OUTPUTS = 32
+_FEWEST_TILES = 5  # To cut a series into fewer costs more than the zeros do.
 
 
 class TimeFilters(keras.layers.Layer):
@@ -147,27 +151,63 @@ def reorder(x: Any, axes: str, wanted: str) -> Any:
 
 def part(x: Any, axis: int, start: int, length: Any) -> Any:
     """A slice along one axis. TensorFlow differentiates this many times faster than `x[start:stop]`."""
-    starts, lengths = [0] * len(x.shape), list(ops.shape(x))
+    starts, lengths = [0] * len(x.shape), [-1] * len(x.shape)
     starts[axis], lengths[axis] = start, length
     return ops.slice(x, starts, lengths)
 
 
-def as_rows(x: Any, kernel_size: int, banded: bool) -> Any:
-    """`(sets, samples, time, channels)` as the left side of a convolution by `matmul`.
+class Tiling(NamedTuple):
+    """A convolution as one `matmul`, in which a row gives the outputs of `tile` neighbouring steps.
 
-    A row is a whole series if `banded`, and otherwise the steps under one position of the filter.
+    A few filters fill little of a vector register. A tile's matrix is wider, at the price of some zeros.
     """
-    if not banded:
-        steps = ops.shape(x)[2] - kernel_size + 1
-        x = ops.concatenate([part(x, 2, start, steps) for start in range(kernel_size)], axis=3)
-    return ops.reshape(x, (x.shape[0], -1, x.shape[2] * x.shape[3] if banded else x.shape[3]))
 
+    steps: Any
+    """Of the output. A tensor, if they are not known beforehand."""
+    size: int
+    tile: int
 
-def as_matrices(kernel: Any, steps: int, banded: bool) -> Any:
-    """A kernel as the right side for `as_rows`. A banded matrix holds the filters at every position."""
-    sets, size, channels, filters = kernel.shape
-    if not banded:
-        return ops.reshape(kernel, (sets, size * channels, filters))
-    shifts = np.stack([np.eye(steps, steps - size + 1, -lag) for lag in range(size)])
-    band = ops.einsum("kst,gkcf->gsctf", ops.convert_to_tensor(shifts, kernel.dtype), kernel)
-    return ops.reshape(band, (sets, steps * channels, -1))
+    @classmethod
+    def of(cls, steps: Any, size: int, filters: int) -> Self:
+        """For inputs of so many `steps`, and `filters` of this `size`."""
+        steps = steps - size + 1
+        if not isinstance(steps, int):
+            return cls(steps, size, 1)
+        tiles = math.ceil(steps * filters / _TILE_OUTPUTS)
+        return cls(steps, size, steps if tiles < _FEWEST_TILES else math.ceil(steps / tiles))
+
+    @property
+    def tiles(self) -> Any:
+        return (self.steps + self.tile - 1) // self.tile
+
+    @property
+    def reach(self) -> int:
+        """The steps that a tile reads."""
+        return self.tile + self.size - 1
+
+    def rows(self, x: Any) -> Any:
+        """`(sets, samples × tiles, reach × channels)` from `(sets, samples, time, channels)`."""
+        sets, _, steps, channels = x.shape
+        if steps != self.reach:
+            spans = math.ceil(self.reach / self.tile)
+            if self.tile > 1:
+                cut = self.tiles + spans - 1
+                x = ops.pad(x, [(0, 0), (0, 0), (0, cut * self.tile - steps), (0, 0)])
+                x = ops.reshape(x, (sets, -1, cut, self.tile * channels))
+            parts = [part(x, 2, start, self.tiles) for start in range(spans)]
+            parts[-1] = part(parts[-1], 3, 0, (self.reach - (spans - 1) * self.tile) * channels)
+            x = ops.concatenate(parts, axis=3)
+        return ops.reshape(x, (sets, -1, self.reach * channels))
+
+    def matrices(self, kernel: Any) -> Any:
+        """`(sets, reach × channels, tile × filters)`: the filters at each step of a tile."""
+        sets, _, channels, _ = kernel.shape
+        shifts = np.stack([np.eye(self.reach, self.tile, -lag) for lag in range(self.size)])
+        band = ops.einsum("kst,gkcf->gsctf", ops.convert_to_tensor(shifts, kernel.dtype), kernel)
+        return ops.reshape(band, (sets, self.reach * channels, -1))
+
+    def maps(self, product: Any, axes: str, columns: int) -> Any:
+        """The `product` of rows and matrices with the `axes` `"cntf"` or `"nctf"`."""
+        leading = (columns, -1) if axes == "cntf" else (-1, columns)
+        x = ops.reshape(product, (*leading, self.tiles * self.tile, product.shape[-1] // self.tile))
+        return part(x, 2, 0, self.steps) if self.tile > 1 and self.steps % self.tile else x

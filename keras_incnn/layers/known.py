@@ -19,5 +19,4 @@ class NamedWeights(keras.layers.Layer):
         return {name: ops.convert_to_tensor(weight) for name, weight in self.known.items()}
 
     def arrays(self) -> dict[str, np.ndarray]:
-        # A variable takes three times as long to convert as its tensor.
-        return {name: np.array(tensor) for name, tensor in self.tensors().items()}
+        return {name: ops.convert_to_numpy(weight) for name, weight in self.known.items()}

@@ -8,10 +8,7 @@ import numpy as np
 from keras import ops
 
 from keras_incnn.data.terms import Columns, column_terms
-from keras_incnn.layers.filters import TimeFilters, as_matrices, as_rows
-
-# A banded matrix is mostly zeros, but up to this many steps its one wide product is the faster.
-_LONGEST_BAND = 32
+from keras_incnn.layers.filters import Tiling, TimeFilters
 
 
 @keras.saving.register_keras_serializable("keras_incnn")
@@ -81,19 +78,18 @@ class PairwiseConv(TimeFilters):
     def call(self, inputs: Any, only: int | None = None) -> Any:
         """With `only=0` or `only=1`, each pair sees just its first or its second variable."""
         self._check_shape(inputs.shape)
-        samples, steps, variables = ops.shape(inputs)
+        _, steps, variables = ops.shape(inputs)
         columns = self.active_columns or self.columns
-        banded = isinstance(steps, int) and steps <= _LONGEST_BAND
-        matrices = self._matrices(steps, banded, columns > variables, only)
+        tiling = Tiling.of(steps, self.kernel_size, self.filters)
+        matrices = self._matrices(tiling, columns > variables, only)
         if matrices.shape[0] != columns:
             matrices = ops.take(matrices, self._set_of_column[:columns], axis=0)
-        outputs = ops.matmul(self._rows(inputs, banded, columns), matrices)
-        shape = (columns, samples, steps - self.kernel_size + 1, self.filters)
-        return self._finish(ops.reshape(outputs, shape), "cntf")
+        outputs = ops.matmul(self._rows(inputs, tiling, columns), matrices)
+        return self._finish(tiling.maps(outputs, "cntf", columns), "cntf")
 
-    def _rows(self, inputs: Any, banded: bool, columns: int) -> Any:
+    def _rows(self, inputs: Any, tiling: Tiling, columns: int) -> Any:
         """For each column, the rows of its first variable, of its second, and a one for the bias."""
-        rows = as_rows(ops.transpose(inputs, (2, 0, 1))[..., None], self.kernel_size, banded)
+        rows = tiling.rows(ops.transpose(inputs, (2, 0, 1))[..., None])
         variables, _, width = rows.shape
         # Transposed, so that the columns are put together from long runs of memory.
         runs = ops.reshape(ops.swapaxes(rows, 1, 2), (variables * width, -1))
@@ -102,7 +98,7 @@ class PairwiseConv(TimeFilters):
         wanted = np.c_[wanted, np.full(columns, variables * width)].astype("int32")
         return ops.swapaxes(ops.take(runs, wanted, axis=0), 1, 2)
 
-    def _matrices(self, steps: Any, banded: bool, with_pairs: bool, only: int | None) -> Any:
+    def _matrices(self, tiling: Tiling, with_pairs: bool, only: int | None) -> Any:
         """One matrix a set of filters: the rows for its first variable, for its second, and its bias."""
         kernel, bias = ops.pad(self.single_kernel, [(0, 0), (0, 0), (0, 1), (0, 0)]), self.single_bias
         if with_pairs:
@@ -111,7 +107,7 @@ class PairwiseConv(TimeFilters):
                 pair_kernel = ops.multiply(pair_kernel, ops.eye(2, dtype=kernel.dtype)[:, only, None])
             kernel, bias = ops.concatenate([kernel, pair_kernel]), ops.concatenate([bias, self.pair_bias])
         halves = ops.reshape(ops.transpose(kernel, (0, 2, 1, 3)), (-1, self.kernel_size, 1, self.filters))
-        halves = as_matrices(halves, steps, banded)
+        halves = tiling.matrices(halves)
         bias = ops.tile(bias, (1, halves.shape[2] // self.filters))[:, None]
         return ops.concatenate([ops.reshape(halves, (bias.shape[0], -1, halves.shape[2])), bias], axis=1)
 

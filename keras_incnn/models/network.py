@@ -57,6 +57,12 @@ class Network(Functional):
         size = batch_size or min(max(fitting, _LEAST_BATCH), _LARGEST_BATCH)
         return super().predict(x, size, *arguments, **options)
 
+    def make_train_function(self, force: bool = False) -> Any:
+        """TensorFlow traces a step twice if it makes variables, so the optimizer makes its own before."""
+        if not self.optimizer.built:
+            self.optimizer.build(self.trainable_weights)
+        return super().make_train_function(force)
+
     def scaling(self) -> Any:
         """The layer that holds each variable's `centre` and `spread`, and learns them in `adapt(X)`."""
         return self.get_layer("scaling")

@@ -1,5 +1,6 @@
 """A block of training or validation steps as one call of compiled code."""
 
+import math
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any
@@ -12,10 +13,10 @@ from keras_incnn.training.batches import Block
 from keras_incnn.training.objective import Objective
 from keras_incnn.training.probing import all_layers
 
-# On a CPU, XLA wins only the cost of starting each operation. It takes two seconds to compile, and never
-# frees the 8 MB that it made.
+# XLA spends as long to compile an operation as it saves in 8,000 starts of it, and never frees the 8 MB that
+# it made. On large tensors it also saves a part of the arithmetic, which repays it sooner.
 _FEWEST_XLA_STEPS = 8000
-_LARGEST_XLA_TENSOR = 1 << 17
+_VALUES_AN_OPERATION = 100  # In the largest tensor: so many for each operation double the saving.
 
 
 class Steps:
@@ -43,7 +44,7 @@ class Steps:
             block = block._replace(y=self._objective.targets(block.y))
             self._first = self._first or self._begin(block)
             # XLA compiles anew for each shape, so a pass's short last blocks do without.
-            usual = certain >= _FEWEST_XLA_STEPS and block.x.shape == self._first.x.shape
+            usual = block.x.shape == self._first.x.shape and certain > self._steps_that_repay_xla
             begin(steps)
             totals += (self._xla_loop if usual else self._loop)(block).numpy()
             samples, steps = samples + block.x.shape[0] * block.x.shape[1], steps + len(block.x)
@@ -67,29 +68,37 @@ class Steps:
                 self._model.compute_metrics(x, y, self._model(x))
         return block.map(lambda a: tf.TensorSpec(a.shape, a.dtype))
 
-    def _specs(self, *leading: int | None) -> Block:
-        return self._first.map(lambda a: tf.TensorSpec((*leading, *a.shape[2:]), a.dtype))
+    def _specs(self, axes: int) -> Block:
+        """Of a block or of a batch, whose sizes are open, so that the model is traced once."""
+        return self._first.map(lambda a: tf.TensorSpec((*[None] * axes, *a.shape[2:]), a.dtype))
 
     @cached_property
     def _loop(self) -> Callable[[Block], tf.Tensor]:
         if tf.config.functions_run_eagerly():
             return lambda block: self._all_steps(block.map(tf.constant))
-        return tf.function(self._all_steps, autograph=False).get_concrete_function(self._specs(None, None))
+        return tf.function(self._all_steps, autograph=False).get_concrete_function(self._specs(2))
 
     @cached_property
     def _xla_loop(self) -> Callable[[Block], tf.Tensor]:
-        if tf.distribute.has_strategy() or not all(layer.supports_jit for layer in all_layers(self._model)):
-            return self._loop
-        operations = self._step.get_concrete_function(
-            self._specs(self._first.x.shape[1])
-        ).graph.get_operations()
-        largest = max(output.shape.num_elements() or 0 for op in operations for output in op.outputs)
+        return tf.function(self._all_steps, autograph=False, jit_compile=True).get_concrete_function(
+            self._specs(2)
+        )
+
+    @cached_property
+    def _steps_that_repay_xla(self) -> float:
+        if tf.distribute.has_strategy() or tf.config.functions_run_eagerly():
+            return math.inf
+        operations = self._step.get_concrete_function(self._specs(1)).graph.get_operations()
         # XLA's convolutions are several times slower on a CPU than TensorFlow's own.
-        if largest > _LARGEST_XLA_TENSOR or any(
+        if not all(layer.supports_jit for layer in all_layers(self._model)) or any(
             "Conv2D" in op.type or "PyFunc" in op.type for op in operations
         ):
-            return self._loop
-        return tf.function(self._all_steps, autograph=False, jit_compile=True)
+            return math.inf
+        batch, shapes = self._first.x.shape[1], (t.shape for op in operations for t in op.outputs)
+        largest = max(
+            batch * math.prod(filter(None, shape)) for shape in shapes if shape.rank and None in shape
+        )
+        return _FEWEST_XLA_STEPS / (1 + largest / (_VALUES_AN_OPERATION * len(operations)))
 
     def _all_steps(self, block: Block) -> tf.Tensor:
         def body(i: tf.Tensor, totals: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -33,7 +33,7 @@ def outputs_and_gradients(model, x, y):
     return outputs, *tape.gradient(loss, [x, model.trainable_weights])
 
 
-# Short series take the banded forms, long ones the others.
+# A short series is one tile, and a long one several.
 @pytest.mark.parametrize(("shape", "filters"), [((10, 6), (3, 5, 7)), ((40, 3), (6, 8, 8))])
 def test_outputs_and_gradients_are_those_of_the_literal_masked_bank(shape, filters):
     rng = np.random.default_rng(0)
@@ -57,6 +57,18 @@ def test_outputs_and_gradients_are_those_of_the_literal_masked_bank(shape, filte
 def convolve(x, kernel, bias):
     windows = np.lib.stride_tricks.sliding_window_view(x, len(kernel), axis=1)
     return np.tanh(np.einsum("ntck,kcf->ntf", windows, kernel) + bias)
+
+
+@pytest.mark.parametrize("sharing", ["pair", "distance"])
+def test_tiles_of_any_size_join_up(sharing):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        size, filters = int(rng.integers(1, 12)), int(rng.choice([1, 3, 8, 13, 40]))
+        x = rng.normal(size=(2, size + rng.integers(60), 2, 3)).astype("float32")
+        layer = ColumnConv(filters, size, sharing, activation="tanh", bias_initializer="ones", seed=0)
+        outputs = layer(x)
+        kernel, bias = layer.get_weights()
+        np.testing.assert_allclose(outputs[:, :, 1], convolve(x[:, :, 1], kernel[-1], bias[-1]), atol=1e-5)
 
 
 @pytest.mark.parametrize("steps", [3, 9, 50])
