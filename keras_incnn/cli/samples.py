@@ -15,7 +15,7 @@ from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows
 
 # A column that had one of these roles in training keeps it, unless another is named.
-_KEPT_ROLES = ("label", "target", "time", "recording", "ignore", "tag", "every", "missing")
+_KEPT_ROLES = ("label", "target", "time", "recording", "ignore", "tag", "every", "missing", "clocked")
 
 
 @dataclass(frozen=True)
@@ -139,6 +139,7 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
     reading |= {"whole": source.window is None, "interval": recordings.interval}
     reading |= {"every": recordings.every, "stretch": source.stretch}
+    reading["clocked"] = recordings.times is not None and recordings.times.dtype.kind in "mM"
     model = recordings.targets is not None, source.takes_gaps
     habit = Habit(windows.variable_names, windows.window, windows.step, reading, *model)
     return Input(windows, recordings, account), habit
@@ -176,11 +177,7 @@ def _require_labels(recordings: Recordings) -> None:
 def _check_classes(recordings: Recordings, windows: Windows) -> None:
     source, (classes, counts) = recordings.source, np.unique(np.asarray(windows.y), return_counts=True)
     if len(classes) < 2:
-        hint = (
-            "Use a shorter --window."
-            if np.asarray(recordings.classes).size > 1
-            else "A classifier needs two."
-        )
+        hint = "Use a shorter --window." if np.asarray(recordings.classes).size > 1 else "It takes two."
         raise ValueError(f"The samples of {source} have one class only, {quote(classes[0])}. {hint}")
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
         raise ValueError(
@@ -194,6 +191,5 @@ def _rows_without_an_answer(recordings: Recordings, windows: Windows) -> list[st
     rows = len(recordings.rows)
     early = np.diff(recordings.breaks, append=rows).clip(max=windows.window - 1).sum()
     lines = [f"Rows without an answer, since they end no full window: {early:,} of {rows:,}"] * bool(early)
-    return lines + [f"Of the others, one in {windows.step} is answered. --step 1 answers all"] * (
-        windows.step > 1
-    )
+    more = f"Of the others, one in {windows.step} is answered. --step 1 answers all"
+    return lines + [more] * (windows.step > 1)

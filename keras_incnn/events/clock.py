@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from keras_incnn.data.readers.ordering import GAP_STEPS
+from keras_incnn.data.readers.times import GAP_STEPS
 
 _REMEMBERED_STEPS = 63
 

@@ -5,10 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from keras_incnn.data.readers.cells import Series, is_numeric
 from keras_incnn.data.readers.names import name_key, named_like
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_with
+from keras_incnn.data.readers.times import unpacked
 
 
 def frame_readings(frame: pd.DataFrame, variables: Sequence[str]) -> np.ndarray:
@@ -41,7 +44,10 @@ def time_column(names: Iterable[Any], dated: Iterable[Any], variables: Sequence[
 def as_times(values: Any) -> pd.Index:
     """Text is read as a file's would be."""
     times = pd.Index(values).infer_objects()
-    if times.dtype.kind in "mMiuf" or times.inferred_type == "datetime":
+    if times.dtype.kind in "iuf":  # They may be 130500 for a time of day.
+        cells = unpacked(Series("time", pa.array(times, from_pandas=True), "Row {}".format))
+        return times if is_numeric(cells.type) else pd.Index(cells.to_pandas())
+    if times.dtype.kind in "mM" or times.inferred_type == "datetime":
         return times
     table = pd.DataFrame({"time": times, "row": np.zeros(len(times))})
     roles = Roles(time="time", variables=["row"], for_model=True, keeps_rows=True)

@@ -188,7 +188,7 @@ def test_times_from_midnight_on_in_the_spellings_of_loggers(tmp_path, spelling):
 
 def test_elapsed_time_as_pandas_writes_it(tmp_path):
     frame = LOG.assign(timestamp=pd.to_timedelta(np.arange(60), "h"))
-    assert read_text(tmp_path, saved(frame)).times.tolist() == [3600 * hour for hour in range(60)]
+    np.testing.assert_array_equal(read_text(tmp_path, saved(frame)).times, frame["timestamp"])
 
 
 def test_bytes_and_intervals_in_a_frame_are_text():

@@ -1,6 +1,7 @@
 """A table as Arrow columns. One of text is a dictionary of trimmed words, and null where a cell is empty."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,9 @@ class Table(NamedTuple):
     folder: str | None = None
     units: Mapping[str, str] = {}
 
+    def place(self, row: Any) -> str:
+        return f"{self.source}, {self.where(self.lines[row])}"
+
 
 class Series(NamedTuple):
     """A column, or the readings of one tag."""
@@ -40,6 +44,22 @@ def first_of_each(codes: np.ndarray) -> np.ndarray:
     return np.r_[True, codes[1:] != codes[:-1]]
 
 
+@contextmanager
+def system_memory() -> Iterator[None]:
+    """Arrow's own pool keeps the columns that have been read, where NumPy cannot use their memory."""
+    own = pa.default_memory_pool()
+    pa.set_memory_pool(pa.system_memory_pool())
+    try:
+        yield
+    finally:
+        pa.set_memory_pool(own)
+
+
+def release(rows: int) -> None:
+    if rows > 2_000_000:  # Fewer are not worth the time.
+        pa.default_memory_pool().release_unused()
+
+
 def is_text(cells: Cells) -> bool:
     return pa.types.is_dictionary(cells.type)
 
@@ -49,7 +69,9 @@ def is_numeric(kind: pa.DataType) -> bool:
 
 
 def as_text(cells: Cells) -> pa.DictionaryArray:
-    coded = (cells if is_text(cells) else cells.cast(pa.large_string())).dictionary_encode()
+    coded = (
+        cells if is_text(cells) or cells.type == pa.string() else cells.cast(pa.large_string())
+    ).dictionary_encode()
     coded = coded.combine_chunks() if isinstance(coded, pa.ChunkedArray) else coded
     words = pc.utf8_trim_whitespace(coded.dictionary).cast(pa.string())
     words = pc.if_else(pc.equal(words, ""), None, words)

@@ -1,5 +1,6 @@
 """Reads the columns of one table by their roles."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import Series, Table, as_text, by_word, is_numeric, is_text
+from keras_incnn.data.readers.cells import Series, Table, as_text, by_word, is_numeric, is_text, release
 from keras_incnn.data.readers.labels import Categories, in_order
+from keras_incnn.data.readers.melting import melted
 from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import decimal_mark, parse_numbers, with_points
 from keras_incnn.data.readers.roles import NO_VALUES, Roles, assign, holds_readings
@@ -25,11 +27,12 @@ class Log:
     """
 
     def __init__(self, table: Table, roles: Roles, tags: Categories, account: Account) -> None:
+        table = table if roles.keeps_rows else melted(table, roles, account)
         self.table, self.names, cells = table, Names(table.source, table.names), table.columns
         answer, recording, time, tag, free = assign(table, self.names, roles, account)
         check_limit(table.source, len(free), "variables", "A row must be one step in time.")
         self.rows = {"lines": table.lines, "recordings": np.zeros(len(table.lines), np.int8)}
-        self.recordings, self.time_name, self.is_dated = None, "", False
+        self.recordings, self.time_name, self.time_kind = None, "", "number"
         self.unit: float | None = 1
         is_counted = bool(time) and time_kind(cells[time[0]]) == "number"
         self._set_points([*free, *time * is_counted, *answer * bool(roles.target)])
@@ -44,9 +47,10 @@ class Log:
             check_limit(table.source, len(tags), "variables", "Each tag is one.")
             self._blank_bad_readings(roles, account)
         if time:
-            self._read_time([Series(table.names[i], cells[i], self.place) for i in time], account)
+            self.read_time([Series(table.names[i], cells[i], self.place) for i in time], account)
         self._refuse_turns(free, tag, roles, account)
         cells.clear()
+        release(len(self))
 
     def __len__(self) -> int:
         return len(self.rows["lines"])
@@ -66,19 +70,18 @@ class Log:
         names = np.array([*self.recordings.tolist(), None])[codes]
         return [f"{self.table.name}: {name}" if in_folder else name for name in names]
 
-    def take_as_time(self, name: str, times: np.ndarray) -> None:
-        self.rows["times"], self.time_name, self.is_dated = times, name, False
-        self.unit = seconds_in_unit(name, times[np.isnan(times).argmin()])
-
-    def _read_time(self, parts: list[Series], account: Account) -> None:
-        if time_kind(parts[0].cells) == "number":
+    def read_time(self, parts: list[Series], account: Account) -> None:
+        """From one column, or from a date and a time of day."""
+        kinds, self.time_name = [time_kind(part.cells) for part in parts], parts[0].name
+        self.time_kind = "date" if "date" in kinds else kinds[0] or "date"
+        if self.time_kind == "number":
             (numbers := parse_numbers(parts[0].cells)).check(parts[0], account)
-            return self.take_as_time(parts[0].name, numbers.values)
-        times, self.time_name = [read_times(part, account) for part in parts], parts[0].name
-        self.rows["times"] = np.add(*times) if len(times) > 1 else times[0]
-        for cells in (part.cells for part in parts if time_kind(part.cells) == "date"):
-            self.is_dated, zones = True, read_zones(cells)
-            self.rows |= {} if zones is None else {"zones": zones}
+            self.rows["times"] = times = numbers.values
+            self.unit = seconds_in_unit(self.time_name, times[np.isnan(times).argmin()])
+            return
+        self.rows["times"] = reduce(np.add, (read_times(part, account) for part in parts))
+        if "date" in kinds and (zones := read_zones(parts[kinds.index("date")].cells)) is not None:
+            self.rows["zones"] = zones
 
     def _set_points(self, numeric: list[int]) -> None:
         """Give these columns decimal points. One whose mark could be either follows the others."""

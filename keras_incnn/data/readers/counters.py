@@ -1,6 +1,7 @@
 """Evidence that a column is a clock or an identifier. As a variable, it would tell when each class ran."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -10,19 +11,26 @@ _FEWEST_STEPS, _GLANCE = 8, 1000
 _COUNTER = re.compile(r"(.+ )?(ticks?|steps?|cycles?|frames?|seq(uence)?|counter)")
 
 
-def why_no_variable(name: str, values: np.ndarray, begins: np.ndarray, times: np.ndarray | None) -> str:
-    """What `values` are, if clearly no measurement. `begins` marks each recording's first."""
+def why_no_variable(
+    name: str, values: np.ndarray, begins: np.ndarray, times: Any = None, cell: str = ""
+) -> str:
+    """What `values`, such as `cell`, are if clearly no measurement. `begins` marks each recording's first."""
     like = named_like(name)
     if "an index" in like or ("an identifier" in like and _identifies(values)):
         return "an index or identifier"
+    # A current of 101A comes back to its values, and a batch of that name does not.
+    if re.fullmatch(r"\d+[A-Za-z]", cell) and np.count_nonzero(np.diff(values)) < 1.02 * len(
+        np.unique(values)
+    ):
+        return "an index or identifier"
     is_named = "clock" in like or _COUNTER.fullmatch(name_key(name))
-    runs = (is_named and is_clock(name, values, begins)) or _ticks(values, begins, times)
+    runs = (is_named and is_clock(name, values, begins)) or ticks(values, begins, times)
     return "it runs like a counter or a clock" * bool(runs or is_shuffled(values, begins))
 
 
 def is_clock(name: str, values: np.ndarray, begins: np.ndarray) -> bool:
     """Whether a column that is named like a clock is one. A temperature `T` may rise too, but unevenly."""
-    return _ticks(values, begins) if name == "T" else only_rises(values, begins)
+    return ticks(values, begins) if re.fullmatch(r"T\d*|t\d+", name) else only_rises(values, begins)
 
 
 def only_rises(values: np.ndarray, begins: np.ndarray) -> bool:
@@ -39,11 +47,11 @@ def is_shuffled(values: np.ndarray, begins: np.ndarray) -> bool:
         return False
     if not abs(2 * glance.mean() - glance.min() - glance.max()) < 0.2 * np.ptp(glance) < glance.std():
         return False  # Spares most columns the sorting.
-    is_even = _ticks(np.sort(first), begins[: len(first)])
-    return is_even and _ticks(values[np.lexsort((values, np.cumsum(begins)))], begins)
+    is_even = ticks(np.sort(first), begins[: len(first)])
+    return is_even and ticks(values[np.lexsort((values, np.cumsum(begins)))], begins)
 
 
-def _ticks(values: np.ndarray, begins: np.ndarray, times: np.ndarray | None = None) -> bool:
+def ticks(values: np.ndarray, begins: np.ndarray, times: np.ndarray | None = None) -> bool:
     """Whether `values` rise by one step, from row to row or with `times`, and by the same in all recordings.
 
     Wear rises too, but unevenly or at each recording's own pace.

@@ -9,7 +9,7 @@ import pandas as pd
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
 from keras_incnn.data.readers.cells import first_of_each
 from keras_incnn.data.readers.numbers import is_number
-from keras_incnn.data.readers.ordering import GAP_STEPS
+from keras_incnn.data.readers.times import GAP_STEPS
 
 _STEADY_SHARE, _DOUBTED_BEATS, _LONGEST_SILENCE = 0.6, 4, 100
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import Series, Table, as_text, first_of_each, is_text, stacked
+from keras_incnn.data.readers.cells import Series, Table, as_text, first_of_each, is_text, release, stacked
 from keras_incnn.data.readers.columns import Log
 from keras_incnn.data.readers.grid import Grid, choose_step
 from keras_incnn.data.readers.labels import Categories, read_answers
@@ -28,7 +28,7 @@ class Joined:
         tags, logs, values = Categories(), list[Log](), 0
         for table in tables:
             logs.append(log := Log(table, roles, tags, account))
-            check_limit(source, values := values + len(table.lines) * len(log.columns), "values")
+            check_limit(source, values := values + len(log) * len(log.columns), "values")
             if not roles.keeps_rows:
                 put_in_order(log, roles, account)
         self.tags = Names(source, [*tags])
@@ -63,11 +63,13 @@ class Joined:
             each = [log.rows.get("times", np.broadcast_to(np.nan, len(log))) for log in self.logs]
             times = np.concatenate(each) if self.times is None else self.times
             begins, gaps = self.begins, find_gaps(times, self.begins, self.place, account)
-        if self.times is not None and all(log.is_dated for log in self.logs):
-            fields["times"] = np.rint(fields["times"] * 1e6).astype("datetime64[us]")
         names = np.array([n for log in self.logs for n in log.recording_names(len(self.logs) > 1)], object)
-        rows, offsets = np.stack([*variables.values.values()], 1), np.r_[np.flatnonzero(begins), len(begins)]
-        known = self.source, rows, tuple(variables.values), names, offsets, np.flatnonzero(begins | gaps)
+        release(len(begins))
+        columns, offsets = tuple(variables.values), np.r_[np.flatnonzero(begins), len(begins)]
+        rows = np.stack([variables.values.pop(name) for name in columns], 1)
+        if self.times is not None:
+            fields["times"] = _typed(fields["times"], {log.time_kind for log in self.logs})
+        known = self.source, rows, columns, names, offsets, np.flatnonzero(begins | gaps)
         read, units = Recordings(*known, account, **fields), {**first.table.units, **variables.units}
         seconds, name = (read.interval or 0) * (first.unit or 0), "".join(roles.columns(roles.answer))
         return replace(read, legend=Legend(seconds or None, name or None, units))
@@ -148,3 +150,10 @@ class Joined:
 
     def _stacked(self, parts: list[Any]) -> Any:
         return stacked([pa.nulls(len(self.logs[i])) if p is None else p for i, p in enumerate(parts)])
+
+
+def _typed(times: np.ndarray, kinds: set[str]) -> np.ndarray:
+    """Times as the files have them: dates, times of day or numbers."""
+    if kinds in ({"date"}, {"clock"}):
+        return np.rint(ticks := times * 1e6, out=ticks).astype("M8[us]" if "date" in kinds else "m8[us]")
+    return times if (times % 1).any() or np.abs(times).max() > 1e18 else times.astype(np.int64)

@@ -9,11 +9,13 @@ from functools import lru_cache
 from keras_incnn.data.readers.account import DataFileError, listing, quote
 
 _UNITS = r"s|secs?|seconds|ms|millis(econds)?|us|ns|min|h|utc|local"
+_DIGITS = r"yyyymmdd(hh(mm(ss)?)?)?|hhmm(ss)?"
 _KINDS = {
     "time": rf"((unix|epoch|elapsed|utc|local) ?)?(date[ /]?time|time ?stamp|time|date|zeit|datum)"
-    rf"( ({_UNITS}))?|(unix|epoch|elapsed)( ?({_UNITS}))?",
+    rf"( ({_UNITS}|{_DIGITS}))?|(unix|epoch|elapsed)( ?({_UNITS}))?|{_DIGITS}|uhrzeit",
     # These are the time only if they run like a clock: `T` is as often a temperature.
-    "clock": r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|.*(time|stamp|clock).*",
+    "clock": r"(t|ts|secs?|seconds|ms|millis(econds)?)( \w+)?|t\d+|.*(time|stamp|clock).*|.+ed at",
+    "a meter": r".*(meter|count|total|energ|volume|consum|zahler).*|(.+ )?[kmg]?wh",
     "recording": r"(recording|session|subject|trial)( ?id)?|(run|series|machine|device|patient) ?id",
     "tag": r"(tag|var(iable)?|param(eter)?|sensor|signal|channel|metric|measurement|item|(data ?)?point"
     r"|entity)( ?(name|id))?|name|key|field|topic",
@@ -21,7 +23,8 @@ _KINDS = {
     "value": r"((tag|var|sensor) ?)?(value|val|reading)( ?num)?|(mess)?wert",
     "quality": r"quality|status|flags?|questionable|substituted|annotated|good",
     "an index": r"|unnamed \d+|index level \d+|level \d+ index",
-    "an identifier": r"#|index|idx|row|(.+ |record)?id|(row|line|sample)( ?(number|no|nr|num|index))",
+    "an identifier": r"#|index|idx|row|(.+ |record)?id|(row|line|sample)( ?(number|no|nr|num|index))"
+    r"|(batch|lot|serial|order|job)( ?(number|no|nr|num|name|code))?",
     "a comment": r"comments?|remarks?|notes",
     "named like a label": r"label|class",
     "a part of a date": r"year|month|day|hour|minute|second|millisecond|weekday",

@@ -23,6 +23,7 @@ _SYNTAX = {
 }
 _UNIT = "(?:[ \u00a0\u202f]?[^0-9 \u00a0\u202f.,:/+-][^ ]{0,11}(?: [A-Za-z][A-Za-z2]{0,2})?| 1/[a-z]+)?"
 _WITH_UNIT = {mark: f"^(?P<sign>[$€£]? ?)(?P<number>{_SYNTAX[mark]})(?P<unit>{_UNIT})$" for mark in ".,"}
+_GROUPS = r"\.\d{3}$", r"\.\d\d0$"
 _NUMBER = re.compile("|".join(_SYNTAX.values()))
 _POINT, _COMMA = map(re.compile, _WITH_UNIT.values())
 
@@ -32,15 +33,17 @@ class Numbers(NamedTuple):
     wrong: np.ndarray  # Which cells hold something else. They are NaN in `values`.
     is_words: bool = False  # Whether the column is text, and not numbers with the odd mistake.
     unit: str = ""
+    fault: str = "is not a finite number like the others"
 
     def check(self, series: Series, account: Account, advice: str = "") -> None:
         """Refuse the first cell that is no finite number."""
         most = np.finfo(np.float32).max
         for row in np.flatnonzero(self.wrong | (self.values > most) | (self.values < -most)).tolist():
-            cell = str(series.cells[row].as_py())
-            fault = f"{quote(cell)} in column {quote(series.name)} is not a finite number like the others"
+            cell, place = str(series.cells[row].as_py()), series.place(row)
             advice = f"Correct it, or pass {account.option('missing', cell)}{advice}"
-            raise DataFileError(f"{series.place(row)}: {fault}. {advice}.")
+            raise DataFileError(
+                f"{place}: {quote(cell)} in column {quote(series.name)} {self.fault}. {advice}."
+            )
 
 
 def is_number(cell: str) -> bool:
@@ -64,6 +67,14 @@ def decimal_mark(cells: Iterable[str]) -> str:
         lead += (point > comma) - (comma > point)
         unsure |= "," in cell[:comma]
     return "." if lead > 0 else "," if lead else "?" * unsure
+
+
+def beside_thousands(values: np.ndarray) -> np.ndarray:
+    """Which `values` are whole and nearer to 1020 than to 1.020, as 962 is, if all others look like 1.020."""
+    parts = np.abs(signed := values[values % 1 > 0])
+    if not len(parts) or parts.min() < 1 or parts.max() >= 1000 or (parts.round(3) != parts).any():
+        return np.zeros(len(values), bool)
+    return (values % 1 == 0) & (np.abs(values) > 30 * parts.min()) & np.isin(np.sign(values), np.sign(signed))
 
 
 def with_points(cells: pa.DictionaryArray, mark: str) -> pa.DictionaryArray:
@@ -109,4 +120,15 @@ def _from_text(cells: pa.DictionaryArray, blanks: list[str]) -> Numbers:
     wrong = np.isnan(values) & (counts > 0)
     is_rare = counts[fits].sum() < min(0.5 * counts.sum(), 0.1 * len(cells)) and fits.sum() < 10 * wrong.sum()
     is_words = is_rare and counts[wrong].sum() > 0.05 * counts.sum()
-    return Numbers(by_word(cells, values, np.nan), by_word(cells, wrong, False), bool(is_words), unit)
+    fault, far = Numbers._field_defaults["fault"], beside_thousands(np.where(counts > 0, values, np.nan))
+    if far.any() and not pc.match_substring_regex(number, r"\.(\d{0,2}|\d{4,})$").true_count:
+        grouped, is_round = (
+            np.asarray(pc.match_substring_regex(number, p).fill_null(False)) for p in _GROUPS
+        )
+        # Who writes 962 for 962.000 writes 1.02 for 1.020, and has whole numbers among the others too.
+        if far.sum() > 1 and (is_round.any() or far.sum() == (np.abs(values[~grouped]) > 0).sum()):
+            values = np.where(grouped, np.rint(1000 * values), values)
+        else:
+            wrong |= far
+            fault = f"leaves open whether the mark in {quote(number.filter(grouped)[0])} is one of thousands"
+    return Numbers(by_word(cells, values, np.nan), by_word(cells, wrong, False), bool(is_words), unit, fault)

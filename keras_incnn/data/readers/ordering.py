@@ -6,16 +6,15 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
-from keras_incnn.data.readers.cells import first_of_each
+from keras_incnn.data.readers.cells import Series, first_of_each
 from keras_incnn.data.readers.columns import Log
-from keras_incnn.data.readers.counters import is_clock, why_no_variable
+from keras_incnn.data.readers.counters import is_clock, ticks, why_no_variable
 from keras_incnn.data.readers.labels import NO_LABEL
 from keras_incnn.data.readers.names import named_like
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.times import is_epoch
+from keras_incnn.data.readers.times import GAP_STEPS, is_epoch, unpacked
 
-GAP_STEPS = 3.5
 _FEW_TIES, _STEADY = 0.05, 0.8
 
 
@@ -62,13 +61,26 @@ def _steps(log: Log) -> np.ndarray:
 
 
 def _find_clock(log: Log, roles: Roles, account: Account) -> None:
+    """One that is named so, or that counts from 1970. A meter may count from 1.2e9 too, but unevenly."""
     for name, cells in log.columns.items():
-        if name not in roles.sources() and ("clock" in named_like(name) or is_epoch(cells)):
-            numbers = parse_numbers(cells)
-            if not numbers.wrong.any() and is_clock(name, numbers.values, first_of_each(_series(log))):
-                account.note(f"Time: column {quote(name)}")
-                del log.columns[name]
-                return log.take_as_time(name, numbers.values)
+        is_named, is_meter = (kind in named_like(name) for kind in ("clock", "a meter"))
+        if name in roles.sources() or not (is_named or (is_epoch(cells) and not is_meter)):
+            continue
+        numbers, begins = parse_numbers(cells), first_of_each(_series(log))
+        if numbers.wrong.any() or not is_clock(name, numbers.values, begins):
+            continue
+        if is_named or ticks(numbers.values, begins):
+            account.note(f"Time: column {quote(name)}")
+            series = Series(name, log.columns.pop(name), log.place)
+            return log.read_time([series._replace(cells=unpacked(series))], account)
+        if not roles.variables:
+            time, ignore = (account.option(role, name) for role in ("time", "ignore"))
+            fault = (
+                f"{log.table.source}: column {quote(name)} may be a time that counts from 1970, or a meter"
+            )
+            raise DataFileError(
+                f"{fault}. Pass {time} or {ignore}, or list the {account.option('variables')}."
+            )
 
 
 def _drop_without(log: Log, lacking: np.ndarray, role: str, account: Account) -> None:
@@ -86,7 +98,7 @@ def _same(log: Log, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     for name, cells in log.columns.items() if len(a) else ():
         values = parse_numbers(cells).values
         equal = (values[a] == values[b]) | (np.isnan(values[a]) & np.isnan(values[b]))
-        if "tags" in log.rows or equal.all() or not why_no_variable(name, values, begins, None):
+        if "tags" in log.rows or equal.all() or not why_no_variable(name, values, begins):
             same &= equal
     return same
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from keras_incnn.data.readers.account import Account, DataFileError, listing, quote
-from keras_incnn.data.readers.cells import Cells, Table
+from keras_incnn.data.readers.cells import Cells, Series, Table
 from keras_incnn.data.readers.names import Names, name_key, named_like
 from keras_incnn.data.readers.numbers import is_number, is_reading
-from keras_incnn.data.readers.times import first_cells, is_epoch, time_kind
+from keras_incnn.data.readers.times import first_cells, is_epoch, time_kind, unpacked
 
 _NO_VARIABLES, NO_VALUES = {"an index", "a comment", "named like a label"}, {"quality", "an identifier"}
 
@@ -27,6 +27,7 @@ class Roles:
     tag: str | None = None
     every: str | None = None
     missing: Sequence[str] = ()
+    clocked: bool = False  # Whether the times were dates or times of day in training.
     keeps_rows: bool = False  # Whether every row stays, and in its place.
 
     def columns(self, role: str) -> Sequence[str]:
@@ -96,10 +97,12 @@ def assign(table: Table, names: Names, roles: Roles, account: Account) -> tuple:
     recording = recording or [i for i in free if "recording" in like[i] and filled[i]]
     free = [i for i in free if i not in recording]
 
-    kinds = {i: time_kind(columns[i]) for i in [*time, *free]}
-    by_values = [i for i in free if kinds[i] in ("date", "clock") and filled[i] > 0.5]
     # One that is named so and cannot be read must fail: without it, windows would cross its gaps.
     named = [i for i in free if "time" in like[i] and filled[i]]
+    for i in [*time, *named]:
+        columns[i] = unpacked(Series(names.names[i], columns[i], table.place), roles.clocked)
+    kinds = {i: time_kind(columns[i]) for i in [*time, *free]}
+    by_values = [i for i in free if kinds[i] in ("date", "clock") and filled[i] > 0.5]
     stamps = [i for i in free if "clock" in like[i] and is_epoch(columns[i])]
     time = _time_columns(time, [i for i in named if kinds[i]] or by_values or named or stamps, kinds, columns)
     reasons = dict.fromkeys(ignored, "as asked") | dict.fromkeys([*named, *by_values, *time], "a second time")

@@ -63,7 +63,7 @@ def load_ucr(table: Table, roles: Roles, account: Account) -> Samples | None:
     account.note("Read in the UCR layout, because there is no header: a series a row, label first")
     numbers = [parse_numbers(cells) for cells in steps]
     for name, cells, each in zip(table.names[1:], steps, numbers, strict=True):
-        each.check(Series(name, cells, lambda row: f"{table.source}, line {table.lines[row]}"), account)
+        each.check(Series(name, cells, table.place), account)
     return Samples(np.stack([each.values for each in numbers], 1)[..., None], as_text(first))
 
 

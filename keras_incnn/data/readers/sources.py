@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, NoTableError, check_limit
-from keras_incnn.data.readers.cells import Table
+from keras_incnn.data.readers.cells import Table, system_memory
 from keras_incnn.data.readers.logs import Joined
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.roles import Roles
@@ -62,6 +62,7 @@ def read(
     return read_with(source, Roles(**given, optional=("variables",)), command_line=False)
 
 
+@system_memory()
 def read_with(source: Source, roles: Roles, command_line: bool = True) -> Recordings:
     """`read`, with its arguments gathered. Advice is worded for the `command_line`, or for Python."""
     account = Account(command_line)

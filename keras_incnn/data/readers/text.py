@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit
-from keras_incnn.data.readers.cells import Table, stacked
+from keras_incnn.data.readers.cells import Table, release, stacked
 from keras_incnn.data.readers.header import HEAD_LINES, Row, find_header, is_comment
-from keras_incnn.data.readers.numbers import BLANKS, decimal_mark, is_number, is_reading
+from keras_incnn.data.readers.numbers import BLANKS, beside_thousands, decimal_mark, is_number, is_reading
 from keras_incnn.data.readers.roles import Roles
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
@@ -68,7 +68,10 @@ class Layout:
         self._as_written = {i for i, name in enumerate(header.names) if roles.is_name(name)}
         self._as_written |= {0} if self.separator == "\t" and not header.has_names else set()  # as in UCR
         self._as_written |= {i for i, cells in enumerate(columns) if _OFFSET.search(cells[0])}
-        self._as_written |= {i for i, cells in enumerate(columns) if not shown and "." in "".join(cells)}
+        self._unmarked = [i for i, cells in enumerate(columns) if decimal_mark(cells) in ("", "?")]
+        self._as_written |= {
+            i for i in self._unmarked if marks <= {"", "?"} and {*"".join(columns[i])} & {*".,"}
+        }
 
     def table(self, blocks: Iterable[bytes], start: int = 0) -> Table:
         """The rows in `blocks`, which begin with `body` or at the line `start`."""
@@ -78,6 +81,8 @@ class Layout:
             lines.append(self._following(parts[-1], lines[-1][-1], b'"' in block))
         columns = [stacked([part[i] for part in parts], self._mark) for i in range(self.width)]
         known = self.source, self.header.names, columns, np.concatenate(lines)[:-1]
+        del parts, lines
+        release(len(columns[0]))
         return Table(*known, marks=self.marks, has_header=self.header.has_names, units=self.header.units)
 
     def _plain(self, block: bytes) -> bytes:
@@ -119,6 +124,10 @@ class Layout:
         convert: Any = {"null_values": _BLANKS, "true_values": [], "false_values": []}
         convert |= {"decimal_point": self._mark, "column_types": {str(i): _WORDS for i in self._as_written}}
         table = self._split(block, self.width, {"invalid_row_handler": set_aside}, **convert)
+        floats = (i for i in self._unmarked if pa.types.is_floating(table[i].type))
+        if doubted := {i for i in floats if beside_thousands(table[i].to_numpy()).any()}:
+            self._as_written |= doubted
+            return self._parse(block, start)
         has_words = any(table[i].type == pa.string() for i in self.header.numeric)
         if odd or (has_words and any(line in block for line in self._above)):
             return self._split(self._mended(block, start, odd), self.width, {}, **convert)

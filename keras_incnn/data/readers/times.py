@@ -14,10 +14,10 @@ from pandas.tseries.api import guess_datetime_format
 from keras_incnn.data.readers.account import Account, DataFileError, quote
 from keras_incnn.data.readers.cells import Cells, Series, as_text, by_word, is_numeric, is_text
 from keras_incnn.data.readers.names import name_key
-from keras_incnn.data.readers.numbers import BLANKS, is_blank, is_number
+from keras_incnn.data.readers.numbers import BLANKS, is_blank, is_number, parse_numbers
 
 _CLOCK = r"^(?:(?P<d>\d+) days?,? )?(?P<h>\d+):(?P<m>\d\d)(?::(?P<s>\d\d(?:\.\d+)?))? ?(?P<half>[AaPp][Mm])?$"
-_PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
+_PACKED = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d){0,2})?")
 _SHORT_YEAR = re.compile(r"^(\d\d?[./ -](?:\d\d?|[A-Za-z]{3,})[./ -])(\d\d)(?![\d:])")
 # Loggers' spellings of a time of day that pandas does not know: 13:00:00,5 and 13:00:00:500 and _13-00-00.
 _RESPELLINGS = (
@@ -28,7 +28,7 @@ _RESPELLINGS = (
 _YEAR_LAST = re.compile(r"^\d\d?[./-]\d\d?[./-]\d\d(\d\d)?\b")
 _ZONE = re.compile(r"(?:Z|UTC|GMT|([+-])(\d\d):?(\d\d)?)$")
 _SECONDS = {"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600}
-_MOST_SPELLINGS = 8
+_MOST_SPELLINGS, GAP_STEPS = 8, 3.5
 
 
 def first_cells(cells: Cells) -> list[str]:
@@ -51,6 +51,38 @@ def seconds_in_unit(name: str, first: float) -> float | None:
 
 def is_epoch(cells: Cells) -> bool:
     return is_numeric(cells.type) and bool(seconds_in_unit("", cells[0].as_py() or 0))
+
+
+def unpacked(series: Series, is_clocked: bool = False) -> Cells:
+    """Times that lack their marks, as 20240314 and 130500 do, with them. Other numbers are unchanged.
+
+    A time of day is known by its minutes of 60 seconds, unless the log `is_clocked` in any case.
+    """
+    name, cells, place = series[:3]
+    if not (first := first_cells(cells)) or not all(map(is_number, first)):
+        return cells
+    if _PACKED.fullmatch(date := first[0].removesuffix(".0")):
+        digits = (cells if is_text(cells) else cells.cast(pa.int64(), safe=False)).cast(pa.string())
+        dates = pc.strptime(digits, "%Y%m%d%H%M%S"[: len(date) - 2], "s", error_is_null=True)
+        return dates if dates.null_count == cells.null_count else cells
+    numbers = parse_numbers(cells)
+    values = numbers.values
+    if numbers.wrong.any() or np.nanmin(values) < 0 or np.nanmax(values) > 240_000:
+        return cells
+    if (values % 100 >= 60).any() or (values % 10_000 >= 6000).any():
+        return cells
+    seconds = values - 40 * (values // 100) - 2400 * (values // 10_000)
+    written, meant = (np.diff(np.unique(each[~np.isnan(each)])) for each in (values, seconds))
+    turns = written > meant + 1
+    if not is_clocked:
+        if not turns.any() or np.median(meant[turns]) > GAP_STEPS * np.median(meant):
+            return cells
+        if np.log(meant).std() > np.log(written).std() - 1e-6:
+            return cells
+        if np.nanmax(values) <= 2400:
+            fault = f"column {quote(name)} may hold hours and minutes, or minutes and seconds"
+            raise DataFileError(f"{place(0)}: {fault}, as it goes from 59 to 100. Write times as 13:05:00.")
+    return pa.array(pd.to_timedelta(seconds.round(6), "s"))
 
 
 def read_times(series: Series, account: Account) -> np.ndarray:
@@ -109,7 +141,7 @@ def read_zones(cells: Cells) -> np.ndarray | None:
 
 def _kind(cell: str) -> str | None:
     if is_number(cell):
-        return "date" if _PACKED.fullmatch(cell) else "number"
+        return "date" if len(cell) > 11 and _PACKED.fullmatch(cell) else "number"
     for pattern, replacement in _RESPELLINGS:
         cell = re.sub(pattern, replacement, cell)
     if re.match(_CLOCK, cell):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.readers.account import Account, DataFileError, listing, quote
-from keras_incnn.data.readers.cells import Series, as_text, by_word, first_of_each
+from keras_incnn.data.readers.cells import Series, as_text, by_word, first_of_each, release
 from keras_incnn.data.readers.counters import is_shuffled, only_rises, why_no_variable
 from keras_incnn.data.readers.names import Names
 from keras_incnn.data.readers.numbers import BLANKS, Numbers, parse_numbers
@@ -25,6 +25,7 @@ class Variables:
         for series in found:
             own[series.name] = {name: v.astype(np.float32) for name, v in self._read(series).items()}
             values |= own[series.name]
+            release(size)
             self.rows |= dict.fromkeys(own[series.name], series.rows)
         absent = [name for name in self.asked if name not in values and not own.get(name)]
         if absent and not (values and (roles.for_model or "variables" in roles.optional)):
@@ -62,7 +63,8 @@ class Variables:
             return "text" if numbers.is_words else "empty"
         rows = slice(None) if known.all() else known
         values, begins = numbers.values[rows], first_of_each(series.recordings[rows])
-        reason = why_no_variable(name, values, begins, None if series.times is None else series.times[rows])
+        times = None if series.times is None else series.times[rows]
+        reason = why_no_variable(name, values, begins, times, str(series.cells[int(known.argmax())]))
         if series.times is None and "clock" in reason and is_shuffled(values, begins):
             for row in np.flatnonzero(known)[(np.diff(values, prepend=np.nan) < 0) & ~begins]:
                 fault = f"{series.place(row)}: {quote(name)} counts rows or time, but goes back here"
