@@ -50,9 +50,9 @@ def demo(**settings: Any) -> None:
     """
     report = unused_page("keras-incnn-demo")
     check_output(report, False)
-    from keras_incnn.cli import fitting, training
+    recipe = _recipe(settings)
+    from keras_incnn.cli import fitting
 
-    recipe = training.Recipe.take(settings)
     fitting.demo(fitting.Job(recipe, report=report, **settings))
 
 
@@ -84,8 +84,7 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
     """Train a model, measure it, and say what it relies on.
 
     DATA is a folder with a subfolder a class and a file a recording; a table (CSV, TSV, text, Parquet,
-    Excel) with a label, or a --target number, on each row;
-    or a .npz, UCR .tsv, .ts or .arff file.
+    Excel) with a label, or a --target number, on each row; or a .npz, UCR .tsv, .ts or .arff file.
 
     One model is trained, on all but the held-out recordings. That model is scored, explained and saved.
     """
@@ -95,14 +94,14 @@ def fit(test: Path | None, holdout: float | None, force: bool, **settings: Any) 
         check_apart(settings[output], settings["data"], test)
     if test and holdout:
         raise click.UsageError("--test takes the place of --holdout. Pass one of them.")
-    source, holdout = _training_source(settings), options.HOLDOUT if holdout is None else holdout
+    holdout = options.HOLDOUT if holdout is None else holdout
+    source, data, habit, alarming = _training_samples(settings, 0 if test else holdout)
     from keras_incnn.cli import samples
 
-    data, habit, alarming = _training_samples(source, settings, 0 if test else holdout)
     tested = samples.for_testing(habit, source.at(test)) if test else None
-    from keras_incnn.cli import fitting, training
+    recipe = _recipe(settings, data.is_numeric)
+    from keras_incnn.cli import fitting
 
-    recipe = training.Recipe.take(settings, data.is_numeric)
     job = fitting.Job(recipe, **settings, holdout=holdout, alarming=alarming)
     fitting.fit(source.data.resolve().name, data, tested, habit.reading, job)
 
@@ -132,11 +131,10 @@ def evaluate(jobs: int | None, force: bool, **settings: Any) -> None:
     """
     check_output(settings["plot"], force, ".png", ".svg", ".pdf")
     check_apart(settings["plot"], settings["data"])
-    source = _training_source(settings)
-    data, _, alarming = _training_samples(source, settings, holdout=0)
-    from keras_incnn.cli import evaluating, training
+    _, data, _, alarming = _training_samples(settings, holdout=0)
+    recipe = _recipe(settings, data.is_numeric)
+    from keras_incnn.cli import evaluating
 
-    recipe = training.Recipe.take(settings, data.is_numeric)
     evaluating.evaluate(data, recipe, alarming, jobs=jobs or -1, **settings)
 
 
@@ -263,29 +261,30 @@ def zoo(name: str | None, as_json: bool) -> None:
     models.show_zoo(name, as_json)
 
 
-def _training_source(settings: dict[str, Any]) -> Any:
+def _recipe(settings: dict[str, Any], is_numeric: bool = False) -> Any:
+    from keras_incnn.cli.training import Recipe
+
+    return Recipe.take(settings, is_numeric)
+
+
+def _training_samples(settings: dict[str, Any], holdout: float) -> tuple[Any, Any, Any, Alarming]:
+    """The source, its samples, how they were read, and the alarm rule that was asked for."""
     if settings["step"] and not settings["window"]:
         raise click.UsageError("--step needs --window.")
     if settings["stretch"] and settings["window"]:
         raise click.UsageError("--stretch is for whole recordings. Leave it or --window out.")
-    from keras_incnn.cli.samples import Source
+    from keras_incnn.cli import samples
 
-    return Source.take(settings)
-
-
-def _training_samples(source: Any, settings: dict[str, Any], holdout: float) -> tuple[Any, Any, Alarming]:
-    alarming = Alarming.take(settings)
+    source, alarming = samples.Source.take(settings), Alarming.take(settings)
     if source.window == options.AUTO:
         from keras_incnn.cli import windowing
 
         data, habit = windowing.for_training(source, settings, holdout)
     else:
-        from keras_incnn.cli import samples
-
         data, habit = samples.for_training(source)
     if alarming:
         alarming.arguments(data.recordings and data.recordings.classes)
-    return data, habit, alarming
+    return source, data, habit, alarming
 
 
 def main(argv: Sequence[str] | None = None) -> int:

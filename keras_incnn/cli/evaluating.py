@@ -9,7 +9,7 @@ from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
-from keras_incnn.cli.scores import advise_weights, as_values, show_scores
+from keras_incnn.cli.scores import as_values, show_scores
 from keras_incnn.cli.training import Recipe
 from keras_incnn.data.atomic import atomic_write
 
@@ -36,9 +36,7 @@ def evaluate(
     )
     if checked.note:
         console.say("", checked.note)
-    show_scores(checked, console)
-    if not recipe.class_weight:
-        advise_weights(checked, console)
+    show_scores(checked, console, bool(recipe.class_weight))
     if plot:
         figure = Figure((5.5, 5), 150, layout="constrained")
         checked.plot(figure.subplots())

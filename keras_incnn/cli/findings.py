@@ -8,7 +8,7 @@ from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import listing
 from keras_incnn.data.terms import Term, term_label
 from keras_incnn.report.effects import effects_of
-from keras_incnn.report.reliance import shares_of
+from keras_incnn.report.reliance import conditions_of, shares_of
 from keras_incnn.results.effects import Effect
 from keras_incnn.results.interactions import Interactions
 
@@ -25,6 +25,7 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
     """
     importances = shares_of(classifier)
     scores, longest = importances.scores, max(importances.scores.values()) or 1
+    conditions = [(name,) for name in conditions_of(classifier)]
     variables, pairs = ([term for term in scores if len(term) == size] for size in (1, 2))
     width = max(len(term_label(term)) for term in variables[:_SHOWN_TERMS] + pairs[:_SHOWN_TERMS])
 
@@ -44,7 +45,7 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
                 lines.append(f"  {effects[term].with_fidelity()}")
         if rest := used[_SHOWN_TERMS:]:
             lines.append(f"and {len(rest):,} more, with {sum(scores[term] for term in rest):.3f} in all")
-        if unused := [term_label(term) for term in terms if not scores[term]]:
+        if unused := [term_label(term) for term in terms if not scores[term] and term not in conditions]:
             lines.append(f"With no share ({len(unused):,}): {listing(unused)}")
         return indented([title, *map(str.rstrip, lines)])
 
@@ -52,6 +53,10 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
     if doubtful and importances.total:
         console.say("What the model leans on. These are no findings.")
     console.say(replace(importances, pairs=None).title())
+    if conditions:
+        console.say(
+            f"Each sensor is measured against the conditions: {listing([*map(term_label, conditions)])}"
+        )
     for title, ranked in (("Variables", variables), ("Pairs", pairs)):
         if ranked and importances.total:
             console.say(*table(title, ranked))

@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 import keras_incnn as ki
-from keras_incnn.cli.alarms import Alarming, show_held_out
+from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_importances, show_interactions
 from keras_incnn.cli.options import HOLDOUT
 from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
-from keras_incnn.cli.scores import advise_weights, as_values, coverage, show_scores
+from keras_incnn.cli.scores import as_values, coverage, show_events, show_scores
 from keras_incnn.cli.training import Recipe
 from keras_incnn.data import Windows, make_planted_pair, sliding_windows, split, take
 from keras_incnn.data.terms import term_label
@@ -63,11 +63,9 @@ def demo(job: Job) -> None:
     X, labels = X[kept], np.array(["normal", "fault"])[y[kept]]
     usual, spread, units = zip(*_DEMO_SENSORS.values(), strict=True)
     windows = sliding_windows(
-        list(X * spread + usual), labels.tolist(), X.shape[1], variable_names=_DEMO_VARIABLES
+        [*X * spread + usual], labels.tolist(), X.shape[1], variable_names=_DEMO_VARIABLES
     )
-    windows = replace(
-        windows, legend=Legend(step_seconds=1, units=dict(zip(_DEMO_VARIABLES, units, strict=True)))
-    )
+    windows = replace(windows, legend=Legend(1, units=dict(zip(_DEMO_VARIABLES, units, strict=True))))
     pair, console = tuple(_DEMO_VARIABLES[i] for i in _DEMO_PAIR), Console(job.as_json)
     story = [
         f"Generated {len(X):,} recordings of {X.shape[1]} steps: {', '.join(_DEMO_VARIABLES)}",
@@ -102,14 +100,8 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
 
     if checked.note:
         console.say("", checked.note)
-    result = {"classes": checked.classes, "train_windows": len(train)} | _show_test(
-        checked, test, job, console
-    )
-    if job.recipe.is_numeric and test is not None:
-        _, lines, values = coverage(estimator, test.windows)
-        console.say("", *lines)
-        result |= values
-    result |= {"event_scores": test and show_held_out(estimator, test.windows, console)}
+    result = {"classes": checked.classes, "train_windows": len(train)}
+    result |= _show_test(estimator, checked, test, job, console)
     result |= show_importances(estimator, console, doubtful=not checked.better_than_chance)
     interactions = lasts = None
     if job.interactions or job.report:
@@ -153,18 +145,21 @@ def _divide(samples: Input, test: Input | None, job: Job, console: Console) -> t
     return take(windows, kept), samples._replace(windows=take(windows, held)) if len(held) else None
 
 
-def _show_test(checked: Evaluation, test: Input | None, job: Job, console: Console) -> dict[str, Any]:
+def _show_test(
+    estimator: Any, checked: Evaluation, test: Input | None, job: Job, console: Console
+) -> dict[str, Any]:
     if test is None:
         reason = "There is too little data to hold any out" if job.holdout else "Nothing was held out"
         console.say("", f"{reason}, so it is not known how good the model is.")
         return as_values(None) | {"baseline": None, "note": checked.note, "leaks": dict(checked.leaks)}
-    show_scores(checked, console)
-    if not job.recipe.class_weight:
-        advise_weights(checked, console)
+    show_scores(checked, console, bool(job.recipe.class_weight))
     if checked.by_time and not checked.better_than_chance:
         console.say("  `keras-incnn evaluate` tests every block of time, and --test takes new recordings.")
-    values = as_values(checked)
+    _, lines, values = coverage(estimator, test.windows)
+    console.say(*(f"  {line}" for line in lines))
+    values |= as_values(checked)
     return values | {
+        "event_scores": show_events(estimator, test.windows, console),
         "baseline": next(iter(checked.baselines.values())).get("accuracy"),
         "accuracy_by_class": {
             name: row["recall"] for name, row in values["by_class"].items() if row["samples"]

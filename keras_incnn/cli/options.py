@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Callable
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -22,26 +23,26 @@ def name_list(flag: str, text: str) -> Callable[[Any], Any]:
     return click.option(flag, multiple=True, metavar="A,B", callback=_names, help=text)
 
 
-def columns(command: Any) -> Any:
-    """The options that say how to read a table."""
-    every = "Put the readings on a grid with this step, such as 10s or 1h."
-    for option in (
-        click.option("--stretch", is_flag=True, help="Resample whole recordings to one length; do not pad."),
-        click.option("--every", metavar="STEP", help=every),
-        name_list("--missing", "Codes that stand for no value, such as -999."),
-        click.option(
-            "--tag", metavar="COLUMN", help="The column that names the sensor, with a reading a row."
-        ),
-        name_list("--ignore", "Columns to leave out."),
-        name_list("--recording", "The column, or columns together, that name each row's recording."),
-        click.option("--time", metavar="COLUMN", help="The column that orders the rows and shows the gaps."),
-        click.option(
-            "--target", metavar="COLUMN", help="The column that holds each row's number to predict."
-        ),
-        click.option("--label", metavar="COLUMN", help="The column that holds each row's class."),
-    ):
-        command = option(command)
-    return command
+def together(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """Several options as one decorator."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def _column(flag: str, role: str) -> Callable[[Any], Any]:
+    return click.option(flag, metavar="COLUMN", help=f"The column that {role}.")
+
+
+columns = together(
+    _column("--label", "holds each row's class"),
+    _column("--target", "holds each row's number to predict"),
+    _column("--time", "orders the rows and shows the gaps"),
+    name_list("--recording", "The column, or columns together, that name each row's recording."),
+    name_list("--ignore", "Columns to leave out."),
+    _column("--tag", "names the sensor, with a reading a row"),
+    name_list("--missing", "Codes that stand for no value, such as -999."),
+    click.option("--every", metavar="STEP", help="Put the readings on a grid with this step, such as 10s."),
+    click.option("--stretch", is_flag=True, help="Resample whole recordings to one length; do not pad."),
+)
 
 
 def step(default: str) -> Callable[[Any], Any]:
@@ -83,11 +84,7 @@ threshold = click.option(
     metavar="P",
     help="The probability at which an alarm opens. Higher is later, and false less often.  [default: tuned]",
 )
-
-
-def alarms(command: Any) -> Any:
-    """What `Alarming` takes."""
-    return normal(segments(threshold(command)))
+alarms = together(normal, segments, threshold)
 
 
 def _window(context: click.Context, option: click.Parameter, value: str | None) -> Any:
@@ -98,26 +95,18 @@ def _window(context: click.Context, option: click.Parameter, value: str | None) 
     return int(value)
 
 
-def training(command: Any) -> Any:
-    """The data to train on, and the model to train: what `Source` and `Recipe` take."""
-    text = "Rows in a sample, or auto to try several lengths.  [default: a whole recording]"
-    for option in (
-        class_weight,
-        head,
-        kind,
-        name_list(
-            "--conditions", "Variables such as load or weather, against which the others are measured."
-        ),
-        step("half a window"),
-        click.option("--window", callback=_window, metavar="ROWS", help=text),
-        name_list("--variables", "Use these columns alone.  [default: all that hold measurements]"),
-        columns,
-        click.argument("data", type=DATA),
-    ):
-        command = option(command)
-    return command
-
-
+_WINDOW = "Rows in a sample, or auto to try several lengths.  [default: a whole recording]"
+training = together(
+    click.argument("data", type=DATA),
+    columns,
+    name_list("--variables", "Use these columns alone.  [default: all that hold measurements]"),
+    click.option("--window", callback=_window, metavar="ROWS", help=_WINDOW),
+    step("half a window"),
+    name_list("--conditions", "Variables such as load or weather, against which the others are measured."),
+    kind,
+    head,
+    class_weight,
+)
 counterfactuals = click.option(
     "--counterfactuals",
     type=click.IntRange(0),

@@ -31,13 +31,8 @@ def check_apart(path: Path | None, *inputs: Path | str | None) -> None:
     if path is None or not path.exists():
         return
     for source in (Path(each) for each in inputs if each and Path(each).exists()):
-        is_table = path.suffix.lower() in TABLES
-        if any(
-            map(
-                path.samefile,
-                filter(Path.exists, source.rglob("*") if source.is_dir() and is_table else [source]),
-            )
-        ):
+        files = source.rglob("*") if source.is_dir() and path.suffix.lower() in TABLES else [source]
+        if any(file.exists() and file.samefile(path) for file in files):
             raise ValueError(
                 f"{path} is read by this command, so it cannot be replaced. Choose another name."
             )

@@ -1,113 +1,85 @@
-"""The table of predictions."""
+"""A stored model's answers for new data, and their scores where the data have labels."""
 
-import re
-import sys
-from collections.abc import Callable
 from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_regressor
+from tqdm import tqdm
 
-from keras_incnn.cli.answering import answer_and_score
 from keras_incnn.cli.console import Console, indented
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input
-from keras_incnn.cli.scores import as_values, coverage
-from keras_incnn.data.atomic import atomic_write
-from keras_incnn.data.readers.numbers import is_number
-from keras_incnn.evaluation.answers import Answers
+from keras_incnn.cli.scores import as_values, brief, coverage
+from keras_incnn.cli.tables import Headings, records, write_csv
+from keras_incnn.data.readers.account import listing, quote
+from keras_incnn.data.windows import Windows, take
+from keras_incnn.evaluation.answers import Answers, answer, join
 from keras_incnn.evaluation.figures import Scoring
-from keras_incnn.results.base import printable
+from keras_incnn.evaluation.standing import Samples
+from keras_incnn.evaluation.testing import doubts, score_answers
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_WINDOWS_A_STEP = 10_000
 
-Described = tuple[pd.DataFrame, Callable[[], list[dict[Any, Any]]], dict[str, Any]]
-"""The answers as a table, their rows for JSON, and what else JSON says of them."""
+
+class Answered(NamedTuple):
+    answers: Answers
+    values: dict[str, Any]  # The scores, for scripts.
+    doubtful: bool  # Whether the model is not shown to beat chance.
+    intervals: np.ndarray | None
+    unfamiliar: np.ndarray | None  # A model of format 1 cannot tell.
+
+
+def answer_and_score(estimator: Any, windows: Windows, console: Console) -> Answered:
+    """Says what there is to doubt first, then the scores, and what could not be scored."""
+    starts, target = range(0, len(windows), _WINDOWS_A_STEP), estimator.target_
+    steps = tqdm(starts, "Predicting", unit="block", disable=len(starts) == 1)
+    answers = join([answer(estimator, target, take(windows, slice(i, i + starts.step))) for i in steps])
+    checked = score_answers(estimator, Samples.of(windows), answers, None)
+    (doubtful, note), (intervals, lines, values) = doubts(estimator, checked), coverage(estimator, windows)
+    console.remark(*filter(None, [note]), *([] if checked is None else brief(checked)), *lines)
+    if checked is None and (empty := np.isnan(answers.predicted).sum()):
+        console.remark(f"Windows without an answer, since they hold no value: {empty:,}")
+    if windows.y is not None:
+        new = windows.y[np.isnan(Scoring.of(target).read(windows.y)) & pd.notna(windows.y)]
+        if len(new):
+            console.remark(f"Labels that the model does not know: {listing([*map(quote, pd.unique(new))])}")
+    marks = estimator.unfamiliar(windows) if estimator.knows_sensors else None
+    if marks is not None and (counts := marks.sum(axis=0)).any():
+        names, order = estimator.variable_names_, np.argsort(-counts, kind="stable")
+        ranked = listing([f"{quote(names[i])} in {counts[i]:,}" for i in order if counts[i]])
+        advice = "Check the sensors and their units."
+        console.remark(f"Unlike anything in training: {ranked} of {len(windows):,} windows. {advice}")
+    return Answered(answers, as_values(checked) | values, doubtful, intervals, marks)
 
 
 def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> None:
-    console = Console(as_json)
+    console, windows, recordings = Console(as_json), data.windows, data.recordings
     console.remark(*indented(data.account))
-    answers, checked, _ = answer_and_score(estimator, data.windows, console)
-    describe = _numbers if is_regressor(estimator) else _classes
-    table, rows, found = describe(estimator, data, answers, console)
-    unfamiliar = _unfamiliar(estimator, data)
-    if unfamiliar is not None:
-        place = sum(not name.startswith("probability_") for name in table.columns)
-        table.insert(place, "unfamiliar", [", ".join(names) for names in unfamiliar])
-    if out or not as_json:
-        write_csv(table, out)
-    if out:
-        console.remark(f"Wrote {len(table):,} predictions to {out}")
-    if as_json:
-        predictions = rows()
-        for row, names in zip(predictions, unfamiliar or (), strict=False):
-            row["unfamiliar"] = names
-        console.finish({"read": data.account} | found | as_values(checked) | {"predictions": predictions})
-
-
-def _unfamiliar(estimator: Any, data: Input) -> list[tuple[str, ...]] | None:
-    """The names of each window's unfamiliar variables. A model of format 1 cannot tell."""
-    if not estimator.knows_sensors:
-        return None
-    marks, names = estimator.unfamiliar(data.windows), estimator.variable_names_
-    patterns, codes = np.unique(marks, axis=0, return_inverse=True)
-    named = [tuple(compress(names, pattern)) for pattern in patterns]
-    return [named[code] for code in codes]
-
-
-def _classes(estimator: Any, data: Input, answers: Answers, console: Console) -> Described:
-    labels = pd.Series(Scoring.of(estimator.target_).decoded(answers.predicted), dtype=object)
-    table = _placed(data, {"label": labels}, "given_label")
-    shares = pd.DataFrame(answers.outputs, columns=[f"probability_{name}" for name in estimator.classes_])
-
-    def rows() -> list[dict[Any, Any]]:
-        return [
-            row | {"probabilities": None if row["label"] is None else p}
-            for row, p in zip(table.to_dict("records"), shares.to_numpy().tolist(), strict=True)
-        ]
-
-    return pd.concat([table, shares.astype(np.float32)], axis=1), rows, {"classes": estimator.classes_}
-
-
-def _numbers(estimator: Any, data: Input, answers: Answers, console: Console) -> Described:
-    intervals, lines, found = coverage(estimator, data.windows)
-    console.remark(*lines)
-    columns = np.c_[answers.predicted, intervals].astype(np.float32).T
-    table = _placed(data, dict(zip(("prediction", "low", "high"), columns, strict=True)), "given_target")
-    return table, lambda: table.astype(object).where(table.notna(), None).to_dict("records"), found
-
-
-def _placed(data: Input, answer: dict[str, Any], given: str) -> pd.DataFrame:
-    windows, recordings = data.windows, data.recordings
-    columns = {
-        "recording": windows.groups,
-        "start": windows.starts,
-        "time": recordings and recordings.start_times(windows),
-        **answer,
-        given: None if windows.y is None else pd.Series(windows.y, dtype=object),
-        "end": windows.ends,
-        "end_time": recordings and recordings.end_times(windows),
-    }
-    return pd.DataFrame({name: values for name, values in columns.items() if values is not None})
-
-
-def write_csv(table: pd.DataFrame, out: Path | None) -> None:
-    for name in {"recording", "label", "given_label", "unfamiliar", "terms", "why"} & set(table.columns):
-        codes, values = pd.factorize(table[name])
-        table[name] = np.array([*map(as_text, values), ""], object)[codes]
-    table = table.rename(columns=as_text)
-    if out is None:
-        table.to_csv(sys.stdout, index=False, lineterminator="\n")
+    answers, values, _, intervals, marks = answer_and_score(estimator, windows, console)
+    headings = Headings.of(classes := getattr(estimator, "classes_", None))
+    columns: dict[str, Any] = {"recording": windows.groups, "start": windows.starts}
+    columns["time"] = recordings and recordings.start_times(windows)
+    if intervals is None:
+        columns["label"] = pd.Series(Scoring.of(estimator.target_).decoded(answers.predicted), dtype=object)
     else:
-        with writing(out), atomic_write(out) as draft:
-            table.to_csv(draft, index=False)
-
-
-def as_text(value: Any) -> str:
-    """`value` such that neither a spreadsheet nor a terminal acts on it."""
-    text = _CONTROL.sub(lambda match: printable(match[0]), str(value))
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not is_number(text) else text
+        numbers = np.c_[answers.predicted, intervals].astype(np.float32).T
+        columns |= dict(zip(("prediction", "low", "high"), numbers, strict=True))
+    columns[headings.given] = None if windows.y is None else pd.Series(windows.y, dtype=object)
+    columns |= {"end": windows.ends, "end_time": recordings and recordings.end_times(windows)}
+    table = pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
+    as_lists, as_cells = {}, {}
+    if marks is not None:
+        patterns, codes = np.unique(marks, axis=0, return_inverse=True)
+        named = pd.Series([tuple(compress(estimator.variable_names_, pattern)) for pattern in patterns])
+        as_lists["unfamiliar"], as_cells["unfamiliar"] = named.array[codes], named.map(", ".join).array[codes]
+    if shares := headings.probabilities:
+        as_cells |= dict(zip(shares, np.asarray(answers.outputs, np.float32).T, strict=True))
+    write_csv(pd.concat([table, pd.DataFrame(as_cells)], axis=1), "predictions", out, console)
+    if as_json:
+        if shares:
+            as_lists["probabilities"] = pd.Series([*np.asarray(answers.outputs)]).where(
+                table["label"].notna()
+            )
+        rows = records(table.assign(**as_lists))
+        console.finish({"read": data.account, "classes": classes, **values, "predictions": rows})

@@ -8,11 +8,12 @@ from typing import Any, cast
 import click
 
 from keras_incnn import zoo
-from keras_incnn.cli.alarms import Alarming, for_a_file
+from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.console import Console, indented, start_tensorflow
 from keras_incnn.cli.models import habit_of
 from keras_incnn.cli.options import STANDARD_INPUT
 from keras_incnn.cli.samples import Habit, Source
+from keras_incnn.cli.tables import records, terms_as_text, write_csv
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.sources import read_stream
 
@@ -26,9 +27,7 @@ def watch(
         raise click.UsageError("Every row is answered here, so --step does not apply.")
     habit = habit_of(model, source)
     if habit.reading.get("whole"):
-        raise ValueError(
-            "The model takes a whole recording as a sample. To watch a log, fit one with --window."
-        )
+        raise ValueError("The model takes a whole recording as a sample. To watch a log, fit with --window.")
     roles = habit.roles(source)
     if source.data == STANDARD_INPUT and (roles.tag or roles.every):
         raise ValueError(
@@ -47,14 +46,8 @@ def watch(
     if recordings is None:
         from keras_incnn.cli.streaming import stream
 
-        stream(
-            estimator,
-            habit,
-            read_stream(cast("BufferedIOBase", sys.stdin.buffer), roles),
-            events,
-            out,
-            as_json,
-        )
+        deliveries = read_stream(cast("BufferedIOBase", sys.stdin.buffer), roles)
+        stream(estimator, habit, deliveries, events, out, as_json)
     else:
         _write_events(estimator, habit, recordings, out, as_json)
 
@@ -62,22 +55,14 @@ def watch(
 def _write_events(
     estimator: Any, habit: Habit, recordings: Recordings, out: Path | None, as_json: bool
 ) -> None:
-    from keras_incnn.cli.predicting import write_csv
     from keras_incnn.evaluation.testing import doubts
 
     console, account = Console(as_json), [*recordings.describe(), *habit.warnings(recordings.interval)]
     console.remark(*indented(account), *filter(None, [doubts(estimator, None)[1]]))
     line = estimator.scan(recordings)
     console.remark(line.title())
-    if out or not as_json:
-        write_csv(for_a_file(line.events), out)
-    if out:
-        console.remark(f"Wrote {len(line.events):,} events to {out}")
+    write_csv(line.events.assign(terms=line.events["terms"].map(terms_as_text)), "events", out, console)
     tables = {"events": line.events, "true_events": line.true_events}
-    found = {name: None if table is None else _records(table) for name, table in tables.items() if as_json}
+    found = {name: None if table is None else records(table) for name, table in tables.items() if as_json}
     counts = {"rows": len(line.outputs), "answered": line.answered.sum()}
     console.finish({"read": account, **counts, "event_scores": line.scores and dict(line.scores), **found})
-
-
-def _records(table: Any) -> list[dict[str, Any]]:
-    return table.astype(object).where(table.notna(), None).to_dict("records")

@@ -9,6 +9,9 @@ import numpy as np
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.data.readers.account import quote
 from keras_incnn.evaluation.answers import intervals_of
+from keras_incnn.events.behind import Behind
+from keras_incnn.events.scan import scan
+from keras_incnn.report.numbers import covered
 from keras_incnn.results.evaluation import Evaluation, figure
 from keras_incnn.results.event_words import describe_scores
 from keras_incnn.targets import COVERAGE
@@ -16,7 +19,7 @@ from keras_incnn.targets import COVERAGE
 _SHOWN_CLASSES, _WIDEST_CONFUSION = 30, 8
 
 
-def show_scores(checked: Evaluation, console: Console) -> None:
+def show_scores(checked: Evaluation, console: Console, is_weighted: bool) -> None:
     """The leading figure, then the others beside the baselines', then each class."""
     rows = [["", "model", "95% interval", *checked.baselines]]
     for name, value in checked.scores.items():
@@ -25,6 +28,9 @@ def show_scores(checked: Evaluation, console: Console) -> None:
     lines = [headline(checked), *_remarks(checked), "", *_aligned(rows)]
     if checked.confusion is not None:
         lines += ["", *_classes(checked)]
+        missed = checked.by_class.query("recall < 0.5 and samples < samples.mean() / 2").index
+        for name in () if is_weighted else missed[:1]:
+            lines.append(f"The rare class {quote(name)} is mostly missed. Try --class-weight balanced.")
     if checked.event_scores is not None:
         lines += ["", describe_scores(checked.event_scores)]
     console.say("", *(line.rstrip() for line in indented(lines)))
@@ -44,24 +50,30 @@ def headline(checked: Evaluation) -> str:
     )
 
 
-def coverage(regressor: Any, windows: Any) -> tuple[np.ndarray, list[str], dict[str, Any]]:
-    """The windows' intervals, and how they fare against any true values: as lines, and for scripts."""
-    low, high = (intervals := intervals_of(regressor, windows)).T
-    truth = np.full(len(low), np.nan) if windows.y is None else np.asarray(windows.y, float)
-    if not (scored := ~np.isnan(truth - low)).any():
-        return intervals, [], {"coverage": None}
-    share, width = ((low <= truth) & (truth <= high))[scored].mean(), (high - low)[scored].mean()
-    line = f"The {COVERAGE:.0%} intervals hold {share:.1%} of the true values. Mean width: {figure(width)}"
-    return intervals, [line], {"coverage": share}
+def coverage(estimator: Any, windows: Any) -> tuple[np.ndarray | None, list[str], dict[str, Any]]:
+    """A regressor's intervals, and how they fare against any true values: as lines, and for scripts."""
+    if not hasattr(estimator, "predict_interval"):
+        return None, [], {}
+    share, width = covered(intervals := intervals_of(estimator, windows), np.asarray(windows.y, float))
+    line = (
+        f"The {COVERAGE:.0%} intervals hold {share or 0:.1%} of the true values. Mean width: {figure(width)}"
+    )
+    return intervals, [] if share is None else [line], {"coverage": share}
 
 
-def advise_weights(checked: Evaluation, console: Console) -> None:
-    """Name the option that helps, where a rare class is mostly missed."""
-    if len(table := checked.by_class):
-        missed = table.query("recall < 0.5 and samples < samples.mean() / 2")
-        if len(missed):
-            name = quote(missed.index[0])
-            console.say(f"  The rare class {name} is mostly missed. Try --class-weight balanced.")
+def show_events(estimator: Any, windows: Any, console: Console) -> dict[str, Any] | None:
+    """The event scores on the rows of `windows`, if they are of logs within which the class changes."""
+    behind, model = Behind.of(windows, windows.y), estimator.watched()
+    if (rule := model.rule) is None or not behind.label_changes or behind.log.labels is None:
+        return None
+    scores = scan(model, behind.log).scores or {}
+    at = f"at a threshold of {rule.threshold:g}{'' if estimator.alarms_['rehearsal'] else ', not tuned'}"
+    words = f"Segments change {at}"
+    if rule.normal is not None:
+        normal = f"class {model.classes[rule.normal]} is normal (see --threshold, --normal, --segments)"
+        words = f"Alarms open {at}, and {normal}"
+    console.say("", *indented([describe_scores(scores), words]))
+    return dict(scores)
 
 
 def as_values(checked: Evaluation | None) -> dict[str, Any]:
@@ -77,7 +89,7 @@ def as_values(checked: Evaluation | None) -> dict[str, Any]:
 
 def _remarks(checked: Evaluation) -> list[str]:
     verdict = f"Better than chance, p = {checked.p_value:.1g}." if checked.better_than_chance else ""
-    return [*filter(None, [verdict, checked.caution]), *checked.omissions()]
+    return [*filter(None, [verdict, checked.reservation, checked.caution]), *checked.omissions()]
 
 
 def _classes(checked: Evaluation) -> list[str]:

@@ -15,10 +15,9 @@ import pandas as pd
 
 from keras_incnn.cli.console import Console, plain
 from keras_incnn.cli.outputs import writing
-from keras_incnn.cli.predicting import as_text
 from keras_incnn.cli.samples import Habit
+from keras_incnn.cli.tables import Headings, as_text, terms_as_text
 from keras_incnn.data.readers.recordings import Recordings
-from keras_incnn.data.terms import term_label
 from keras_incnn.evaluation.testing import doubts
 from keras_incnn.events.event import COLUMNS, Event
 from keras_incnn.events.logs import as_log
@@ -48,11 +47,14 @@ def stream(
     model, console = estimator.watched(), Console(as_json)
     console.remark(*filter(None, [doubts(estimator, None)[1]]))
     recordings: dict[Any, _Recording] = {}
-    with _writer(out, as_json, COLUMNS if events else _columns(model)) as write:
+    headings, alarm = Headings.of(model.classes), ["alarm"] * (model.rule is not None)
+    place = ["recording", "start", "time", headings.answer, headings.given, "end", "end_time"]
+    columns = COLUMNS if events else [*place, *alarm, "unfamiliar", "missing", *headings.probabilities]
+    with _writer(out, as_json, columns) as write:
 
         def report(ended: list[Event]) -> None:
             for event in ended if events else ():
-                terms = event.terms if as_json else "; ".join(map(term_label, event.terms))
+                terms = event.terms if as_json else terms_as_text(event.terms)
                 write({name: getattr(event, name) for name in COLUMNS} | {"terms": terms})
 
         try:
@@ -66,43 +68,27 @@ def stream(
                 if events:
                     console.remark(*map(_announcement, answer.opened))
                 else:
-                    write(
-                        _row(model, answer, live.times[0], as_json)
-                        | {"recording": name, _given(model): given}
-                    )
+                    row = _row(answer, live.times, headings, as_json)
+                    write(row | {"recording": name, headings.given: given})
         finally:  # Also after Ctrl-C or a row that cannot be read.
             report([event for live in recordings.values() for event in live.monitor.ongoing])
 
 
-def _columns(model: Model) -> list[str]:
-    """Those that a file's windows get, with `alarm` and `missing`."""
-    answer, alarm = (["prediction"], []) if model.classes is None else (["label"], ["alarm"])
-    place = ["recording", "start", "time", *answer, _given(model), "end", "end_time"]
-    return [*place, *alarm, "unfamiliar", "missing", *_probabilities(model)]
-
-
-def _given(model: Model) -> str:
-    return "given_target" if model.classes is None else "given_label"
-
-
-def _probabilities(model: Model) -> list[str]:
-    return [] if model.classes is None else [f"probability_{name}" for name in model.classes]
-
-
-def _row(model: Model, answer: Answer, first_time: Any, as_json: bool) -> dict[str, Any]:
+def _row(answer: Answer, times: deque[Any], headings: Headings, as_json: bool) -> dict[str, Any]:
+    """The columns that a file's windows get, with `alarm` and `missing`."""
     row: dict[str, Any] = {"start": None, "time": None, "end": answer.row, "end_time": answer.time}
     if answer.label is not None or answer.prediction is not None:
-        row |= {"start": answer.row - model.window + 1, "time": first_time}
-    if model.classes is None:
+        row |= {"start": answer.row - len(times) + 1, "time": times[0]}
+    if not headings.probabilities:
         row["prediction"] = answer.prediction and np.float32(answer.prediction)
     else:
-        row |= {"label": answer.label, "alarm": answer.alarm}
-        shares = () if answer.probabilities is None else answer.probabilities
-        row |= (
-            {"probabilities": answer.probabilities}
-            if as_json
-            else dict(zip(_probabilities(model), shares, strict=False))
+        shares = (
+            {}
+            if answer.probabilities is None
+            else zip(headings.probabilities, answer.probabilities, strict=True)
         )
+        row |= {"label": answer.label, "alarm": answer.alarm}
+        row |= {"probabilities": answer.probabilities} if as_json else dict(shares)
     names = {"unfamiliar": answer.unfamiliar, "missing": answer.missing}
     return row | (names if as_json else {key: ", ".join(each) for key, each in names.items()})
 
@@ -142,9 +128,7 @@ def _writer(
             if as_json:
                 print(json.dumps(row, default=plain), file=file)
             else:
-                table.writerow(
-                    [as_text(cell) if isinstance(cell, str) else cell for cell in map(row.get, columns)]
-                )
+                table.writerow(as_text(c) if isinstance(c, str) else c for c in map(row.get, columns))
             file.flush()
 
         if not as_json:

@@ -32,10 +32,10 @@ class Recipe:
             raise ValueError(f"{flags[0]} is for classes, and the target is a number. Leave it out.")
         if recipe.conditions and recipe.kind == "mtex":
             raise ValueError("--conditions needs the default model. Leave out --model mtex.")
+        start_tensorflow()  # All has been checked, and no other import may start it aloud.
         return recipe
 
     def estimator(self, **more: Any) -> Any:
-        start_tensorflow()
         more |= {"conditions": list(self.conditions)} if self.conditions else {}
         if self.is_numeric:
             return ki.InCNNRegressor(random_state=self.seed, **more)

@@ -30,7 +30,7 @@ def fit_lasts(clf: Estimator, background: Series, seed: int) -> Any:
     """A fitted `LASTS`, or None if the background is a single sample."""
     if len(background) < 2:
         return None
-    return explainers.LASTS(clf, random_state=seed).fit(background, clf.variable_names_)
+    return explainers.LASTS(clf, random_state=seed).fit(background)
 
 
 def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:

@@ -67,14 +67,14 @@ class NumberCases(Cases):
 
     def facts(self, clf: Any) -> dict[str, Any]:
         low, middle, high = np.nanquantile(self.predicted, [0, 0.5, 1])
-        widths = np.diff(self.intervals, axis=1)
+        share, width = covered(self.intervals, self.truth)
         return {
             "classes": [],
             "numbers": {
                 "name": clf.reading_.get("target"),
                 "coverage": COVERAGE,
-                "covered": 1 - self.wrong[self.scored].mean() if self.scored.any() else None,
-                "width": np.nanmean(widths),
+                "covered": share,
+                "width": width,
                 "range": (low, middle, high),
                 "unanswered": int(np.isnan(self.predicted).sum()),
             },
@@ -112,6 +112,13 @@ class NumberCases(Cases):
         return {"index": index.tolist()} | dict(
             zip(("value", "low", "high", "given"), exact(columns), strict=True)
         )
+
+
+def covered(intervals: np.ndarray, truth: np.ndarray) -> tuple[float | None, float]:
+    """The share of the known `truth` that lies within its `intervals`, and their mean width."""
+    low, high = intervals.T
+    inside = ((low <= truth) & (truth <= high))[~np.isnan(truth - low)]
+    return inside.mean() if len(inside) else None, np.nanmean(high - low)
 
 
 def _thinned(index: np.ndarray, count: int) -> np.ndarray:

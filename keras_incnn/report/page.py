@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from importlib.metadata import version
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.recordings import Recordings
+from keras_incnn.data.validation import check_count
 from keras_incnn.estimators.fitted import FittedEstimator
 from keras_incnn.evaluation.standing import Samples
 from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
@@ -119,8 +119,7 @@ def _check(path: Path, clf: Any, counterfactuals: int) -> None:
             f"`clf` must be a fitted InCNNClassifier, InCNNRegressor or MTEXClassifier. Received: {clf!r}"
         )
     check_is_fitted(clf)
-    if not isinstance(counterfactuals, Integral) or counterfactuals < 0:
-        raise ValueError(f"`counterfactuals` must be a whole number from 0. Received: {counterfactuals!r}")
+    check_count("counterfactuals", counterfactuals, 0)
 
 
 def _default_lasts(clf: Any, background: Any, at_hand: Samples | Cases, seed: int) -> Any:
@@ -142,11 +141,10 @@ def _facts(
         "has_probabilities": cases.probabilities is not None,
         "steps": clf.input_shape_[0],
         "variables": clf.variable_names_,
+        "conditions": reliance.conditions_of(clf),
         "samples": len(cases.X),
         "checked": checked,
-        "matrix": None
-        if checked is None or checked.confusion is None
-        else accuracy.most_confused(checked.confusion),
+        "matrix": checked and checked.confusion is not None and accuracy.most_confused(checked.confusion),
         "importances": importances,
         "pairs": reliance.pair_matrix(importances, interactions),
         "interactions": interactions,
@@ -161,6 +159,7 @@ def _for_script(clf: Any, cases: Cases, entries: list[samples.Entry]) -> dict[st
     return cases.for_script(clf) | {
         "variables": [printable(name) for name in clf.variable_names_],
         "additive": is_additive(clf),
+        "conditions": [*map(clf.variable_names_.index, reliance.conditions_of(clf))],
         "importances": [reliance.bars(reliance.shares_of(clf, name)) for name in scopes],
         "first": entries[0]["index"],
         "samples": sorted(entries, key=lambda entry: entry["index"]),

@@ -34,6 +34,16 @@ def shares_of(clf: Any, target: Any = None) -> Importances:
     )
 
 
+def conditions_of(estimator: Any) -> list[str]:
+    """The variables against which the others are measured."""
+    return [estimator.variable_names_[i] for i in getattr(estimator.model_, "conditions", ())]
+
+
+def as_measured(estimator: Any, X: np.ndarray) -> np.ndarray:
+    """Samples with each sensor less what its conditions lead one to expect, since those swamp the rest."""
+    return estimator.model_.design.readings(X).astype(np.float32) if conditions_of(estimator) else X
+
+
 def bars(importances: Importances) -> dict[str, Any]:
     """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
     terms = list(importances.scores)
@@ -52,12 +62,14 @@ def bars(importances: Importances) -> dict[str, Any]:
 
 
 def pair_matrix(importances: Importances, interactions: Interactions | None) -> list[list[PairCell]]:
-    """The lower triangle, ending in the diagonal, for the variables that matter most.
+    """The lower triangle and the diagonal, for the variables that matter most. Empty without pairs.
 
     Those of a significant pair come first in that choice, whether or not the model uses it.
     """
     names, shares = importances.variable_names, importances.matrix()
     pairs = [term for term in interactions.significant if len(term) == 2] if interactions else []
+    if not pairs and not (importances.pairs and importances.method == "purified"):
+        return []
     ranked = [name for pair in pairs for name in pair]
     ranked += [names[i] for i in np.argsort(-np.nansum(shares, axis=1), kind="stable")]
     shown = sorted(map(names.index, list(dict.fromkeys(ranked))[:_MOST_VARIABLES]))

@@ -11,6 +11,7 @@ from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.explainers.swapping import shapley_effects
 from keras_incnn.report.cases import Cases
+from keras_incnn.report.reliance import as_measured
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.results.base import printable
 from keras_incnn.results.clock import Clock
@@ -58,7 +59,8 @@ def _exactly(clf: Estimator, X: np.ndarray, labels: np.ndarray | None) -> Iterat
     for start in range(0, len(X), _BATCH):
         batch = slice(start, start + _BATCH)
         parts = explainer.explain(X[batch], None if labels is None else labels[batch])
-        arrays = X[batch], parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
+        series = as_measured(clf, X[batch])
+        arrays = series, parts.variable_map, parts.time_map, parts.by_term, parts.baseline, parts.logit
         for i, (x, variable_map, time_map, by_term, baseline, logit) in enumerate(zip(*arrays, strict=True)):
             totals = {"baseline": exact(baseline), "score": exact(logit), "why": printable(parts.sentence(i))}
             yield _maps(x, variable_map, time_map) | {"parts": _parts(terms, by_term) | totals}

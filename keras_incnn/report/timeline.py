@@ -1,5 +1,6 @@
 """The timeline with which the report of a log opens. Its size does not grow with the rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from keras_incnn.events.behind import Behind
 from keras_incnn.events.event import GAP
 from keras_incnn.events.scan import scan
 from keras_incnn.report.cases import Cases
+from keras_incnn.report.reliance import as_measured
 from keras_incnn.report.rounding import exact, rounded
 from keras_incnn.results.base import printable
 from keras_incnn.results.clock import Clock
@@ -50,7 +52,10 @@ class Story:
         behind = Behind.of(X, cases.labels if has_labels else None)
         if has_labels and not behind.label_changes and len(set(cases.labels)) > 1:
             return None  # Each recording is one class.
-        return cls(scan(estimator.watched(), behind.log, estimator.relied_on()), behind, cases)
+        line = scan(estimator.watched(), behind.log, estimator.relied_on())
+        return cls(
+            replace(line, readings=as_measured(estimator, line.readings[:, None])[:, 0]), behind, cases
+        )
 
     def with_samples(self, chosen: np.ndarray) -> np.ndarray:
         """`chosen`, with the samples of the events in place of its last ones."""

@@ -115,10 +115,11 @@ class Wording:
         """It names no trait."""
         names, s, its = " and ".join(term), "s" * (len(term) == 1), "its" if len(term) == 1 else "their"
         verb = f"raise{s}" if self.classes is None else f"speak{s} for"
-        span = "{} to {} {}s into the window".format(*map(amount, raising.where), self.clock[1])
-        place = f"above all from {span}"
+        ends = [*dict.fromkeys(f"{end:,.4g}" if end < 1000 else amount(end) for end in raising.where)]
+        span = f"{'from' if ends[1:] else 'at'} {' to '.join(ends)} {self.clock[1]}s into the window"
+        place = f"above all {span}"
         if raising.aligned:
-            place = f"a short pattern that comes anywhere from {span}"
+            place = f"a short pattern that comes {'anywhere ' * len(ends[1:])}{span}"
         return (
             f"{names} {verb} {self.outcome(output)} by {its} shape{self._for_conditions(term)}, {place}; "
             f"named traits explain only {fidelity:.0%} of it."

@@ -93,6 +93,15 @@ class Evaluation(Result):
         return next(iter(self.scores))
 
     @property
+    def reservation(self) -> str:
+        """What to add if the model beats chance, and the leading figure's interval does not show it."""
+        rival, scores = next(iter(self.baselines.items()))
+        if not self.better_than_chance or self.intervals[self.headline][0] > scores[self.headline]:
+            return ""
+        doubt = f"its {self.name(self.headline)} may be no higher than that of the {rival}"
+        return f"Its outputs rise and fall with the truth, though {doubt}."
+
+    @property
     def by_class(self) -> pd.DataFrame:
         """A row a class: its `samples`, `precision` and `recall`, each with `_low` and `_high`."""
         if self.confusion is None:
@@ -126,7 +135,9 @@ class Evaluation(Result):
         scope = f"Scored on {self.scored_on}, {self.samples:,} samples, with 95% intervals."
         events = f"{describe_scores(self.event_scores)}." if self.event_scores else ""
         omitted = [f"{line}." for line in self.omissions()]
-        return " ".join(filter(None, [verdict, self.note, scope, self.caution, *omitted, events]))
+        return " ".join(
+            filter(None, [verdict, self.reservation, self.note, scope, self.caution, *omitted, events])
+        )
 
     def to_frame(self) -> pd.DataFrame:
         """A row a figure: its `score`, `value`, `low` and `high`, and a column for each of the baselines."""

@@ -124,7 +124,7 @@ class Importances(Result):
         if rest := list(self.scores.values())[top:]:
             ax.set_xlabel(f"Share ({len(rest)} more terms hold {sum(rest):.2f})")
         ax.spines[["top", "right"]].set_visible(False)
-        ax.legend(loc="best", frameon=False)
+        ax.legend(loc="lower right", frameon=False)
         ax.set_title(self._heading(), fontsize="medium")
         return ax
 

@@ -53,6 +53,7 @@ def test_conditions_are_taken_by_name(run, plant):
 
 
 def test_windows_without_any_value_keep_their_rows_and_are_counted(run, model, plant):
+    plant = plant.copy()
     plant.loc[100:139, list(ki.load(model).variable_names_)] = np.nan
     plant.to_csv("new.csv")
     found = run(f"predict {model} new.csv --json").json

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import keras_incnn as ki
-from keras_incnn.cli import answering, findings
+from keras_incnn.cli import findings, predicting
 from keras_incnn.cli.console import Console
 from tests.hand_set import HandSet, linear_network, noise
 
@@ -60,7 +60,7 @@ def test_predict_keeps_windows_whose_label_changes_and_scores_them(run, model, p
 def test_predict_in_blocks_gives_the_same_rows(run, model, plant, monkeypatch):
     plant.to_csv("log.csv")
     whole = pd.read_csv(io.StringIO(run(f"predict {model} log.csv").out))
-    monkeypatch.setattr(answering, "_WINDOWS_A_STEP", 50)
+    monkeypatch.setattr(predicting, "_WINDOWS_A_STEP", 50)
     outcome = run(f"predict {model} log.csv")
     assert "Predicting: 100%" in outcome.err
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(outcome.out)), whole, atol=1e-5)

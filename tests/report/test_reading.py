@@ -11,6 +11,7 @@ import pytest
 
 import keras_incnn as ki
 from keras_incnn.report import samples
+from keras_incnn.results import Interactions
 from tests.hand_set import HandSet, linear_network, noise
 from tests.report import browser
 
@@ -45,6 +46,9 @@ def plant(tmp_path_factory):
             times=clock.array.reshape(66, 6),
             notes=["Read plant.csv", f"Variables (52): {', '.join(names)}", f"Classes: {', '.join(classes)}"],
             warnings=[WARNING],
+            interactions=Interactions(
+                {(*names[:2],): 0.3}, {(*names[:2],): 0.001}, 0.05, (*names,), 1326, 66
+            ),
             counterfactuals=0,
         )
     return SimpleNamespace(path=path, clf=clf, clock=clock)
@@ -122,7 +126,7 @@ def test_shares_are_rounded_once_and_only_marks_that_occur_are_explained(reader,
     _, *rows, _ = reader.open(plant.path).numbers("importances")
     shares = list(plant.clf.importances().scores.values())[:12]
     assert [row[1] for row in rows] == [f"{share:.1%}" for share in shares]
-    assert not re.search(r"\bstars?\b|striped|pale bar", reader.find("main").text)
+    assert not re.search(r"striped|pale bar", reader.find("main").text)
 
 
 def test_paper_has_the_warning_and_no_stranded_heading(reader, plant, require):

@@ -82,9 +82,10 @@ function showMaps(sample) {
   const [names, time] = [namesOf(variables), stepsOf(sample)];
   const strips = names.map((name, row) => ({
     name,
+    after: measured(variables[row]),
     lines: [{ values: series[row] }],
     heat: variableMap[row],
-    hover: (step) => [name, `${time.long(step)}: ${reading(series[row][step])}`, `${measure} ${written(variableMap[row][step])}`],
+    hover: (step) => [name + measured(variables[row]), `${time.long(step)}: ${reading(series[row][step])}`, `${measure} ${written(variableMap[row][step])}`],
   }));
   byId("empty-map").hidden = report.additive || largestSize(variableMap.flat()) > 0;
   drawStrips(byId("maps"), strips, {
@@ -97,7 +98,7 @@ function showMaps(sample) {
       hover: (step) => [time.long(step), `${measure} ${written(timeMap[step])}`],
     },
   });
-  offerNumbers(byId("maps"), [time.heading, "Time map", ...names.flatMap((name) => [shortName(name), `its ${measure}`])], () =>
+  offerNumbers(byId("maps"), [time.heading, "Time map", ...names.flatMap((name, row) => [shortName(name) + measured(variables[row]), `its ${measure}`])], () =>
     timeMap.map((total, step) => [
       time.short(step),
       written(total),

@@ -10,8 +10,8 @@ const SCALES = {
 const REMARK_HEIGHT = 17;
 
 /**
- * `strips` are `{title, name, remark, lines, band, heat, hover}`, from the top. The variable's `name` follows the
- * `title`, and the `remark` has a line of its own. `lines` are `{values, start, ...style}` on one scale, with null
+ * `strips` are `{title, name, after, remark, lines, band, heat, hover}`, from the top. The variable's `name` stands between
+ * `title` and `after`, and the `remark` has a line of its own. `lines` are `{values, start, ...style}` on one scale, with null
  * for a gap, and `band` is `{low, high, start}`, with null for an open side. `heat` colours each step, and `hover`
  * gives the lines of a step's tooltip.
  * `time` comes from `stepsOf`, `scale` names the colours, and `key` titles their bar.
@@ -79,9 +79,9 @@ function timeAxis({ title, ticks }, steps, pixels) {
   };
 }
 
-function stripTitle({ title = "", name = "", remark }, top, room) {
+function stripTitle({ title = "", name = "", after = "", remark }, top, room) {
   const place = { x: 0, xanchor: "left", y: top - 2, yanchor: "bottom" };
-  const heading = note(title + fittedName(name, room - widthOf(title)), { ...place, yshift: remark ? REMARK_HEIGHT : 0 });
+  const heading = note(title + fittedName(name, room - widthOf(title + after)) + after, { ...place, yshift: remark ? REMARK_HEIGHT : 0 });
   return remark ? [heading, note(remark, { ...place, font: { size: 12, color: COLOURS.muted } })] : [heading];
 }
 

@@ -9,6 +9,8 @@ const shorter = new Map(report.shorter);
 const formsOf = (name) => [...(shorter.get(name) ?? []), name];
 const shortName = (name) => formsOf(name).slice(0, 2).at(-1);
 const namesOf = (variables) => variables.map((variable) => report.variables[variable]);
+/** What follows the name of a variable whose curve is measured against the conditions. */
+const measured = (variable) => (report.conditions.length && !report.conditions.includes(variable) ? " for its conditions" : "");
 const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 const range = (count, start = 0) => Array.from({ length: count }, (_, i) => start + i);
 const largestSize = (values) => values.reduce((most, value) => Math.max(most, Math.abs(value)), 0);

@@ -26,7 +26,8 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
     const strips = [signal, ...namesOf(variables)].map((name, row) => {
       // A regressor's true values come last, and share the first strip.
       const curves = [view.curves[row], ...(row ? [] : view.curves.slice(variables.length + 1))];
-      return { name, ...placeCurves(curves, from, to, top(row), !row && isProbability) };
+      const after = row ? measured(variables[row - 1]) : curves[1] ? " (true values in amber)" : "";
+      return { name, after, ...placeCurves(curves, from, to, top(row), !row && isProbability) };
     });
     const bottom = top(strips.length) - 24;
     const ticks = [...lanes.map((lane) => ({ y: laneY(lane), text: lane })), ...strips.flatMap((strip) => strip.ticks)];
@@ -72,7 +73,7 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
       shapes: [...edges.map(rule), ...(chosen ? [shade(chosen)] : [])],
       annotations: [
         { ...note("", { x: 0, xanchor: "left", y: 12 }), text: legend || " " },
-        ...strips.flatMap(({ name, remark }, row) => stripTitle({ name: name + remark }, top(row), width - left)),
+        ...strips.flatMap((strip, row) => stripTitle(strip, top(row), width - left)),
       ],
     };
     return { traces: [...marks, crosses, ...strips.flatMap((strip) => strip.traces)], layout };
@@ -140,7 +141,7 @@ function placeCurves(curves, from, to, top, isProbability) {
   }));
   const ends = seen.length || isProbability ? [...new Set([low, high])] : [];
   const ticks = ends.map((value) => ({ y: place(value), text: brief(value, digitsApart(low, high)) }));
-  return { traces, ticks, remark: curves.length > 1 ? " (true values in amber)" : "" };
+  return { traces, ticks };
 }
 
 if (report.timeline) showTimeline(report.timeline);
