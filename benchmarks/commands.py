@@ -12,6 +12,7 @@ COMMANDS = {
     "help": "--help",
     "demo": "demo",
     "fit": "fit arem --window 10 --step 5 --ignore time",
+    "report": "fit arem --window 10 --step 5 --ignore time --out m.keras --report m.html --force",
     "predict": "predict incnn-arem arem",
 }
 

@@ -1,4 +1,7 @@
-"""Fine-tune zoo models on a few samples of new classes, against training from nothing."""
+"""Fine-tune zoo models on a few samples of new classes, against training from nothing.
+
+The default InCNN is solved anew, whatever `epochs` is, so its two stages are the same.
+"""
 
 import argparse
 from pathlib import Path

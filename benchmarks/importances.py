@@ -74,23 +74,20 @@ def products(options: Options) -> Iterator[Row]:
 
 
 def order(options: Options) -> Iterator[Row]:
-    """How far AReM's shares move with the variables' order and units, beside how far with the seed alone."""
+    """How far AReM's shares move with the variables' order and units."""
     X, y, groups = datasets.arem_by_recording(options.data)[0].take(np.s_[::3])
     names = np.array(datasets.AREM_VARIABLES)
 
-    def shares(seed: int, columns: Any, units: Any) -> dict[frozenset[str], float]:
-        clf = ki.InCNNClassifier(random_state=seed).fit((X * units)[..., columns], y, groups, names[columns])
+    def shares(columns: Any, units: Any) -> dict[frozenset[str], float]:
+        clf = ki.InCNNClassifier().fit((X * units)[..., columns], y, groups, names[columns])
         return {frozenset(term): share for term, share in clf.importances().scores.items()}
 
-    first = shares(0, np.arange(6), 1)
+    first = shares(np.arange(6), 1)
     for seed in range(1, 1 + min(options.cases, 3)):
         random = np.random.default_rng(seed)
-        for change, other in {
-            "seed": shares(seed, np.arange(6), 1),
-            "order and units": shares(0, random.permutation(6), 10 ** random.uniform(-4, 6, 6)),
-        }.items():
-            moves = [abs(first.get(term, 0) - other.get(term, 0)) for term in first | other]
-            yield {"Change": change, "Largest move": max(moves), "Share moved in all": sum(moves) / 2}
+        other = shares(random.permutation(6), 10 ** random.uniform(-4, 6, 6))
+        moves = [abs(first.get(term, 0) - other.get(term, 0)) for term in first | other]
+        yield {"Largest move": max(moves), "Share moved in all": sum(moves) / 2}
 
 
 def plant(options: Options) -> Iterator[Row]:
@@ -122,9 +119,9 @@ def speed(options: Options) -> Iterator[Row]:
 
 
 def seconds(function: Callable[[np.ndarray], Any], X: np.ndarray) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     function(X)
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main() -> None:

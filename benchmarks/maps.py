@@ -10,6 +10,7 @@ import timeit
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from time import process_time
 from typing import Any
 
 import keras
@@ -103,7 +104,7 @@ def solar(arguments: argparse.Namespace) -> Rows:
 
 
 def speed(arguments: argparse.Namespace) -> Rows:
-    """Milliseconds for both maps of 200 series, warm: the median of 7 runs, taken in turns."""
+    """CPU milliseconds for both maps of 200 series, warm: the median of 7 runs, taken in turns."""
     X, y, _ = decoy_task(200, 0)
     library = {"LayerCAM": cam_adapter.Layercam, "Grad-CAM": cam_adapter.Gradcam}
     for sizes, design in {"default": {}, "published": ki.MTEXCNN.PUBLISHED}.items():
@@ -127,7 +128,7 @@ def speed(arguments: argparse.Namespace) -> Rows:
             )
             jobs = theirs, partial(ours.explain, X, y)
             slow, fast = 1000 * np.median(
-                [[timeit.timeit(job, number=1) for job in jobs] for _ in range(7)], axis=0
+                [[timeit.timeit(job, timer=process_time, number=1) for job in jobs] for _ in range(7)], axis=0
             )
             times = {"tf-keras-vis": slow, "ours": fast, "ratio": slow / fast}
             yield {"case": f"{sizes} {method}", **times, "largest gap, per million": 1e6 * gap}

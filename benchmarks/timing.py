@@ -1,19 +1,20 @@
-"""Every feature through every interface, with peak memory, on a small, a large and a tenfold input.
+"""Every feature through every interface, with peak memory, on a small and a large input.
 
-python -m benchmarks.timing [--sizes 200 2000 20000] [--only TEXT ...]
+python -m benchmarks.timing [--sizes 200 20000] [--only TEXT ...]
 
 The input is a generated log of five variables and three classes, cut into windows of 16 rows. Each size has
 a process of its own. Every call is timed once, as a user first meets it: tracing and compiling count.
+The times are CPU seconds, and those of a command include its imports.
 """
 
 import argparse
+import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import chdir
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -38,7 +39,12 @@ def write_log(windows: int) -> None:
     X[y == 1, :, 0] += 1
     X[y == 2, :, 1] = 0.6 * X[y == 2, :, 1] + 0.8 * X[y == 2, :, 2]
     table = pd.DataFrame(X.reshape(-1, VARIABLES).round(4), columns=list("abcde"))
-    table.assign(recording=np.repeat(range(recordings), rows), state=np.repeat(y, rows)).to_csv("log.csv")
+    table = table.assign(recording=np.repeat(range(recordings), rows))
+    table.assign(state=np.repeat(y, rows)).to_csv("log.csv", index=False)
+    table.assign(power=table["a"].rolling(4, 1).max() + np.repeat(y, rows) / 2).to_csv(
+        "power.csv", index=False
+    )
+    table[list("abcde")][:windows].to_csv("live.csv", index=False)
 
 
 def steps() -> Iterator[Step]:
@@ -52,6 +58,8 @@ def steps() -> Iterator[Step]:
     yield "Read", "Python", read
     yield "Window", "Python", windows
     X, y = windows().X[:], np.unique(windows().y, return_inverse=True)[1]
+
+    holed = np.where(np.random.default_rng(0).random(X.shape) < 0.3, np.nan, X)
 
     def fitted(kind: type, **arguments: Any) -> Callable[[], Any]:
         return cache(lambda: kind(random_state=0, **arguments).fit(windows()))
@@ -70,6 +78,16 @@ def steps() -> Iterator[Step]:
         "`fit_two_phase`",
         lambda: ki.fit_two_phase(paper, X, y, **phases),
     )
+
+    default = cache(lambda: ki.InCNN((WINDOW, VARIABLES), CLASSES, seed=0))
+    yield "Fit InCNN", "`training.solve`", lambda: ki.training.solve(default(), X, y)
+
+    def one_epoch() -> None:
+        default().adapt(X, y).compile("adam", "sparse_categorical_crossentropy")
+        default().fit(X, y, verbose=0)
+
+    yield "Fit InCNN, one epoch", "Keras", one_epoch
+    yield "Fine-tune MTEX-CNN, 3 epochs", "scikit-learn", lambda: mtex().fine_tune(X, y == 1, epochs=3)
 
     yield "Save", "scikit-learn", lambda: incnn().save("incnn.keras")
     yield "Load", "scikit-learn", lambda: ki.load("incnn.keras")
@@ -91,6 +109,7 @@ def steps() -> Iterator[Step]:
     yield "Fit the regressor", "scikit-learn", regressor
     yield "Prediction intervals", "scikit-learn", lambda: regressor().predict_interval(X)
     yield "Evaluate InCNN", "Python", lambda: ki.evaluate(ki.InCNNClassifier(random_state=0), windows())
+    yield "Predict InCNN, 30% missing", "scikit-learn", lambda: incnn().predict_proba(holed)
     yield "Effects", "scikit-learn", lambda: str(incnn().effects())
     yield "Unfamiliar", "scikit-learn", lambda: incnn().unfamiliar(X)
     yield "Scan every row", "scikit-learn", lambda: incnn().scan(read()).events
@@ -115,18 +134,32 @@ def steps() -> Iterator[Step]:
     yield "LASTS, one series", "Python", lambda: lasts().explain(X[0])
     yield "Report", "Python", lambda: ki.write_report("python.html", incnn(), windows(), lasts=lasts())
 
-    fit = f"fit log.csv --label state --window {WINDOW} --step {WINDOW} --out m.keras"
+    cut = f"--window {WINDOW} --step {WINDOW}"
     for feature, line in [
-        ("Read, fit InCNN and LASTS, save", fit),
-        ("Evaluate InCNN", f"evaluate log.csv --label state --window {WINDOW} --step {WINDOW}"),
+        ("Read, fit InCNN and LASTS, save", f"fit log.csv --label state {cut} --out m.keras"),
+        ("Fit the regressor", f"fit power.csv --target power {cut}"),
+        ("Report a wrong column", f"fit log.csv --label stat {cut}"),
+        ("Evaluate InCNN", f"evaluate log.csv --label state {cut}"),
         ("Predict InCNN", "predict m.keras log.csv"),
         ("Scan every row", "predict m.keras log.csv --events"),
+        ("Monitor, as many rows as windows", "predict m.keras -"),
         ("Report", "explain m.keras log.csv"),
         ("Export InCNN", "export m.keras exported"),
         ("Export InCNN to LiteRT", "export m.keras m.tflite"),
     ]:
-        command = [Path(sys.executable).with_name("keras-incnn"), *line.split()]
-        yield feature, "Command line", lambda c=command: subprocess.run(c, capture_output=True, check=True)
+        yield feature, "Command line", partial(run, line, fails="wrong" in feature)
+
+
+def run(line: str, fails: bool) -> None:
+    command = [Path(sys.executable).with_name("keras-incnn"), *line.split()]
+    done = subprocess.run(command, input=Path("live.csv").read_bytes(), capture_output=True, check=False)
+    if bool(done.returncode) != fails:
+        raise RuntimeError(f"`{line}` ended with {done.returncode}: {done.stderr.decode()}")
+
+
+def cpu_seconds() -> float:
+    """Of this process and of the commands that it has run."""
+    return sum(os.times()[:4])
 
 
 def resident_bytes(command: bool) -> int:
@@ -146,21 +179,19 @@ def measure(size: int, only: list[str]) -> dict[tuple[str, str], str]:
         for feature, interface, call in steps():
             if only and not any(text in f"{feature} {interface}" for text in only):
                 continue
-            command, started = interface == "Command line", time.perf_counter()
+            command, started = interface == "Command line", cpu_seconds()
             running, peak = thread.submit(call), resident_bytes(command)
-            while wait([running], 0.02).not_done:
+            while wait([running], 0.05).not_done:
                 peak = max(peak, resident_bytes(command))
             running.result()
-            cells[feature, interface] = f"{time.perf_counter() - started:.2f} s, {peak / 2**30:.1f} GB"
+            cells[feature, interface] = f"{cpu_seconds() - started:.2f} s, {peak / 2**30:.1f} GB"
             print(size, feature, interface, cells[feature, interface], file=sys.stderr, flush=True)
     return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--sizes", type=int, nargs="+", default=[200, 2000, 20_000], help="numbers of windows"
-    )
+    parser.add_argument("--sizes", type=int, nargs="+", default=[200, 20_000], help="numbers of windows")
     parser.add_argument("--only", nargs="+", default=[], help="parts of a feature's or an interface's name")
     arguments = parser.parse_args()
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
