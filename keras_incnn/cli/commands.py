@@ -243,9 +243,7 @@ def export(model: str, out: Path, force: bool, as_json: bool) -> None:
     elif out.is_file():
         raise FileExistsError(f"{out} is a file. Name a folder, or a file that ends in .tflite.")
     elif out.is_dir() and any(out.iterdir()) and not force:
-        raise FileExistsError(
-            f"{out} is not empty. Choose another folder, or replace an export with --force."
-        )
+        raise FileExistsError(f"{out} is not empty. Choose another, or replace an export with --force.")
     from keras_incnn.cli import models
 
     models.export(model, out, as_json)
@@ -282,6 +280,8 @@ def _training_samples(settings: dict[str, Any], holdout: float) -> tuple[Any, An
         data, habit = windowing.for_training(source, settings, holdout)
     else:
         data, habit = samples.for_training(source)
+    for name in set(settings["conditions"]) - set(habit.variables):
+        raise ValueError(f"--conditions names {name!r}, which is none of the variables {habit.variables}.")
     if alarming:
         alarming.arguments(data.recordings and data.recordings.classes)
     return source, data, habit, alarming

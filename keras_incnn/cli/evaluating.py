@@ -7,7 +7,6 @@ from matplotlib.figure import Figure
 import keras_incnn as ki
 from keras_incnn.cli.alarms import Alarming
 from keras_incnn.cli.console import Console, indented
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
 from keras_incnn.cli.scores import as_values, show_scores
 from keras_incnn.cli.training import Recipe
@@ -40,7 +39,7 @@ def evaluate(
     if plot:
         figure = Figure((5.5, 5), 150, layout="constrained")
         checked.plot(figure.subplots())
-        with writing(plot), atomic_write(plot) as draft:
+        with atomic_write(plot) as draft:
             figure.savefig(draft)
         console.say("", f"Wrote the plot of calibration to {plot}")
     console.finish(summary(samples) | as_values(checked) | {"classes": checked.classes, "plot": plot})

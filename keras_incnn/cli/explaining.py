@@ -6,7 +6,6 @@ from typing import Any
 import keras_incnn as ki
 from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.findings import show_importances
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.predicting import answer_and_score
 from keras_incnn.cli.samples import Input
 from keras_incnn.data.windows import Windows
@@ -44,8 +43,5 @@ def write_page(
     more |= {"lasts": lasts, "counterfactuals": counterfactuals if lasts else 0}
     notes = [line for line in data.account if line not in data.warnings]
     times = None if data.recordings is None else data.recordings.step_times(data.windows)
-    with writing(path):
-        ki.write_report(
-            path, estimator, data.windows, times=times, notes=notes, warnings=data.warnings, **more
-        )
+    ki.write_report(path, estimator, data.windows, times=times, notes=notes, warnings=data.warnings, **more)
     console.say("", f"Wrote the report to {path}")

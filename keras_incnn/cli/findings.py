@@ -10,6 +10,7 @@ from keras_incnn.data.terms import Term, term_label
 from keras_incnn.report.effects import effects_of
 from keras_incnn.report.reliance import conditions_of, shares_of
 from keras_incnn.results.effects import Effect
+from keras_incnn.results.evaluation import figure
 from keras_incnn.results.interactions import Interactions
 
 _SHOWN_TERMS, _SHOWN_SENTENCES, _NAMED_PAIRS = 10, 6, 6
@@ -53,6 +54,8 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
     if doubtful and importances.total:
         console.say("What the model leans on. These are no findings.")
     console.say(replace(importances, pairs=None).title())
+    if importances.total and (name := classifier.reading_.get("target")):
+        console.say(f"Together the shares stand for {figure(importances.total)} of {name}, in its own units")
     if conditions:
         console.say(
             f"Each sensor is measured against the conditions: {listing([*map(term_label, conditions)])}"
@@ -64,11 +67,8 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         which = ", ".join(map(term_label, left_out[:_NAMED_PAIRS]))
         if len(left_out) > _NAMED_PAIRS:
             which = "--json lists them" if importances.pairs else "all of them"
-        lines = [
-            f"Pairs left out of the model ({len(left_out):,}): {which}",
-            "Screening and training drop the pairs that seem to add nothing. They may still interact.",
-        ]
-        console.say(*indented(lines))
+        why = "Screening and training drop the pairs that seem to add nothing. They may still interact."
+        console.say(*indented([f"Pairs left out of the model ({len(left_out):,}): {which}", why]))
     terms = [
         {"term": term, "share": share, "interval": importances.intervals[term]}
         | {"supported": None if supported is None else term in supported}
@@ -90,8 +90,5 @@ def show_interactions(found: Interactions, console: Console) -> dict[str, Any]:
     """The pairs that the data shows to interact, whichever model was trained."""
     lines = [f"{term_label(term)}  p = {found.p_values[term]:.1g}" for term in found.significant]
     console.say("", *indented([found.title(), *lines]))
-    terms = [
-        {"term": term, "effect": found.effects[term], "p_value": found.p_values[term]}
-        for term in found.significant
-    ]
+    terms = [{"term": t, "effect": found.effects[t], "p_value": found.p_values[t]} for t in found.significant]
     return {"significant_interactions": terms}

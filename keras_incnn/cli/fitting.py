@@ -13,7 +13,6 @@ from keras_incnn.cli.console import Console, indented
 from keras_incnn.cli.explaining import train_lasts, write_page
 from keras_incnn.cli.findings import show_importances, show_interactions
 from keras_incnn.cli.options import HOLDOUT
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Input, summary
 from keras_incnn.cli.scores import as_values, coverage, show_events, show_scores
 from keras_incnn.cli.training import Recipe
@@ -93,9 +92,7 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
     checked = score(estimator, shown.windows, train=train)
     remember(estimator, train, checked)
     if job.out:
-        # Now, so that a Ctrl-C in what follows does not cost the training.
-        with writing(job.out):
-            estimator.save(job.out)
+        estimator.save(job.out)  # Now, so that a Ctrl-C in what follows does not cost the training.
         console.remark(f"Saved the model to {job.out}")
 
     if checked.note:
@@ -116,8 +113,7 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
         lasts = train_lasts(estimator, train, seed, console)
     if job.out:
         if lasts is not None:
-            with writing(job.out):
-                estimator.save(job.out, lasts)
+            estimator.save(job.out, lasts)
         console.say("", f"The model is in {job.out}")
     if job.report:
         more = {"train": train, "interactions": interactions, "title": title, "random_state": seed}
@@ -161,9 +157,7 @@ def _show_test(
     return values | {
         "event_scores": show_events(estimator, test.windows, console),
         "baseline": next(iter(checked.baselines.values())).get("accuracy"),
-        "accuracy_by_class": {
-            name: row["recall"] for name, row in values["by_class"].items() if row["samples"]
-        },
+        "accuracy_by_class": {name: c["recall"] for name, c in values["by_class"].items() if c["samples"]},
         "held_out_by": "time" if checked.by_time else "recording",
         "test_windows": checked.samples,
         "test_recordings": pd.unique(test.windows.groups),

@@ -7,8 +7,8 @@ from typing import Any
 
 from keras_incnn import storage, zoo
 from keras_incnn.cli.console import Console, indented, start_tensorflow
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Habit, Input, Source
+from keras_incnn.data.atomic import writing
 
 GENERATED = "The input is generated noise in the model's shape and units. It belongs to no class."
 
@@ -67,9 +67,7 @@ def export(model: str, out: Path, as_json: bool) -> None:
 def show_zoo(name: str | None, as_json: bool) -> None:
     console = Console(as_json)
     if as_json:
-        console.finish(
-            {"models": [zoo.card(each) for each in zoo.names()]} if name is None else zoo.card(name)
-        )
+        console.finish({"models": [*map(zoo.card, zoo.names())]} if name is None else zoo.card(name))
     elif name is not None:
         console.say(*zoo.describe(name).splitlines())
     else:

@@ -1,8 +1,6 @@
 """Where the commands may write. All of it is checked before any work starts."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -36,17 +34,6 @@ def check_apart(path: Path | None, *inputs: Path | str | None) -> None:
             raise ValueError(
                 f"{path} is read by this command, so it cannot be replaced. Choose another name."
             )
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    """Name `path` in the error of a full disk, which names no file or only a draft."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno is None:
-            raise
-        raise OSError(f"Cannot write {path}: {os.strerror(error.errno)}.") from error
 
 
 def unused_page(stem: str) -> Path:

@@ -15,7 +15,18 @@ from keras_incnn.data.readers.sources import read_with
 from keras_incnn.data.windows import Windows
 
 # A column that had one of these roles in training keeps it, unless another is named.
-_KEPT_ROLES = ("label", "target", "time", "recording", "ignore", "tag", "every", "missing", "clocked")
+_KEPT_ROLES = (
+    "label",
+    "target",
+    "time",
+    "recording",
+    "ignore",
+    "tag",
+    "every",
+    "missing",
+    "clocked",
+    "day_first",
+)
 
 
 @dataclass(frozen=True)
@@ -78,10 +89,10 @@ class Habit:
         if getattr(source.roles, wrong):
             answers = "numbers" if self.is_numeric else "classes"
             raise ValueError(
-                f"The model predicts {answers}, so name their column with --{right}, not --{wrong}."
+                f"The model predicts {answers}. Name their column with --{right}, not --{wrong}."
             )
         unnamed = [role for role in _KEPT_ROLES if not getattr(source.roles, role)]
-        kept = {role: self.reading[role] for role in unnamed if self.reading.get(role)}
+        kept = {role: self.reading[role] for role in unnamed if self.reading.get(role) not in (None, (), [])}
         return replace(source.roles, **kept, variables=self.variables, optional=tuple(kept), for_model=True)
 
     def read(self, source: Source) -> Recordings:
@@ -130,15 +141,14 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     if recordings.targets is None:
         _check_classes(recordings, windows)
     elif not np.ptp(np.asarray(windows.y)):
-        raise ValueError(
-            f"The samples of {recordings.source} all have one target value. Use a shorter --window."
-        )
+        raise ValueError(f"The samples of {recordings.source} have one target value. Use a shorter --window.")
     account = recordings.describe(windows)
     if (independent := independent_units(windows).max() + 1) < len(set(windows.groups)):
         account.append(f"Recordings that share rows count as one, which leaves {independent:,}")
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
     reading |= {"whole": source.window is None, "interval": recordings.interval}
     reading |= {"every": recordings.every, "stretch": source.stretch}
+    reading["day_first"] = recordings.account.day_first
     reading["clocked"] = recordings.times is not None and recordings.times.dtype.kind in "mM"
     model = recordings.targets is not None, source.takes_gaps
     habit = Habit(windows.variable_names, windows.window, windows.step, reading, *model)
@@ -180,9 +190,7 @@ def _check_classes(recordings: Recordings, windows: Windows) -> None:
         hint = "Use a shorter --window." if np.asarray(recordings.classes).size > 1 else "It takes two."
         raise ValueError(f"The samples of {source} have one class only, {quote(classes[0])}. {hint}")
     if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
-        raise ValueError(
-            f"The labels of {source}, such as {fractions[0]}, are measurements. Predict them with --target."
-        )
+        raise ValueError(f"The labels of {source}, such as {fractions[0]}, are measurements. Pass --target.")
     if counts.max() == 1:
         raise ValueError(f"Each class of {source} has one sample only. Cut more with a shorter --window.")
 

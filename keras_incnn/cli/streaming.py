@@ -14,25 +14,17 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.cli.console import Console, plain
-from keras_incnn.cli.outputs import writing
 from keras_incnn.cli.samples import Habit
 from keras_incnn.cli.tables import Headings, as_text, terms_as_text
+from keras_incnn.data.atomic import writing
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.evaluation.testing import doubts
 from keras_incnn.events.event import COLUMNS, Event
 from keras_incnn.events.logs import as_log
 from keras_incnn.events.monitor import Answer, Monitor
-from keras_incnn.events.watcher import Model
 
 _MOST_RECORDINGS = 100
 _ROWS_FOR_A_RATE = 10
-
-
-class _Recording:
-    """A monitor, and the times of its window."""
-
-    def __init__(self, model: Model, name: Any) -> None:
-        self.monitor, self.times = Monitor(model, recording=name), deque[Any](maxlen=model.window)
 
 
 def stream(
@@ -46,7 +38,7 @@ def stream(
     """Recordings may take turns. When there are too many, the one that has been silent longest ends."""
     model, console = estimator.watched(), Console(as_json)
     console.remark(*filter(None, [doubts(estimator, None)[1]]))
-    recordings: dict[Any, _Recording] = {}
+    recordings: dict[Any, tuple[Monitor, deque]] = {}  # Each with the times of its window.
     headings, alarm = Headings.of(model.classes), ["alarm"] * (model.rule is not None)
     place = ["recording", "start", "time", headings.answer, headings.given, "end", "end_time"]
     columns = COLUMNS if events else [*place, *alarm, "unfamiliar", "missing", *headings.probabilities]
@@ -59,19 +51,22 @@ def stream(
 
         try:
             for time, values, given, name in _rows(deliveries, habit, console):
-                recordings[name] = live = recordings.pop(name, None) or _Recording(model, name)
+                kept = recordings.pop(name, None) or (
+                    Monitor(model, recording=name),
+                    deque(maxlen=model.window),
+                )
+                monitor, times = recordings[name] = kept
                 if len(recordings) > _MOST_RECORDINGS:
-                    report(recordings.pop(next(iter(recordings))).monitor.ongoing)
-                answer = live.monitor.update(values, time)
-                live.times.append(answer.time)
+                    report(recordings.pop(next(iter(recordings)))[0].ongoing)
+                times.append((answer := monitor.update(values, time)).time)
                 report(answer.closed)
                 if events:
                     console.remark(*map(_announcement, answer.opened))
                 else:
-                    row = _row(answer, live.times, headings, as_json)
+                    row = _row(answer, times, headings, as_json)
                     write(row | {"recording": name, headings.given: given})
         finally:  # Also after Ctrl-C or a row that cannot be read.
-            report([event for live in recordings.values() for event in live.monitor.ongoing])
+            report([event for monitor, _ in recordings.values() for event in monitor.ongoing])
 
 
 def _row(answer: Answer, times: deque[Any], headings: Headings, as_json: bool) -> dict[str, Any]:
@@ -114,9 +109,7 @@ def _rows(deliveries: Iterable[Recordings], habit: Habit, console: Console) -> I
 
 
 @contextmanager
-def _writer(
-    out: Path | None, as_json: bool, columns: list[str]
-) -> Iterator[Callable[[dict[str, Any]], None]]:
+def _writer(out: Path | None, as_json: bool, columns: list[str]) -> Iterator[Callable[[dict], None]]:
     """A file is written as the rows come, so that it can be followed and outlives a crash."""
     with (
         writing(out) if out else nullcontext(),

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.cli.console import Console
-from keras_incnn.cli.outputs import writing
 from keras_incnn.data.atomic import atomic_write
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.data.terms import Term, term_label
@@ -52,7 +51,7 @@ def write_csv(table: pd.DataFrame, noun: str, out: Path | None, console: Console
     if out is None:
         table.to_csv(sys.stdout, index=False, lineterminator="\n")
     else:
-        with writing(out), atomic_write(out) as draft:
+        with atomic_write(out) as draft:
             table.to_csv(draft, index=False)
         console.remark(f"Wrote {len(table):,} {noun} to {out}")
 

@@ -12,7 +12,6 @@ from keras_incnn.cli.samples import Habit, Input
 from keras_incnn.cli.training import Recipe
 from keras_incnn.data import split
 from keras_incnn.data.readers.labels import NO_LABEL
-from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.events.behind import cover
 
 _PROBE = 8
@@ -21,24 +20,15 @@ _PROBE = 8
 class Chosen(NamedTuple):
     """`used` are the rows whose labels took part in the choice, which no test may hold."""
 
-    window: int
-    step: int
     used: np.ndarray
-    lines: list[str]
     tried: list[dict[Any, Any]]
 
 
 def for_training(source: samples.Source, settings: dict[str, Any], holdout: float) -> tuple[Input, Habit]:
     """`samples.for_training` at the chosen length. The share `holdout`, which `fit` tests on, has no say."""
-    shortest = samples.for_training(replace(source, window=2, step=2))[0]  # It checks the labels.
-    assert shortest.recordings is not None
-    chosen = _choose(shortest.recordings, settings, holdout)
-    data, habit = samples.for_training(replace(source, window=chosen.window, step=source.step or chosen.step))
-    return data._replace(account=data.account + chosen.lines, chosen=chosen), habit
-
-
-def _choose(recordings: Recordings, settings: dict[str, Any], holdout: float) -> Chosen:
-    """The default InCNN chooses for every model."""
+    recordings: Any = samples.for_training(replace(source, window=2, step=2))[
+        0
+    ].recordings  # It checks labels.
     recipe = Recipe.take(dict(settings), recordings.targets is not None)
     used = np.ones(len(recordings.rows), bool)
     if holdout:
@@ -47,11 +37,11 @@ def _choose(recordings: Recordings, settings: dict[str, Any], holdout: float) ->
         used = ~cover(held, held + probe.window, len(used))
     if recordings.labels is not None:
         recordings = replace(recordings, labels=np.where(used, recordings.labels, NO_LABEL))
-    elif recordings.targets is not None:
+    else:
         recordings = replace(recordings, targets=np.where(used, recordings.targets, np.nan))
-    estimator = replace(recipe, kind="incnn", head="network").estimator()
+    estimator = replace(recipe, kind="incnn", head="network").estimator()  # It chooses for every model.
     choice = ki.choose_window(recordings, estimator=estimator, verbose=1)
-    lines = indented(
-        [choice.title(), *choice.table.to_string(index=False, float_format="{:.3f}".format).splitlines()]
-    )
-    return Chosen(choice.window, choice.step, used, lines, choice.table.to_dict("records"))
+    table = choice.table.to_string(index=False, float_format="{:.3f}".format).splitlines()
+    data, habit = samples.for_training(replace(source, window=choice.window, step=source.step or choice.step))
+    account = data.account + indented([choice.title(), *table])
+    return data._replace(account=account, chosen=Chosen(used, choice.table.to_dict("records"))), habit

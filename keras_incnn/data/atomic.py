@@ -9,6 +9,17 @@ from tempfile import TemporaryDirectory
 
 
 @contextmanager
+def writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Name `path` in the error of a full disk, which names no file or only a draft."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise type(error)(f"Cannot write {path}: {os.strerror(error.errno)}.") from error
+
+
+@contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a path to write to, which replaces `path` only if the block ends without an error.
 
@@ -17,13 +28,13 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
     >>> with TemporaryDirectory() as folder, atomic_write(f"{folder}/notes.txt") as draft:
     ...     _ = draft.write_text("whole or absent")
     """
-    path = Path(path).resolve()
+    given, path = path, Path(path).resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(
             f"Cannot write {path.name!r}: the folder {str(path.parent)!r} does not exist."
         )
     # Beside the target, because a rename is atomic only within one file system.
-    with TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+    with writing(given), TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
         draft = Path(folder) / path.name
         yield draft
         if path.exists():

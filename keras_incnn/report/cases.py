@@ -9,34 +9,29 @@ import pandas as pd
 from keras_incnn.data.sampling import sample_classes
 from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import Windows, beside
-from keras_incnn.evaluation.answers import Answers, answer
+from keras_incnn.evaluation.answers import Answers, answer, intervals_of
 from keras_incnn.evaluation.figures import Scoring
 from keras_incnn.evaluation.standing import describing
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.report.rounding import exact, largest
 from keras_incnn.results.base import printable
 
-UNSCORED = -1
 _MOST_CLASSES = 8
 
 
 @dataclass(frozen=True)
 class Cases:
-    """Checked samples. `truth` and `predicted` are positions in the classifier's classes.
-
-    `truth` is `UNSCORED` where the label is missing or is none of those classes, and `predicted` where
-    the sample holds no value.
-    """
+    """Checked samples. `truth` is encoded as the `answers` are, and NaN for a missing or new label."""
 
     X: Series
     labels: np.ndarray
     truth: np.ndarray
-    predicted: np.ndarray
-    probabilities: np.ndarray | None
+    answers: Answers
     groups: np.ndarray | None
     starts: np.ndarray | None
     times: Any = None
     """`times[i]` holds the time of each step of sample `i`."""
+    intervals: Any = None
 
     @classmethod
     def classify(cls, clf: Estimator, X: Any, y: Any, groups: Any, starts: Any, times: Any = None) -> Self:
@@ -54,50 +49,46 @@ class Cases:
         answers = answer(clf, clf.target_, X)
         if np.isnan(answers.predicted).all():
             raise ValueError("No sample of X holds a value, so there is nothing to explain.")
-        outcomes = cls._outcomes(clf, X, Scoring.of(clf.target_).read(labels), answers)
-        return cls(X, labels, groups=groups, starts=starts, times=times, **outcomes)
-
-    @staticmethod
-    def _outcomes(estimator: Any, X: Any, truth: np.ndarray, answers: Answers) -> dict[str, Any]:
-        truth, predicted = (np.nan_to_num(a, nan=UNSCORED).astype(int) for a in (truth, answers.predicted))
-        return {"truth": truth, "predicted": predicted, "probabilities": answers.outputs}
-
-    @property
-    def answers(self) -> Answers:
-        return Answers(np.where(self.predicted == UNSCORED, np.nan, self.predicted), self.probabilities)
+        intervals = intervals_of(clf, X) if hasattr(clf, "predict_interval") else None
+        return cls(X, labels, Scoring.of(clf.target_).read(labels), answers, groups, starts, times, intervals)
 
     @property
     def scored(self) -> np.ndarray:
-        return (self.truth != UNSCORED) & (self.predicted != UNSCORED)
+        return ~np.isnan(self.truth - self.answers.predicted)
+
+    @property
+    def answered(self) -> np.ndarray:
+        return np.flatnonzero(~np.isnan(self.answers.predicted))
 
     @property
     def wrong(self) -> np.ndarray:
-        return self.scored & (self.truth != self.predicted)
+        return self.scored & (self.truth != self.answers.predicted)
 
     def explained(self, clf: Any, index: np.ndarray) -> Any:
         """The `target` that explains the answers at `index`."""
-        return clf.classes_[self.predicted[index]]
+        return clf.classes_[self.answers.predicted[index].astype(int)]
 
     def outcome(self, i: int) -> dict[str, Any]:
         """Sample `i`'s label and answer, as the page's script reads them."""
-        truth, predicted = int(self.truth[i]), int(self.predicted[i])
+        truth, predicted = int(np.nan_to_num(self.truth[i], nan=-1)), int(self.answers.predicted[i])
         entry: dict[str, Any] = {"truth": truth, "predicted": predicted}
-        entry |= {"scored": truth != UNSCORED, "wrong": truth not in (UNSCORED, predicted)}
+        entry |= {"scored": truth >= 0, "wrong": 0 <= truth != predicted}
         if not pd.isna(self.labels[i]):
             entry["label"] = printable(self.labels[i])
-        if self.probabilities is not None:
-            shares = self.probabilities[i]
+        if self.answers.outputs is not None:
+            shares = self.answers.outputs[i]
             codes = [*largest(shares, _MOST_CLASSES).tolist(), predicted, truth if truth >= 0 else predicted]
             entry["probabilities"] = [[code, exact(shares[code])] for code in dict.fromkeys(codes)]
         return entry
 
     def facts(self, clf: Any) -> dict[str, Any]:
         """What the templates say of the answers."""
-        unscored = self.labels[self.truth == UNSCORED]
+        unscored, answers = self.labels[np.isnan(self.truth)], self.answers.predicted[self.answered]
         return {
             "numbers": None,
+            "has_probabilities": self.answers.outputs is not None,
             "classes": clf.classes_.tolist(),
-            "answers": np.bincount(self.predicted + 1, minlength=len(clf.classes_) + 1)[1:].tolist(),
+            "answers": np.bincount(answers.astype(int), minlength=len(clf.classes_)).tolist(),
             "new_labels": pd.unique(unscored[~pd.isna(unscored)]).tolist(),
         }
 
@@ -107,7 +98,7 @@ class Cases:
 
     def other_answer(self, clf: Any, i: int) -> Any:
         """The `target` of sample `i`'s counterfactual: a mistake's label, or else any other class."""
-        return clf.classes_[self.truth[i]] if self.wrong[i] else None
+        return clf.classes_[int(self.truth[i])] if self.wrong[i] else None
 
     def place(self, i: int) -> dict[str, Any]:
         """Where sample `i` lies, under the names of the columns that `keras-incnn predict` writes."""
@@ -127,8 +118,10 @@ class Cases:
 
         Each pair of a label and an answer is among them, as far as there is room, the commonest first.
         """
-        answered = np.flatnonzero(self.predicted != UNSCORED)
-        cell = pd.factorize(((self.truth + 1) * (self.predicted.max() + 1) + self.predicted)[answered])[0]
+        answered, predicted = self.answered, self.answers.predicted[self.answered]
+        cell = pd.factorize(np.nan_to_num(self.truth[answered], nan=-1) * (predicted.max() + 1) + predicted)[
+            0
+        ]
         drawn = sample_classes(cell, count, seed, least=max(1, count // (2 * (cell.max() + 1))))
         drawn = np.random.default_rng(seed).permutation(drawn)
         turn = pd.Series(cell[drawn]).groupby(cell[drawn]).cumcount().to_numpy()

@@ -21,16 +21,12 @@ def check_lasts(clf: Estimator, lasts: Any) -> None:
     if not isinstance(lasts, explainers.LASTS):
         raise TypeError(f"`lasts` must be a fitted LASTS. Received a {type(lasts).__name__}.")
     if lasts.black_box is not clf:
-        raise ValueError(
-            "`lasts` explains another model than `clf`. Fit LASTS(clf), or load it with black_box=clf."
-        )
+        raise ValueError("`lasts` explains another model. Fit LASTS(clf), or load it with black_box=clf.")
 
 
 def fit_lasts(clf: Estimator, background: Series, seed: int) -> Any:
     """A fitted `LASTS`, or None if the background is a single sample."""
-    if len(background) < 2:
-        return None
-    return explainers.LASTS(clf, random_state=seed).fit(background)
+    return explainers.LASTS(clf, random_state=seed).fit(background) if len(background) > 1 else None
 
 
 def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:
@@ -39,7 +35,7 @@ def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:
     That of a mistake leads to the right answer. One that the model is sure of is sought first.
     """
     queries = 0
-    for confidence in (None,) if cases.probabilities is None else (_SURE, None):
+    for confidence in (_SURE, None) if hasattr(clf, "predict_proba") else (None,):
         why = lasts.explain(cases.X[i], cases.other_answer(clf, i), confidence=confidence)
         queries += why.queries
         if why.found:

@@ -38,9 +38,7 @@ def groups(estimator: Any) -> list[Group]:
         return []
     classes = getattr(estimator, "classes_", np.empty(0)).tolist()[:_MOST_CLASSES] if first else []
     every = [first, *(estimator.effects(name) for name in classes if name != first.target)]
-    return [
-        Group(how.target, list(how.values())[:_MOST_TERMS], max(len(how) - _MOST_TERMS, 0)) for how in every
-    ]
+    return [Group(how.target, [*how.values()][:_MOST_TERMS], max(len(how) - _MOST_TERMS, 0)) for how in every]
 
 
 def charts(found: list[Group]) -> list[dict[str, Any]]:

@@ -1,12 +1,10 @@
 """A regressor's samples, and its predictions against the truth and over time."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from keras_incnn.evaluation.answers import Answers, intervals_of
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact
 from keras_incnn.results.base import printable
@@ -16,24 +14,12 @@ from keras_incnn.targets import COVERAGE
 _MOST_DOTS, _MOST_RECORDINGS, _MOST_STEPS = 2000, 30, 12_000
 
 
-@dataclass(frozen=True)
 class NumberCases(Cases):
-    """`truth` and `predicted` are numbers, or NaN. A sample is wrong if its `intervals` miss the truth."""
-
-    intervals: Any = None
-
-    @staticmethod
-    def _outcomes(estimator: Any, X: Any, truth: np.ndarray, answers: Answers) -> dict[str, Any]:
-        intervals = intervals_of(estimator, X)
-        return {"truth": truth, "predicted": answers.predicted, "probabilities": None, "intervals": intervals}
+    """A sample is wrong if its `intervals` miss the truth."""
 
     @property
-    def answers(self) -> Answers:
-        return Answers(self.predicted, self.predicted[:, None])
-
-    @property
-    def scored(self) -> np.ndarray:
-        return ~np.isnan(self.truth - self.predicted)
+    def predicted(self) -> np.ndarray:
+        return self.answers.predicted
 
     @property
     def wrong(self) -> np.ndarray:
@@ -41,11 +27,9 @@ class NumberCases(Cases):
 
     def choose(self, count: int, seed: int) -> np.ndarray:
         """About `count` samples: the largest errors, then others from all over the predictions' range."""
-        answered = np.flatnonzero(~np.isnan(self.predicted))
         worst = np.argsort(-np.abs(self.truth - self.predicted))[: min(count // 5, self.scored.sum())]
-        return pd.unique(
-            np.r_[worst, _thinned(answered[np.argsort(self.predicted[answered])], count - len(worst))]
-        )
+        rising = self.answered[np.argsort(self.predicted[self.answered])]
+        return pd.unique(np.r_[worst, _thinned(rising, count - len(worst))])
 
     def explained(self, clf: Any, index: np.ndarray) -> None:
         return None
@@ -76,7 +60,7 @@ class NumberCases(Cases):
                 "covered": share,
                 "width": width,
                 "range": (low, middle, high),
-                "unanswered": int(np.isnan(self.predicted).sum()),
+                "unanswered": len(self.X) - len(self.answered),
             },
         }
 
@@ -108,10 +92,8 @@ class NumberCases(Cases):
         return run
 
     def _points(self, index: np.ndarray) -> dict[str, Any]:
-        columns = np.c_[self.predicted, self.intervals, self.truth][index].astype("float32").T
-        return {"index": index.tolist()} | dict(
-            zip(("value", "low", "high", "given"), exact(columns), strict=True)
-        )
+        columns = exact(np.c_[self.predicted, self.intervals, self.truth][index].astype("float32").T)
+        return dict(zip(("index", "value", "low", "high", "given"), [index.tolist(), *columns], strict=True))
 
 
 def covered(intervals: np.ndarray, truth: np.ndarray) -> tuple[float | None, float]:

@@ -18,8 +18,8 @@ from keras_incnn.evaluation.standing import Samples
 from keras_incnn.evaluation.testing import doubts, score_answers, training_samples
 from keras_incnn.explainers.contributions import is_additive
 from keras_incnn.models.incnn import InCNN
-from keras_incnn.report import accuracy, effects, reliance, samples
 from keras_incnn.report import counterfactuals as what_if
+from keras_incnn.report import effects, reliance, samples
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.numbers import NumberCases
 from keras_incnn.report.rendering import render
@@ -27,6 +27,8 @@ from keras_incnn.report.timeline import Story
 from keras_incnn.results.base import printable
 from keras_incnn.results.evaluation import Evaluation
 from keras_incnn.results.interactions import Interactions
+
+_MOST_CLASSES = 25
 
 
 def write_report(
@@ -86,8 +88,10 @@ def write_report(
         doubtful, note = doubts(clf, checked)
         if interactions is not None:
             interactions = reliance.under_names(interactions, clf.variable_names_)
-        if counterfactuals and lasts is None:
-            lasts = _default_lasts(clf, background, training or cases, random_state)
+        if counterfactuals and lasts is None and background is not None:
+            lasts = what_if.fit_lasts(clf, clf.check_input(background), random_state)
+        elif counterfactuals and lasts is None:
+            lasts = clf.lasts_ or what_if.fit_lasts(clf, (training or cases).X, random_state)
 
         chosen = cases.choose(max(samples.room(clf.input_shape_), counterfactuals), random_state)
         if story := Story.of(clf, cases):
@@ -115,17 +119,9 @@ def _check(path: Path, clf: Any, counterfactuals: int) -> None:
     if path.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so `path` must end in .html. Received: {str(path)!r}")
     if not isinstance(clf, FittedEstimator):
-        raise TypeError(
-            f"`clf` must be a fitted InCNNClassifier, InCNNRegressor or MTEXClassifier. Received: {clf!r}"
-        )
+        raise TypeError(f"`clf` must be a fitted InCNNClassifier, InCNNRegressor or MTEXClassifier: {clf!r}")
     check_is_fitted(clf)
     check_count("counterfactuals", counterfactuals, 0)
-
-
-def _default_lasts(clf: Any, background: Any, at_hand: Samples | Cases, seed: int) -> Any:
-    if background is not None:
-        return what_if.fit_lasts(clf, clf.check_input(background), seed)
-    return clf.lasts_ or what_if.fit_lasts(clf, at_hand.X, seed)
 
 
 def _facts(
@@ -138,19 +134,27 @@ def _facts(
         "head": clf.head_name_,
         "additive": is_additive(clf),
         "network_predicts": clf.network_predicts_,
-        "has_probabilities": cases.probabilities is not None,
         "steps": clf.input_shape_[0],
         "variables": clf.variable_names_,
         "conditions": reliance.conditions_of(clf),
         "samples": len(cases.X),
         "checked": checked,
-        "matrix": checked and checked.confusion is not None and accuracy.most_confused(checked.confusion),
+        "matrix": checked and checked.confusion is not None and _most_confused(checked.confusion),
         "importances": importances,
         "pairs": reliance.pair_matrix(importances, interactions),
         "interactions": interactions,
         "most_variables": samples.MOST_VARIABLES,
         "version": version("keras-incnn"),
     }
+
+
+def _most_confused(counts: np.ndarray) -> dict[str, Any]:
+    """The part of the confusion matrix that there is room for. `totals` count every answer to a label."""
+    involved = counts.sum(axis=0) + counts.sum(axis=1)
+    present, mistakes = np.flatnonzero(involved), involved - 2 * counts.diagonal()
+    codes = np.sort(present[np.argsort(-mistakes[present], kind="stable")[:_MOST_CLASSES]])
+    shown = {"codes": codes, "counts": counts[np.ix_(codes, codes)], "totals": counts[codes].sum(axis=1)}
+    return {name: each.tolist() for name, each in shown.items()} | {"hidden": len(present) - len(codes)}
 
 
 def _for_script(clf: Any, cases: Cases, entries: list[samples.Entry]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """What the classifier relies on overall, and which pairs the data shows to interact."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,12 +11,10 @@ from keras_incnn.report.rounding import exact
 from keras_incnn.results.importances import Importances
 from keras_incnn.results.interactions import Interactions
 
-_MOST_TERMS = 12
-_MOST_VARIABLES = 12
+_MOST_TERMS = _MOST_VARIABLES = 12
 
 
-@dataclass(frozen=True)
-class PairCell:
+class PairCell(NamedTuple):
     """`share` is None where the importances have no such term."""
 
     term: Term
@@ -29,9 +27,8 @@ def shares_of(clf: Any, target: Any = None) -> Importances:
     found = clf.importances(target=target)
     if found.total:
         return found
-    return replace(
-        found, scores=dict.fromkeys(found.scores, 0.0), intervals=dict.fromkeys(found.scores, (0, 0))
-    )
+    zeros = dict.fromkeys(found.scores, 0.0)
+    return replace(found, scores=zeros, intervals=dict.fromkeys(zeros, (0, 0)))
 
 
 def conditions_of(estimator: Any) -> list[str]:
@@ -48,14 +45,12 @@ def bars(importances: Importances) -> dict[str, Any]:
     """The largest shares with their intervals, and the count and sum of the rest. Terms hold positions."""
     terms = list(importances.scores)
     shown, rest = terms[:_MOST_TERMS], terms[_MOST_TERMS:]
-    supported = importances.supported
+    supported = terms if importances.supported is None else importances.supported
     return {
         "terms": [[importances.variable_names.index(name) for name in term] for term in shown],
         "shares": exact([importances.scores[term] for term in shown]),
         "intervals": exact([importances.intervals[term] for term in shown]),
-        "doubtful": [
-            supported is not None and term not in supported and importances.scores[term] > 0 for term in shown
-        ],
+        "doubtful": [term not in supported and importances.scores[term] > 0 for term in shown],
         "others": len(rest),
         "othersShare": sum(importances.scores[term] for term in rest),
     }
@@ -85,10 +80,7 @@ def pair_matrix(importances: Importances, interactions: Interactions | None) -> 
 def under_names(interactions: Interactions, names: tuple[str, ...]) -> Interactions:
     """`interactions` under the classifier's names. Where either has no names, variables match by position."""
     if not isinstance(interactions, Interactions):
-        raise TypeError(
-            "`interactions` must be what `find_interactions` returns. "
-            f"Received a {type(interactions).__name__}."
-        )
+        raise TypeError(f"`interactions` must come from `find_interactions`. Received: {type(interactions)}")
     tested = interactions.variable_names
     if set(tested) == set(names):
         return interactions

@@ -117,11 +117,8 @@ def _gathered(line: Timeline) -> pd.DataFrame:
     """Found and true events in order, with their rows counted through all recordings."""
     found = line.events.assign(lane=np.where(line.events["peak"].notna(), "found", "data"))
     found["mistake"] = found["verdict"].isin(["false", "wrong class"]) if "verdict" in found else False
-    true = (
-        []
-        if line.true_events is None
-        else [line.true_events.assign(lane="true", mistake=~line.true_events["found"])]
-    )
+    given = line.true_events
+    true = [] if given is None else [given.assign(lane="true", mistake=~given["found"])]
     events = pd.concat([found, *true], ignore_index=True).astype({"mistake": bool})
     events["first"], events["last"] = line.spans(events).T
     events["class"] = events["label"]
@@ -137,7 +134,7 @@ def _telling(event: pd.Series, line: Timeline, ends: np.ndarray, cases: Cases) -
         return int(np.abs(ends - row).argmin())
     row = event["first"] + event["peak"] - event["start"]
     inside = (ends >= event["first"]) & (ends <= event["last"])
-    agrees = cases.predicted == line.classes.tolist().index(event["class"])
+    agrees = cases.answers.predicted == line.classes.tolist().index(event["class"])
     return int(np.lexsort((np.abs(ends - row), ~(inside & agrees)))[0])
 
 
@@ -148,18 +145,13 @@ def _words(line: Timeline, event: dict[str, Any]) -> dict[str, Any]:
         place = f"{day}{ticks[0]} to {ticks[1]}{zone}"
     if len(line.recordings) > 1:
         place = f"{event['recording']}, {place}"
-    verdict: Any
+    kind, verdict, why = event["kind"], event.get("verdict"), event["why"]
     if event["lane"] == "true":
-        verdict = "found" if event["found"] else "missed"
-        why = (
-            f"Found after {rows_in_words(event['delay'])}"
-            if event["found"]
-            else "No alarm of its class opened in time"
-        )
-    else:
-        verdict, why = event.get("verdict"), event["why"]
+        kind, verdict, why = "true event", "missed", "No alarm of its class opened in time"
+        if event["found"]:
+            verdict, why = "found", f"Found after {rows_in_words(event['delay'])}"
     return {
-        "kind": "true event" if event["lane"] == "true" else event["kind"],
+        "kind": kind,
         "place": printable(place),
         "why": printable(why),
         "verdict": None if pd.isna(verdict) else verdict,

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from keras_incnn.cli.samples import Source, for_training
 from keras_incnn.data import DataFileError, read
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.sources import read_stream
@@ -108,18 +109,28 @@ def test_rows_that_come_one_by_one_are_timed_as_in_training():
     assert [part.times[0] / np.timedelta64(1, "s") for part in parts] == [35998, 35999, 36000]
 
 
+@pytest.mark.parametrize(("spelling", "day_first"), [("%d/%m/%Y %H:%M", True), ("%m/%d/%Y %H:%M", False)])
+def test_a_day_that_fits_both_ways_is_read_as_in_training(spelling, day_first):
+    times = pd.Series(pd.date_range("2024-03-04", periods=60, freq="12h"))
+    frame = LOG.assign(timestamp=times.dt.strftime(spelling))
+    _, habit = for_training(Source(frame, Roles(label="state"), window=4))
+    assert habit.reading["day_first"] is day_first
+    np.testing.assert_array_equal(habit.read(Source(frame[:2], Roles())).times, times[:2])
+
+
 @pytest.mark.parametrize("names", [("time", "time"), ("a Time", "b Time"), ("t1", "t2"), ("time", "time.1")])
 @pytest.mark.parametrize("kind", ["dates", "numbers"])
 @pytest.mark.parametrize("dialect", [{}, {"sep": ";", "decimal": ","}])
-def test_a_time_for_each_sensor_reads_as_a_reading_a_row(saved, names, kind, dialect):
+@pytest.mark.parametrize("order", [[0, 1, 2, 3, 4], [4, 0, 1, 2, 3], [4, 1, 0, 3, 2]])
+def test_a_time_for_each_sensor_reads_as_a_reading_a_row(saved, names, kind, dialect, order):
     rng, start = np.random.default_rng(0), pd.Timestamp("2024-03-14")
     seconds = np.arange(0, 120, 2), np.arange(1, 120, 6)
     times = [start + pd.to_timedelta(each, "s") if kind == "dates" else each for each in seconds]
     parts = [pd.DataFrame({"time": each, "value": rng.normal(size=len(each)).round(2)}) for each in times]
     narrow = read(pd.concat([part.assign(tag=tag) for part, tag in zip(parts, "ab", strict=True)]))
     frame = pd.concat(parts, axis=1).set_axis([names[0], "a", names[1], "b"], axis=1)
-    recordings = read(saved(frame.assign(state=np.repeat(["on", "off"], 30)[:60]), **dialect), ignore="state")
-    assert recordings.variable_names == ("a", "b") and "Each time is that of" in said(recordings)
+    recordings = read(saved(frame.assign(remark="checked").iloc[:, order], **dialect))
+    assert recordings.variable_names == ("a", "b") and "times of their own" in said(recordings)
     np.testing.assert_array_equal(recordings.rows, narrow.rows)
     np.testing.assert_array_equal(recordings.times, narrow.times)
 

@@ -39,8 +39,9 @@ def listing(names: Sequence[str], most: int = 12) -> str:
 class Account:
     """Gathers remarks, adds up those that recur in many files, and words advice for whoever reads it."""
 
-    def __init__(self, command_line: bool = False) -> None:
+    def __init__(self, command_line: bool = False, day_first: bool | None = None) -> None:
         self.command_line, self._counts, self._first = command_line, Counter[str](), dict[str, str]()
+        self.day_first = day_first  # As the dates have shown it so far.
 
     def option(self, name: str, value: str | None = None) -> str:
         """An option as the user would type it: `--ignore 'a b'` in a terminal, `ignore='a b'` in Python."""

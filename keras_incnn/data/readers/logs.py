@@ -34,7 +34,7 @@ class Joined:
         self.tags = Names(source, [*tags])
         for name in [*roles.required("ignore"), *roles.required(roles.answer)]:
             if not any(names.matches(name) for names in (self.tags, *(log.names for log in logs))):
-                raise DataFileError(logs[0].names.missing(name))
+                raise DataFileError(Names(logs[0].table.source, [*logs[0].names.names, *tags]).missing(name))
         if roles.required(roles.answer) and any(log.answer is not None for log in logs):
             for log in (log for log in logs if log.answer is None):
                 account.count(f"Files without the {roles.answer} column, left out", 1, log.table.source)

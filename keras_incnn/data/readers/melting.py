@@ -13,23 +13,20 @@ from keras_incnn.data.readers.times import time_kind
 
 
 def melted(table: Table, roles: Roles, account: Account) -> Table:
-    """`time,a,time,b` as `time,tag,value`: a time serves the columns after it. Other tables are unchanged."""
+    """`time,a,time,b` as `time,tag,value`, or the same for `a,time,b,time`. Other tables are unchanged."""
     names, cells, keys = table.names, table.columns, [*map(name_key, table.names)]
     given = {*map(name_key, roles.recording)}
     shared = [i for i, key in enumerate(keys) if key in given or "recording" in named_like(key)]
-    own = [i for i in range(len(cells)) if i not in shared and (names[i] or cells[i].null_count == 0)]
+    own = [i for i, key in enumerate(keys) if i not in shared and "an index" not in named_like(key)]
     taken = {*map(name_key, roles.names())}
     is_time = {i: keys[i] not in taken and _is_time(names[i], cells[i]) for i in own}
     runs = [[*run] for _, run in groupby(own, is_time.get)]
-    runs = runs[bool(runs) and not is_time[own[0]] :]  # An index may come first.
-    if roles.time or roles.tag or len(runs) < 4 or len(runs) % 2 or not _are_alike(table, runs[::2]):
+    clocks, groups = ([run for run in runs if is_time[run[0]] == kind] for kind in (True, False))
+    if roles.time or roles.tag or not 1 < len(clocks) <= len(groups) or not _are_alike(table, clocks):
         return table
-    account.note(
-        f"Each time is that of the columns after it: {listing([quote(names[r[0]]) for r in runs[::2]])}"
-    )
-    times, columns = zip(
-        *((t, i) for t, run in zip(runs[::2], runs[1::2], strict=True) for i in run), strict=True
-    )
+    account.note(f"Sensors have times of their own: {listing([quote(names[run[-1]]) for run in clocks])}")
+    clocks = clocks[: len(groups) - len(clocks)] + clocks  # What stands before the first shares it.
+    times, columns = zip(*((t, i) for t, run in zip(clocks, groups, strict=True) for i in run), strict=True)
     tags = as_text(pa.array([names[i] for i in columns])).take(
         np.arange(len(columns)).repeat(len(table.lines))
     )
@@ -57,7 +54,7 @@ def _are_alike(table: Table, runs: list[list[int]]) -> bool:
     words = [{word.rstrip("0123456789") for word in name_key(table.names[run[-1]]).split()} for run in runs]
     if {*map(len, runs)} not in ({1}, {2}) or not set.intersection(*words):
         return False
-    if len({*map(time_kind, cells)}) > 1 or all(each.equals(cells[0]) for each in cells):
+    if len({*map(time_kind, cells)}) > 1 or all(np.array_equal(each, cells[0]) for each in cells[1:]):
         return False
     if time_kind(cells[0]) != "number":
         return all(2 * len(each[:2000].unique()) > len(each[:2000].drop_null()) for each in cells)

@@ -28,6 +28,7 @@ class Roles:
     every: str | None = None
     missing: Sequence[str] = ()
     clocked: bool = False  # Whether the times were dates or times of day in training.
+    day_first: bool | None = None  # How dates were written in training.
     keeps_rows: bool = False  # Whether every row stays, and in its place.
 
     def columns(self, role: str) -> Sequence[str]:

@@ -65,7 +65,7 @@ def read(
 @system_memory()
 def read_with(source: Source, roles: Roles, command_line: bool = True) -> Recordings:
     """`read`, with its arguments gathered. Advice is worded for the `command_line`, or for Python."""
-    account = Account(command_line)
+    account = Account(command_line, roles.day_first)
     if roles.label is not None and roles.target is not None:
         raise DataFileError(f"Pass {account.option('label')} or {account.option('target')}, not both.")
     if isinstance(source, pd.DataFrame):
@@ -91,7 +91,8 @@ def read_with(source: Source, roles: Roles, command_line: bool = True) -> Record
 
 def read_stream(file: BufferedIOBase, roles: Roles, source: str = "Standard input") -> Iterator[Recordings]:
     """The rows of a text as they arrive, every one and in their order: a `Recordings` for each delivery."""
-    account, roles, head, layout = Account(True), replace(roles, keeps_rows=True), b"", None
+    account, head, layout = Account(True, roles.day_first), b"", None
+    roles = replace(roles, keeps_rows=True)
     for block in blocks(source, iter(partial(file.read1, 1 << 20), b""), account):
         if layout is None:
             head += block

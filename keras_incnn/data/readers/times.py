@@ -110,6 +110,8 @@ def read_times(series: Series, account: Account) -> np.ndarray:
         fault = f"column {quote(name)} is not a time {'like the others' if kind else 'that can be read'}"
         advice = f"as 2024-01-31 13:00:00, or keep the file's order with {account.option('ignore', name)}"
         raise DataFileError(f"{place(row)}: {quote(cells[row].as_py())} in {fault}. Write dates {advice}.")
+    if len(readings) < len(parsed):
+        account.day_first = bool(unread[0].any())
     month_first, day_first = readings[0], readings[-1]
     if np.array_equal(month_first, day_first, equal_nan=True):
         return month_first
@@ -117,10 +119,11 @@ def read_times(series: Series, account: Account) -> np.ndarray:
         fault = f"{quote(example)} in column {quote(name)} may have its day or its month first"
         advice = "Write dates as 2024-01-31"
         raise DataFileError(f"{place(0)}: {fault}, and the order of the rows depends on it. {advice}.")
-    # Where the steps do not tell, as within one day, points are the mark of day-first countries.
+    # Where the steps do not tell, as within one day, earlier dates do. Else points mark day-first countries.
     steps = (np.diff(np.unique(times[~np.isnan(times)])) for times in (day_first, month_first))
     gain = np.diff([each.max() / np.median(each) if len(each) else 1 for each in steps])[0]
-    is_day_first = gain > 0 if abs(gain) > 0.01 else "." in example[:3]
+    account.day_first = bool(gain > 0) if abs(gain) > 0.01 else account.day_first
+    is_day_first = "." in example[:3] if account.day_first is None else account.day_first
     what = f"Files whose dates fit both ways, read {'day' if is_day_first else 'month'} first"
     account.count(what, 1, f"{place(0)}, {quote(example)}")
     return day_first if is_day_first else month_first
