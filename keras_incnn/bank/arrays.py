@@ -20,6 +20,11 @@ def ramp(xp: Any, rows: Any, kernel: Any) -> Any:
     return xp.relu6(xp.matmul(rows, 6 * kernel)) / 6  # Its gradient is one operation, and that of `clip` six.
 
 
+def picked(xp: Any, array: Any, rows: np.ndarray) -> Any:
+    """`array[rows]`, which is `array` itself if they are all of its rows."""
+    return array if rows.tolist() == list(range(array.shape[0])) else xp.take(array, rows, axis=0)
+
+
 def anywhere(xp: Any, flags: Any) -> bool:
     """Whether work that matters only where `flags` hold must be done. A graph always does it."""
     return xp is not np or bool(flags.any())

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_incnn.bank.arrays import anywhere, as_float
+from keras_incnn.bank.arrays import anywhere, as_float, picked
 
 # In spreads. Squares of this stay far from float32's largest number.
 _FARTHEST = 1e4
@@ -26,8 +26,8 @@ class Masked(NamedTuple):
     has_gaps: bool
 
     def of(self, xp: Any, variables: np.ndarray) -> Masked:
-        seen = xp.take(self.seen, variables, axis=0) if self.has_gaps else self.seen
-        return self._replace(values=xp.take(self.values, variables, axis=0), seen=seen)
+        seen = picked(xp, self.seen, variables) if self.has_gaps else self.seen
+        return self._replace(values=picked(xp, self.values, variables), seen=seen)
 
 
 def masked(xp: Any, x: Any, variables: Any = slice(None)) -> Masked:

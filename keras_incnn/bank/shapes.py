@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from keras_incnn.bank.arrays import ramp
+from keras_incnn.bank.arrays import picked, ramp
 from keras_incnn.bank.gaps import Masked
 
 # Stored models depend on these.
@@ -79,18 +79,18 @@ def of_pairs(
 ) -> Fired:
     """A filter of one variable times another filter of the other, each less its mean `centre`."""
     chosen = np.linspace(0, kernel.shape[2] - 1, filters).round().astype(int)
-    factors, masks = [], []
-    for side, own in zip(pairs.T, (chosen, np.roll(chosen, 3)), strict=True):
-        used, places = np.unique(side, return_inverse=True)  # Each is filtered once, for all its pairs.
-        its_kernel, mean = (xp.take(xp.take(array, used, axis=0), own, axis=2) for array in (kernel, centre))
-        fired = of_variables(xp, series.of(xp, used), offsets, its_kernel)
-        factor = xp.reshape(fired.values, (*fired.values.shape[:2], -1, filters)) - mean[:, None]
-        mask = fired.counted
-        if series.has_gaps:
-            factor, mask = factor * mask[..., None], xp.take(mask, places, axis=0)
-        factors.append(xp.take(factor, places, axis=0))
-        masks.append(mask)
-    product, mask = factors[0] * factors[1], masks[0] * masks[1]
+    # Each variable is filtered once, for both sides of all its pairs.
+    used, sides = np.unique(pairs, return_inverse=True)
+    own = np.r_[chosen, np.roll(chosen, 3)]
+    both = xp.take(picked(xp, xp.concatenate([kernel, centre], axis=1), used), own, axis=2)
+    fired = of_variables(xp, series.of(xp, used), offsets, both[:, :-1])
+    factors = xp.reshape(fired.values, (*fired.values.shape[:2], -1, 2 * filters)) - both[:, None, -1:]
+    mask = fired.counted
+    if series.has_gaps:
+        factors = factors * mask[..., None]
+        mask = xp.multiply(*(picked(xp, mask, side) for side in sides.T))
+    first, second = xp.split(factors, 2, axis=3)
+    product = picked(xp, first, sides[:, 0]) * picked(xp, second, sides[:, 1])
     return Fired(xp.reshape(product, (*product.shape[:2], -1)), mask, filters, series.has_gaps)
 
 
@@ -99,11 +99,11 @@ def pooled(xp: Any, fired: Fired) -> tuple[Any, Any]:
     columns, positions, _ = fired.values.shape
     waves = (profiles(positions, fired.values.dtype) if xp is np else profiles(positions)) / positions
     sums = xp.reshape(xp.matmul(waves, fired.values), (columns, WAVES, -1, fired.filters))
-    by_wave = [sums[:, wave] for wave in range(WAVES)]
+    by_wave = xp.unstack(sums, axis=1)
     if fired.has_gaps:
         # A wave weighs departures from the mean, or where the gaps lie would pass for when the filter fires.
-        cover = xp.matmul(waves, fired.counted)[..., None]
-        total = xp.maximum(cover[:, 0], 1e-9)
+        cover = xp.unstack(xp.matmul(waves, fired.counted)[..., None], axis=1)
+        total = xp.maximum(cover[0], 1e-9)
         mean = by_wave[0] / total
-        by_wave = [mean, *((by_wave[w] - mean * cover[:, w]) / total for w in range(1, WAVES))]
+        by_wave = [mean, *((by_wave[w] - mean * cover[w]) / total for w in range(1, WAVES))]
     return xp.concatenate(by_wave, axis=2), xp.max(fired.counted, axis=1)[..., None]

@@ -3,6 +3,7 @@
 Each is a weighted mean over time of a value a step. That lets the gaps out of it, and says when it arose.
 """
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -110,7 +111,7 @@ def of_pairs(xp: Any, series: Masked, basis: Moments, pairs: np.ndarray, line: A
             product(xp.clip(basis.change / (basis.spread + 1e-3), -3.0, 3.0)),
         ),
     ]
-    for lag in np.geomspace(1, max(LAGS, steps // 4), LAGS).round().clip(np.arange(1, LAGS + 1)).astype(int):
+    for lag in _lags(steps):
         early_a, early_b = _delayed(xp, moves_a, lag), _delayed(xp, moves_b, lag)
         means.append(Mean(share_of_total(xp, _delayed(xp, seen_a, lag) * seen_b), early_a * moves_b))
         means.append(Mean(share_of_total(xp, seen_a * _delayed(xp, seen_b, lag)), moves_a * early_b))
@@ -118,6 +119,11 @@ def of_pairs(xp: Any, series: Masked, basis: Moments, pairs: np.ndarray, line: A
     wobble = gap - _weighted_sum(xp, both, gap)
     means += [Mean(both, v) for v in (gap, xp.abs(gap), xp.abs(wobble))]
     return [*means, Mean(steps_of_both, xp.abs(gap - _delayed(xp, gap, 1)))]
+
+
+@cache
+def _lags(steps: int) -> np.ndarray:
+    return np.geomspace(1, max(LAGS, steps // 4), LAGS).round().clip(np.arange(1, LAGS + 1)).astype(int)
 
 
 def sides(xp: Any, array: Any, pairs: np.ndarray) -> tuple[Any, Any]:
@@ -154,8 +160,11 @@ def _sum(xp: Any, array: Any) -> Any:
 
 
 def _delayed(xp: Any, array: Any, lag: int) -> Any:
-    lag = min(int(lag), array.shape[1])
-    return xp.concatenate([xp.zeros_like(array[:, :lag]), array[:, : array.shape[1] - lag]], axis=1)
+    if xp is not np:
+        return xp.pad(array, [(0, 0), (int(lag), 0), (0, 0)])[:, : array.shape[1]]
+    delayed = np.zeros_like(array)
+    delayed[:, lag:] = array[:, :-lag]
+    return delayed
 
 
 def _at_largest(xp: Any, values: Any, series: Masked) -> Any:
