@@ -37,6 +37,9 @@ class Target(ABC):
     measures: ClassVar[dict[str, str]]
     """What each method of `importances` measures, in words."""
 
+    continuous: ClassVar[bool]
+    """Whether the scores must follow the target closely, and not only part its values."""
+
     @classmethod
     @abstractmethod
     def check(cls, y: Any) -> np.ndarray:
@@ -146,6 +149,7 @@ class Classes(Target):
 
     classes: np.ndarray
 
+    continuous: ClassVar = False
     measures: ClassVar = {
         "purified": "mean absolute contribution to the logits",
         "shapley": "model-agnostic Shapley value of the predicted probability",
@@ -258,6 +262,7 @@ class Numbers(Target):
     spread: float
     limits: tuple[float, float] = (-np.inf, np.inf)
 
+    continuous: ClassVar = True
     measures: ClassVar = {
         "purified": "mean absolute contribution to the prediction",
         "shapley": "model-agnostic Shapley value of the squared error, over the target's variance",

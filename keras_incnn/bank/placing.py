@@ -1,6 +1,7 @@
 """Choosing a bank's weights from standardized samples, without their labels."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from math import comb
 from typing import Any, NamedTuple
 
@@ -44,21 +45,30 @@ class Family(NamedTuple):
     """Families of a kind are tested together. Those of pairs are negative."""
 
 
-def families(steps: int, variables: int) -> list[Family]:
-    """A variable's. The shares were chosen by cross-validation, and the solver moves on from them."""
+def families(steps: int, variables: int, smooth: bool = False) -> list[Family]:
+    """A variable's. The shares were chosen by cross-validation, and the solver moves on from them.
+
+    For a `smooth` target, two thirds of the blends are `thresholds.fans`. Classes lose by them.
+    """
     blends, filters = sizes(steps, variables)
+    fans = range(PLAIN, PLAIN + 1 + len(thresholds.PLANES) * _fan(blends) * smooth, _fan(blends))
     ends = (PLAIN + blends + shapes.WAVES * np.cumsum([0, *filters])).tolist()
     near = ends[min(2, len(filters))]
     middle = ends[1 + len(filters) // 2] if len(filters) > 4 else ends[-1]
     found = [
         Family(0, 1, 0.3, 0),  # The level as it is, so that a weighted sum of sensors can be exact.
         Family(1, PLAIN, 0.7, 0),
-        Family(PLAIN, ends[0], 0.4, 1),  # Blends of summaries.
+        *(Family(start, end, 2.0, 1) for start, end in pairwise(fans)),
+        Family(fans[-1], ends[0], 0.4, 1),  # Blends of summaries.
         Family(ends[0], near, 1.0, 2),  # Filters of up to three steps; then longer ones, and the longest.
         Family(near, middle, ((middle - near) / 300) ** 0.5, 3),
         Family(middle, ends[-1], 0.6 * ((ends[-1] - middle) / 300) ** 0.5, 4),
     ]
     return [family for family in found if family.end > family.start]
+
+
+def _fan(blends: int) -> int:
+    return blends // (len(thresholds.PLANES) + 1)
 
 
 def pair_families(steps: int, variables: int) -> list[Family]:
@@ -81,7 +91,9 @@ def chunks(X: Any) -> Iterator[np.ndarray]:
     return (X[start : start + size] for start in range(0, len(X), size))
 
 
-def place_singles(X: np.ndarray, seed: int, variables: np.ndarray, among: int) -> tuple[Arrays, np.ndarray]:
+def place_singles(
+    X: np.ndarray, seed: int, variables: np.ndarray, among: int, smooth: bool = False
+) -> tuple[Arrays, np.ndarray]:
     """The weights of these `variables`' columns in a bank for `among` of them, and the features of `X`."""
     random, (blends, filters) = np.random.default_rng(seed), sizes(X.shape[1], among)
     batches = [masked(np, x, variables) for x in chunks(X)]
@@ -90,7 +102,9 @@ def place_singles(X: np.ndarray, seed: int, variables: np.ndarray, among: int) -
     seen, weights = ~np.isnan(totals[:, 0]), {"usual": thresholds.usual(totals)}
     squashed = features.squash(np, totals, weights["usual"])
     plain = thresholds.plain_ramps(squashed + 0 * totals, features.KNOTS)
-    weights["summary_kernel"] = np.concatenate([plain, thresholds.blends(squashed, seen, blends, random)], 2)
+    kernels = [plain, thresholds.fans(squashed, seen, _fan(blends))] if smooth else [plain]
+    kernels.append(thresholds.blends(squashed, seen, PLAIN + blends - sum(k.shape[2] for k in kernels), random))
+    weights["summary_kernel"] = np.concatenate(kernels, axis=2)
     weights["may_be_absent"] = np.asarray(~seen.all(axis=1), np.float32)[:, None, None]
     few = masked(np, X[spread_out(len(X), min(ENOUGH // 2, 8 + 16 * ENOUGH // X.shape[1]))], variables)
     for stage, (offsets, count) in enumerate(zip(shapes.tap_offsets(X.shape[1]), filters, strict=True)):
@@ -100,7 +114,7 @@ def place_singles(X: np.ndarray, seed: int, variables: np.ndarray, among: int) -
             taps.reshape(*taps.shape[:2], -1), counted, count, random
         )
 
-    kinds = families(X.shape[1], among)
+    kinds = families(X.shape[1], among, smooth)
     values = np.empty((len(seen), len(X), kinds[-1].end), np.float32)
     known, start = np.empty((3 + len(filters), len(seen), len(X), 1), np.float32), 0
     for series in batches:

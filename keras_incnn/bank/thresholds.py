@@ -5,11 +5,16 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.bank.features import SUMMARIES
+from keras_incnn.bank.summaries import NAMES
 
 ENOUGH = 512
 """Values from which to place a threshold."""
 
-_SOFTNESS = 0.5  # A ramp's width, in spreads of its input.
+PLANES = (("level", "slope"), ("level", "spread"))
+"""The summaries that `fans` turn in."""
+
+_SOFTNESS, _FAN_SOFTNESS = 0.5, 1.2  # A ramp's width, in spreads of its input.
+_GOLDEN = 0.618
 
 
 def spread_out(count: int, most: int) -> np.ndarray:
@@ -60,6 +65,16 @@ def blends(squashed: np.ndarray, seen: np.ndarray, count: int, random: np.random
     return _behind_ramps(directions, squashed, seen, _scattered(count, random))
 
 
+def fans(squashed: np.ndarray, seen: np.ndarray, count: int) -> np.ndarray:
+    """For each of `PLANES`, `count` wide ramps in all directions: any smooth function of its two summaries."""
+    angles = np.pi * (np.arange(count) + 0.5) / count
+    directions = np.zeros((len(PLANES), count, SUMMARIES), np.float32)
+    for fan, plane in zip(directions, PLANES, strict=True):
+        fan[:, [NAMES.index(name) for name in plane]] = np.c_[np.cos(angles), np.sin(angles)]
+    levels = 0.12 + 0.76 * (np.arange(len(PLANES) * count) * _GOLDEN % 1)  # Neighbours lie far apart.
+    return _behind_ramps(directions.reshape(-1, SUMMARIES), squashed, seen, levels, _FAN_SOFTNESS)
+
+
 def filters(taps: np.ndarray, counted: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """A stage's kernel for the inputs `taps (variables, width, positions)`."""
     width = taps.shape[1]
@@ -85,12 +100,14 @@ def _scattered(count: int, random: np.random.Generator) -> np.ndarray:
     return random.permutation(np.linspace(0.12, 0.88, count))
 
 
-def _behind_ramps(kernels: np.ndarray, inputs: np.ndarray, counted: np.ndarray, levels: Any) -> np.ndarray:
+def _behind_ramps(
+    kernels: np.ndarray, inputs: np.ndarray, counted: np.ndarray, levels: Any, softness: float = _SOFTNESS
+) -> np.ndarray:
     """`(columns, taps + 1, filters)`: each of `kernels`, with a ramp at its quantile of the `inputs`."""
     order = np.random.default_rng(0).permutation(inputs.shape[2])[: 16 * ENOUGH]
     # Those that count come first, so that a sparse variable still gives enough of them.
     few = order[np.argsort(~counted[:, order], axis=1, kind="stable")[:, :ENOUGH]][:, None]
     inputs, counted = (np.take_along_axis(array, few, axis=2) for array in (inputs, counted[:, None]))
     threshold, gain = np.moveaxis(usual(np.where(counted, kernels @ inputs, np.nan), levels), 2, 0)
-    gain /= _SOFTNESS
+    gain /= softness
     return np.concatenate([gain[:, None] * kernels.T, (0.5 - gain * threshold)[:, None]], axis=1)

@@ -42,6 +42,7 @@ class Problem:
         samples, count = len(y), int(units.max()) + 1
         # It steadies a fit to little evidence, and would bend the link where there is much.
         smoothing = max(min(0.1, (25 / count) ** 2), min(0.4, (120 / samples) ** 4))
+        smoothing *= not target.continuous  # A number cannot separate, and would be drawn off its limits.
         doubt = max(0.7 / count, 1 / samples) * (1 - 1 / target.outputs)
         baseline = target.baseline(y, weight).astype(np.float32)
         return cls(target, baseline, y, weight, units, folds, smoothing, doubt)

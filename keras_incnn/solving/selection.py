@@ -99,7 +99,7 @@ def humbled(chosen: Selection, problem: Problem) -> Selection:
         return chosen
     head, constant = chosen.head, chosen.constant
     luck = max(problem.gain_z(constant.losses, head.losses), 1.1) ** -2
-    if not problem.target.num_classes:
+    if problem.target.continuous:
         # A number's gain varies between units as much as their levels do, however exact the fit is.
         luck *= min(head.loss / (constant.loss + 1e-30), 1)
     return replace(chosen, head=replace(head, temperature=head.temperature * (1 - luck)))

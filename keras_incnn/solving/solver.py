@@ -78,15 +78,16 @@ class Solver:
         self.standard = np.concatenate(
             [self.intake(self.X[rows]).cleaned for rows in np.array_split(self.rows, 8) if len(rows)]
         )
-        self.candidates, self.families = placing.NO_PAIRS, placing.families(steps, self.variables)
+        self.candidates = placing.NO_PAIRS
+        self.families = placing.families(steps, self.variables, whole.target.continuous)
 
     def singles(self) -> None:
         """Place the variables' columns, a group at a time, and fit them."""
         width, found, placed = self.families[-1][1], [], []
         groups = -(-self.variables * len(self.rows) * width // _FEATURE_VALUES)
-        most = max(_AXES / self.variables, _AXES_A_COLUMN)
+        most, smooth = max(_AXES / self.variables, _AXES_A_COLUMN), self.whole.target.continuous
         for group in np.array_split(np.arange(self.variables), min(groups, self.variables)):
-            own, values = placing.place_singles(self.standard, self.seed, group, self.variables)
+            own, values = placing.place_singles(self.standard, self.seed, group, self.variables, smooth)
             found.append(principal_axes(values, self.families, group, int(most * len(group)), self.problem))
             placed.append(own)
         self.weights = placing.joined(placed)

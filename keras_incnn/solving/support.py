@@ -37,7 +37,7 @@ def support(
     def z(terms: list[int]) -> np.ndarray:
         inverse = np.linalg.inv(hessian[np.ix_(terms, terms)])
         errors = np.linalg.norm(noise[:, terms] @ inverse, axis=0) + 1e-12
-        if problem.target.num_classes:
+        if not problem.target.continuous:
             # Where classes nearly separate the units' slopes all but vanish, and any term would seem sure.
             errors = np.maximum(errors, np.sqrt(np.diag(inverse)))
         return inverse @ moments[terms] / errors
