@@ -134,7 +134,7 @@ def turbofans(data: Path, name: str = "FD001", step: int = 1) -> tuple[Part, Par
     return parts[0], parts[1]
 
 
-def solar_power(data: Path, step: int = 5) -> tuple[Part, Part]:
+def solar_power(data: Path, step: int = 1) -> tuple[Part, Part]:
     """A day of weather and its last hour's power. February to April 2013 test, and earlier months train."""
     folder = data / "gefcom2014_solar"
     table = pd.read_csv(folder / "predictors1.csv").merge(pd.read_csv(folder / "train2.csv"))

@@ -16,8 +16,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import keras_incnn as ki
 from benchmarks import datasets
-from benchmarks.accuracy import summaries
 from keras_incnn.bank import conditions
+from keras_incnn.data import traits
 
 PROBLEMS = {
     "FD001": (lambda data: datasets.turbofans(data, "FD001"), ()),
@@ -26,6 +26,13 @@ PROBLEMS = {
 }
 MODELS = ("InCNN", "boosting", "EBM", "MiniRocket")
 ROCKET_SAMPLES = 6000  # Its ridge regression is cubic in them.
+
+
+def summaries(X: np.ndarray) -> np.ndarray:
+    """What a practitioner would give to a model of tables, the end of each fitted line included."""
+    names = ["level", "slope", "spread", "minimum", "maximum", "roughness", "first value", "last value"]
+    found = dict(zip(names, np.moveaxis(traits.measure(X, names), -1, 0), strict=True))
+    return np.hstack([*found.values(), found["level"] + found["slope"] * (X.shape[1] - 1) / 2])
 
 
 def peer(name: str) -> Any:

@@ -23,7 +23,7 @@ COVERAGE = 0.9
 # Whole numbers with more values than the first are a measurement, and past the second if few repeat.
 _MOST_NUMBERED_CLASSES, _MANY_CLASSES = 100, 20
 _FEWEST_FLOAT32_STEPS = 100
-# A number has a limit where this share of the samples lies at its very end, and so many times the usual count.
+# A number has a limit where this share of the samples lies at its end: so many times the usual count.
 _PILE_SHARE, _PILE_TIMES = 0.05, 5
 
 

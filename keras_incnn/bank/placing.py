@@ -103,7 +103,9 @@ def place_singles(
     squashed = features.squash(np, totals, weights["usual"])
     plain = thresholds.plain_ramps(squashed + 0 * totals, features.KNOTS)
     kernels = [plain, thresholds.fans(squashed, seen, _fan(blends))] if smooth else [plain]
-    kernels.append(thresholds.blends(squashed, seen, PLAIN + blends - sum(k.shape[2] for k in kernels), random))
+    kernels.append(
+        thresholds.blends(squashed, seen, PLAIN + blends - sum(k.shape[2] for k in kernels), random)
+    )
     weights["summary_kernel"] = np.concatenate(kernels, axis=2)
     weights["may_be_absent"] = np.asarray(~seen.all(axis=1), np.float32)[:, None, None]
     few = masked(np, X[spread_out(len(X), min(ENOUGH // 2, 8 + 16 * ENOUGH // X.shape[1]))], variables)

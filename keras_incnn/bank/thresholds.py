@@ -66,7 +66,7 @@ def blends(squashed: np.ndarray, seen: np.ndarray, count: int, random: np.random
 
 
 def fans(squashed: np.ndarray, seen: np.ndarray, count: int) -> np.ndarray:
-    """For each of `PLANES`, `count` wide ramps in all directions: any smooth function of its two summaries."""
+    """For each of `PLANES`, `count` wide ramps in all directions: any smooth function of the two."""
     angles = np.pi * (np.arange(count) + 0.5) / count
     directions = np.zeros((len(PLANES), count, SUMMARIES), np.float32)
     for fan, plane in zip(directions, PLANES, strict=True):

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import stats
 
 from keras_incnn.data.terms import Columns
+from keras_incnn.targets import Numbers
 
 _MOST_KNOTS, _ERRORS_A_KNOT = 12, 25
 _LEVELS = 25
@@ -42,15 +43,23 @@ class Errors(NamedTuple):
     axes: np.ndarray
     """`(terms, axes)`: times its transpose, the covariance of the terms' scores."""
 
-    def interval(self, xp: Any, predicted: Any, gaps: Any, terms: Sequence[Columns], coverage: float) -> Any:
+    def interval(
+        self,
+        xp: Any,
+        predicted: Any,
+        gaps: Any,
+        terms: Sequence[Columns],
+        coverage: float,
+        limits: tuple[float, float] = Numbers.limits,
+    ) -> Any:
         """`(samples, 2)`, in NumPy or `keras.ops`. `gaps` is the share of each variable that is lost."""
         if not 0 < coverage < 1:
             raise ValueError(f"`coverage` must lie between 0 and 1, such as 0.9. Received: {coverage!r}")
-        # Few errors tell little about the next, as in Student's interval for a new observation.
-        reach = float(
-            stats.t.ppf((1 + coverage) / 2, self.independent - 1) * np.sqrt(1 + 1 / self.independent)
-        )
+        reach = self._reach((1 + coverage) / 2)
         sides = self._sides(reach)
+        # No truth lies beyond a limit, so where one end is there the other may miss twice as often.
+        at_limit = sides >= (np.array(limits) - self.knots[:, None]) * [-1, 1]
+        sides = np.where(at_limit[:, ::-1] & ~at_limit, self._sides(self._reach(max(coverage, 0.5))), sides)
         predicted = predicted[:, None]
         # In units of the span, whose square float32 might not hold.
         unit = float(np.abs(self.span).max()) or 1.0
@@ -67,7 +76,11 @@ class Errors(NamedTuple):
         beyond = (predicted - xp.clip(predicted, *self.span.tolist())) / unit
         unknown = xp.maximum(together, alone) + xp.square(beyond)
         widths = xp.sqrt(xp.square(widths) + reach**2 * unknown + _ROUNDING**2)
-        return predicted + widths * np.array([-unit, unit], "float32")
+        return xp.clip(predicted + widths * np.array([-unit, unit], "float32"), *limits)
+
+    def _reach(self, level: float) -> float:
+        """Few errors tell little about the next, as in Student's interval for a new observation."""
+        return float(stats.t.ppf(level, self.independent - 1) * np.sqrt(1 + 1 / self.independent))
 
     def _sides(self, reach: float) -> np.ndarray:
         """`(knots, 2)`: how far the interval goes down and up. It always holds the prediction."""
@@ -75,7 +88,7 @@ class Errors(NamedTuple):
         low, middle, high = np.transpose(
             [np.interp([-kept, 0, kept], self.normal_scores, q) for q in self.quantiles]
         )
-        ends = middle + (np.array([low, high]) - middle) * reach / kept
+        ends = middle + (np.array([low, high]) - middle) * max(reach / self.normal_scores[-1], 1)
         return (ends.T * [-1, 1]).clip(min=0).astype("float32")
 
 

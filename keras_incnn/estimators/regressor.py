@@ -41,8 +41,7 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         return self._interval(np, self.predict(X), lost, coverage)
 
     def _interval(self, xp: Any, predicted: Any, lost: Any, coverage: float) -> Any:
-        ends = self.errors_.interval(xp, predicted, lost, self.model_.terms, coverage)
-        return self.target_.within_limits(xp, ends)
+        return self.errors_.interval(xp, predicted, lost, self.model_.terms, coverage, self.target_.limits)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R², with `y` matched to the samples as in `fit`."""
