@@ -69,6 +69,15 @@ def adjust(xp: Any, x: Any, weights: Weights, conditions: Sequence[int]) -> Any:
     return xp.reshape(adjusted, (-1, *x.shape[1:]))
 
 
+def restore(x: np.ndarray, weights: Weights, conditions: Sequence[int]) -> np.ndarray:
+    """The raw samples that `adjust` turns into `x`. Under given conditions, it is a line for each sensor."""
+    is_condition, level = np.isin(np.arange(x.shape[-1]), conditions), weights["level"][:, 0].astype(float)
+    plain = {**weights, "gains": np.ones_like(weights["gains"])}
+    expected = level - adjust(np, np.where(is_condition, x, level), plain, conditions)
+    gain = adjust(np, np.where(is_condition, x, expected + 1), weights, conditions)
+    return np.where(is_condition, x, expected + x / np.where(gain == 0, np.inf, gain))
+
+
 def fit(X: Series, conditions: Sequence[int]) -> dict[str, np.ndarray]:
     """The weights for the training samples `X`, whose variables at the positions `conditions` are such."""
     rows = sampled_rows(X, _SAMPLED_ROWS)

@@ -55,7 +55,7 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         console.say("What the model leans on. These are no findings.")
     console.say(replace(importances, pairs=None).title())
     if importances.total and (name := classifier.reading_.get("target")):
-        console.say(f"Together the shares stand for {figure(importances.total)} of {name}, in its own units")
+        console.say(f"A share of 1 stands for a mean contribution of {figure(importances.total)} to {name}")
     if conditions:
         console.say(
             f"Each sensor is measured against the conditions: {listing([*map(term_label, conditions)])}"

@@ -104,7 +104,9 @@ def _run(title: str, samples: Input, test: Input | None, reading: dict[str, Any]
     if job.interactions or job.report:
         console.remark("Testing the pairs")
         try:
-            interactions = ki.find_interactions(samples.windows, random_state=seed)
+            interactions = ki.find_interactions(
+                samples.windows, random_state=seed, conditions=job.recipe.conditions
+            )
         except ValueError as error:  # Its limit on variables is lower, and must not cost the report.
             console.say("", f"The pairs were not tested. {error}")
         else:

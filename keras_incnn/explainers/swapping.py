@@ -4,8 +4,12 @@ They score variables only. On the scale of probabilities even a plain sum looks 
 so a share for a pair would mislead.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
+from keras_incnn.bank.conditions import adjust, restore
 from keras_incnn.explainers.protocol import Estimator
 
 _ROUNDING = 1e-6
@@ -19,13 +23,13 @@ def shapley_effects(
     Another sample turns into this one, a variable at a time in random order, and each variable gets the
     rise that it brings. Unlike shuffling, this shares the credit among variables that say the same.
     """
-    generator = np.random.default_rng(seed)
+    generator, (X, outputs) = np.random.default_rng(seed), _for_their_conditions(estimator, X)
     samples, _, variables = X.shape
     start = X[np.concatenate([_donors(samples, generator) for _ in range(repeats)])]
     end, truth = np.tile(X, (repeats, 1, 1)), np.tile(y, repeats)
     turns = generator.permuted(np.tile(np.arange(variables), (len(end), 1)), axis=1)
     path = [
-        estimator.target_.credit(truth, estimator.outputs(np.where(turns[:, None] < turn, end, start)))
+        estimator.target_.credit(truth, outputs(np.where(turns[:, None] < turn, end, start)))
         for turn in range(variables + 1)
     ]
     rises = np.take_along_axis(np.diff(np.transpose(path), axis=1), turns, axis=1)
@@ -36,10 +40,10 @@ def permutation_effects(
     estimator: Estimator, X: np.ndarray, y: np.ndarray, repeats: int, seed: int
 ) -> np.ndarray:
     """`(samples, variables)`: the rise in the error when a variable's series comes from another sample."""
-    generator = np.random.default_rng(seed)
+    generator, (X, outputs) = np.random.default_rng(seed), _for_their_conditions(estimator, X)
 
     def error(series: np.ndarray) -> np.ndarray:
-        return estimator.target_.error(y, estimator.outputs(series))
+        return estimator.target_.error(y, outputs(series))
 
     effects = np.zeros((len(X), X.shape[2]))
     shuffled = X.copy()
@@ -49,6 +53,14 @@ def permutation_effects(
             effects[:, variable] += error(shuffled)
         shuffled[:, :, variable] = X[:, :, variable]
     return _without_rounding(effects / repeats - error(X)[:, None])
+
+
+def _for_their_conditions(estimator: Any, X: np.ndarray) -> tuple[np.ndarray, Callable]:
+    """What to swap, and the outputs for it. A raw reading from other conditions would be a broken sensor."""
+    if not (positions := getattr(estimator.model_, "conditions", ())):
+        return X, estimator.outputs
+    known = estimator.model_.design.conditions.arrays(), positions
+    return adjust(np, X, *known), lambda x: estimator.outputs(restore(x, *known).astype(np.float32))
 
 
 def _without_rounding(effects: np.ndarray) -> np.ndarray:

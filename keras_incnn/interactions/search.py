@@ -1,5 +1,6 @@
 """Find the pairs and triples of variables that act together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import comb
 from typing import Any
@@ -7,9 +8,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from keras_incnn.bank import conditions as operating
 from keras_incnn.data.layout import Layout
 from keras_incnn.data.terms import Columns, name_terms
 from keras_incnn.data.units import memory, remembered_units
+from keras_incnn.data.validation import position_of
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators.inputs import unpack
 from keras_incnn.interactions.baseline import Baseline
@@ -41,6 +44,7 @@ def find_interactions(
     max_order: int = 2,
     random_state: Any = 0,
     variable_names: Any = None,
+    conditions: Sequence[int | str] = (),
 ) -> Interactions:
     """Test which pairs of variables tell more about the target than any sum of single variables.
 
@@ -56,6 +60,7 @@ def find_interactions(
         max_order: 2 for pairs, 3 for triples as well.
         random_state: seeds the order in which samples are learned from and tested.
         variable_names: `x1`, `x2`, … by default.
+        conditions: variables such as load, against which the others are measured, as in the estimators.
 
     >>> from keras_incnn.data import make_planted_pair
     >>> X, y = make_planted_pair(400, variables=3, pair=(1, 2), random_state=0)
@@ -86,6 +91,8 @@ def find_interactions(
     rng = np.random.default_rng(random_state)
     sample = Sample.draw(X, data.y, data.target, layout, remembered_units(layout, X, 1), rng)
     sample = sample.with_units(remembered_units(layout, X, 1 / _FIRST_BLOCKS))
+    if positions := [position_of(variable, names, "conditions") for variable in conditions]:
+        sample = replace(sample, X=operating.adjust(np, sample.X, operating.fit(X, positions), positions))
     seed = int(rng.integers(2**31))
     kept = promising_variables(sample, max_order, seed)
     sample = replace(sample, X=sample.X[:, :, kept])

@@ -8,6 +8,7 @@ from keras_incnn import explainers
 from keras_incnn.data.validation import Series
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.report.cases import Cases
+from keras_incnn.report.reliance import as_measured, conditions_of
 from keras_incnn.report.rounding import exact, largest, rounded
 from keras_incnn.report.samples import MOST_VARIABLES, Entry
 from keras_incnn.results.base import printable
@@ -42,7 +43,10 @@ def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:
             break
     else:
         return {"found": False, "queries": queries}
-    change = why.saliency / why.spread
+    before, after = as_measured(clf, np.stack([why.series, why.counterfactual]))
+    change = why.saliency / (
+        clf.model_.design.intake().spread.clip(1e-30) if conditions_of(clf) else why.spread
+    )
     sizes = np.linalg.norm(change, axis=0)
     changed = int(np.count_nonzero(sizes))
     shown = largest(sizes, min(MOST_VARIABLES, changed))
@@ -53,8 +57,8 @@ def describe(clf: Estimator, lasts: Any, cases: Cases, i: int) -> Entry:
         "words": why.describe(None if cases.times is None else cases.times[i]),
         "changed": changed,
         "variables": shown.tolist(),
-        "before": exact(why.series.T[shown]),
-        "after": exact(why.counterfactual.T[shown]),
+        "before": exact(before.T[shown]),
+        "after": exact(after.T[shown]),
         "change": rounded(change.T[shown]),
         "fidelity": why.fidelity,
         "rules": [_rule(why.factual_rule, why.series), _rule(why.counterfactual_rule, why.counterfactual)],

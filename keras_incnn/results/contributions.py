@@ -161,7 +161,9 @@ class ContributionMaps(Result):
             fontsize="medium",
         )
         for panel, name in zip(axes[1:], names, strict=True):
-            panel.plot(self.series[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1)
+            panel.plot(
+                self.readings[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1
+            )
             panel.set_ylabel(
                 plain(name, among=self.variable_names), rotation=0, ha="right", va="center", fontsize="small"
             )
@@ -180,7 +182,7 @@ class ContributionMaps(Result):
             edges = np.arange(len(cells) + 1) - 0.5
             shading = panel.pcolormesh(edges, [0, 1], cells[None], cmap="coolwarm", vmin=-limit, vmax=limit)
             for name, side, style in zip(names, ("left", "right"), ("-", "--"), strict=False):
-                values = self.series[sample, :, self.variable_names.index(name)].astype(float)
+                values = self.readings[sample, :, self.variable_names.index(name)].astype(float)
                 low, high = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
                 label = f"{plain(name, among=self.variable_names)} ({side} axis)"
                 drawn = 0.1 + 0.8 * (values - low) / (high - low or 1)

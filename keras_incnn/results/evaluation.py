@@ -157,6 +157,8 @@ class Evaluation(Result):
         sizes = 15 + 185 * table["samples"] / table["samples"].max()
         ax.scatter(table["predicted"], table["observed"], sizes, zorder=3, label="Samples, by their number")
         ax.set(xlabel=f"Predicted {plain(self.claim, 50)}", ylabel="Observed")
+        margin = 0.1 * (span[1] - span[0] or 1)  # The interval of a few units would flatten all else.
+        ax.set_ylim(span[0] - margin, span[1] + margin)
         ax.set_title(f"Calibration on {self.scored_on}")
         ax.legend(loc="upper left", frameon=False, markerscale=0.6)
         return ax

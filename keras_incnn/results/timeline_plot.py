@@ -27,7 +27,12 @@ def envelope(values: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, n
 
 def plot_timeline(line: Any, ax: Axes | None, variables: Any, first: int, stop: int) -> list[Axes]:
     """The rows from `first` to before `stop`."""
-    axes = panels(ax, [0.8, 1, *[1] * len(variables)], (11, 3.6 + 1.3 * len(variables)), sharex=True)
+    axes = panels(
+        ax,
+        [0.2 if line.classes is None else 0.8, 1, *[1] * len(variables)],
+        (11, 3.6 + 1.3 * len(variables)),
+        sharex=True,
+    )
     _draw_events(axes[0], line, first, stop)
     name, signal = line.signal()
     curves = [

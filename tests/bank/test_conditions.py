@@ -38,6 +38,18 @@ def test_a_smooth_load_is_taken_out(curve):
     assert (adjusted[..., 1:] - noise).std(axis=(0, 1)).max() < 0.15
 
 
+def test_restore_undoes_adjust():
+    rng = np.random.default_rng(0)
+    load = rng.choice([0.0, 1, 4], (60, 10))
+    X = np.stack(
+        [9000 + 300 * load + (1 + load) * rng.normal(size=load.shape), load, 2 * load], 2, dtype="f4"
+    )
+    weights = conditions.fit(X, [1])
+    np.testing.assert_allclose(
+        conditions.restore(conditions.adjust(np, X, weights, [1]), weights, [1]), X, atol=2e-3
+    )
+
+
 def test_modes_are_taken_out_with_their_noise_levels():
     X, noise = in_modes(1)
     adjusted = adjust(X, in_modes(0)[0], [0, 1])

@@ -60,7 +60,7 @@ def test_predict_writes_what_python_gives(run, engines):
         ("fit log.csv --label left --recording engine --window 8", "--target"),
         ("fit log.csv --target left --window 8 --model mtex", "--model mtex is for classes"),
         ("evaluate log.csv --target left --window 8 --class-weight balanced", "is for classes"),
-        ("fit log.csv --target left --window 8 --conditions lod", "'lod' is not among the variables"),
+        ("fit log.csv --target left --window 8 --conditions lod", "'lod', which is none of the variables"),
         ("predict m.keras log.csv --label left", "with --target"),
     ],
 )

@@ -343,3 +343,11 @@ def test_bad_input_is_refused_with_its_cause(product, change, message):
 def test_tensorflow_is_not_imported():
     code = "import sys, keras_incnn; keras_incnn.find_interactions; sys.exit('tensorflow' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_sensor_does_not_interact_with_its_conditions():
+    rng, y = np.random.default_rng(0), np.arange(400) % 2
+    load = rng.normal(0, 10, (400, 8))
+    X = np.stack([load, load + rng.normal(0, 1 + y[:, None], load.shape)], axis=2)
+    assert find_interactions(X, y).significant == [("x1", "x2")]
+    assert find_interactions(X, y, conditions=["x1"]).significant == []

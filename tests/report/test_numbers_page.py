@@ -50,6 +50,12 @@ def test_the_page_has_pythons_predictions_and_intervals(reader, engines):
     assert not reader.texts("#pairs") and not re.search(r"\bstars?\b", reader.find("main").text)
 
 
+def test_a_condition_gets_no_credit_for_the_sensors_that_follow_it(engines):
+    _, regressor, windows = engines
+    for method in ("permutation", "shapley"):
+        assert regressor.importances(method, X=windows, y=windows.y).scores["heat",] > 0.95
+
+
 def test_a_sensor_is_drawn_for_its_conditions(reader, engines):
     path, _, windows = engines
     reader.open(path).choose("sample", 0)

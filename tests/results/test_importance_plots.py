@@ -82,7 +82,7 @@ def test_the_strongest_windows_of_a_pair(parts, inside):
 def test_the_strongest_windows_may_have_gaps(parts):
     series = parts.series.copy()
     series[:, 0, 0], series[:, :, 1] = np.nan, np.nan
-    gappy, absent = replace(parts, series=series).plot_strongest(NAMES[:2])[0].lines
+    gappy, absent = replace(parts, readings=series).plot_strongest(NAMES[:2])[0].lines
     assert np.isfinite(gappy.get_ydata()[1:]).all() and np.isnan(absent.get_ydata()).all()
 
 

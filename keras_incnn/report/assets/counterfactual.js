@@ -31,6 +31,7 @@ function showChange({ becomes, probability, words, changed, variables, before, a
   );
   const strips = names.map((name, row) => ({
     name,
+    after: measured(variables[row]),
     lines: [{ values: before[row] }, { values: after[row], ...COUNTERFACTUAL_LINE }],
     heat: change[row],
     hover: (step) => [name, `${time.long(step)}: ${reading(before[row][step])}`, `would be ${reading(after[row][step])}`],
