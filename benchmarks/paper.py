@@ -39,19 +39,18 @@ TABLE_2 = {
     (1, 4): (0.367, 0.995),
     (0, 4): (0.181, 0.996),
 }
-TABLES_4_TO_6 = pd.DataFrame.from_dict(
-    {
-        "InCNN + forest": (0.902, 0.900, 0.957, 0.909, 0.955, 0.904, 0.753, 0.902, 0.915),
-        "InCNN + logistic": (0.855, 0.853, 0.943, 0.829, 0.913, 0.943, 0.641, 0.808, 0.905),
-        "InCNN": (0.861, 0.859),
-        "CNN without pairs": (0.842, 0.838, 0.938, 0.822, 0.915, 0.930, 0.534, 0.833, 0.918),
-        "1-D CNN": (0.740, 0.728, 0.829, 0.510, 0.869, 0.915, 0.448, 0.722, 0.876),
-        "Hand-crafted + forest": (0.803, 0.803, 0.951, 0.836, 0.674, 0.943, 0.653, 0.828, 0.748),
-        "Hand-crafted + logistic": (0.721, 0.719, 0.887, 0.792, 0.633, 0.916, 0.461, 0.686, 0.689),
-    },
-    orient="index",
-    columns=["accuracy", "F1", "bending1", "bending2", "cycling", "lying", "sitting", "standing", "walking"],
-)
+_ROWS = {
+    "InCNN + forest": (0.902, 0.900, 0.957, 0.909, 0.955, 0.904, 0.753, 0.902, 0.915),
+    "InCNN + logistic": (0.855, 0.853, 0.943, 0.829, 0.913, 0.943, 0.641, 0.808, 0.905),
+    "InCNN": (0.861, 0.859),
+    "CNN without pairs": (0.842, 0.838, 0.938, 0.822, 0.915, 0.930, 0.534, 0.833, 0.918),
+    "1-D CNN": (0.740, 0.728, 0.829, 0.510, 0.869, 0.915, 0.448, 0.722, 0.876),
+    "Hand-crafted + forest": (0.803, 0.803, 0.951, 0.836, 0.674, 0.943, 0.653, 0.828, 0.748),
+    "Hand-crafted + logistic": (0.721, 0.719, 0.887, 0.792, 0.633, 0.916, 0.461, 0.686, 0.689),
+}
+_COLUMNS = ["accuracy", "F1", "bending1", "bending2", "cycling", "lying", "sitting", "standing", "walking"]
+TABLES_4_TO_6 = pd.DataFrame({name: pd.Series(row) for name, row in _ROWS.items()}).T
+TABLES_4_TO_6.columns = _COLUMNS
 
 
 def features(model: keras.Model, X: np.ndarray) -> np.ndarray:
@@ -141,7 +140,7 @@ def arem(seed: int, known: datasets.Part, test: datasets.Part) -> Iterator[dict[
 
 
 def spread(values: pd.Series) -> str:
-    return f"{values.mean():.3f} ± {values.std():.3f}"
+    return f"{values.mean():.3f}" + f" ± {values.std():.3f}" * (len(values) > 1)
 
 
 def count(values: pd.Series) -> str:

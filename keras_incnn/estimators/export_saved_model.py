@@ -104,17 +104,14 @@ def _in_chunks(function: Callable[[tf.Tensor], Outputs], spec: tf.TensorSpec, se
     step = traced(function, spec)
     size, count = batch_size_of(step.graph), tf.shape(series)[0]
 
-    def looped() -> Outputs:
-        def body(i: tf.Tensor, parts: dict[str, tf.TensorArray]) -> tuple[Any, ...]:
-            outputs = step(series[i * size : (i + 1) * size])
-            return i + 1, {name: parts[name].write(i, outputs[name]) for name in parts}
+    def body(i: tf.Tensor, parts: dict[str, tf.TensorArray]) -> tuple[Any, ...]:
+        outputs = step(series[i * size : (i + 1) * size])
+        return i + 1, {name: parts[name].write(i, outputs[name]) for name in parts}
 
-        chunks = (count + size - 1) // size
-        empty = {
-            name: tf.TensorArray(t.dtype, chunks, element_shape=(None, *t.shape[1:]), infer_shape=False)
-            for name, t in step.structured_outputs.items()
-        }
-        _, parts = tf.while_loop(lambda i, _: i < chunks, body, (0, empty), parallel_iterations=1)
-        return {name: part.concat() for name, part in parts.items()}
-
-    return tf.cond((count > 0) & (count <= size), lambda: step(series), looped)
+    chunks = (count + size - 1) // size
+    empty = {
+        name: tf.TensorArray(t.dtype, chunks, element_shape=(None, *t.shape[1:]), infer_shape=False)
+        for name, t in step.structured_outputs.items()
+    }
+    _, parts = tf.while_loop(lambda i, _: i < chunks, body, (0, empty), parallel_iterations=1)
+    return {name: part.concat() for name, part in parts.items()}
