@@ -3,6 +3,8 @@
 The data are read before anything that trains is imported, so that a mistake is reported at once too.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from io import TextIOWrapper
@@ -289,6 +291,7 @@ def _training_samples(settings: dict[str, Any], holdout: float) -> tuple[Any, An
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. A mistake is one line on standard error."""
+    atexit.register(gc.freeze)  # Or Python would end by collecting TensorFlow's objects, for over a second.
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A name must not fail a job that is done.
     try:
