@@ -61,10 +61,8 @@ def cells(
         shared = _credit(
             xp, values[..., PAIR_PLAIN:PAIR_SUMMED], heads[1][:, PAIR_PLAIN:PAIR_SUMMED], owners[None], pick
         )
-        arose = xp.concatenate(
-            [_where_they_arose(xp, both, weights["pair_usual"]), *sides(xp, arose[..., :MULTIPLIED], pairs)],
-            axis=3,
-        )
+        picked = (xp.matmul(side, weights["pair_factors"][:, None]) for side in sides(xp, arose, pairs))
+        arose = xp.concatenate([_where_they_arose(xp, both, weights["pair_usual"]), *picked], axis=3)
         stages = features.pair_stages(xp, series, weights, pairs, heads[1].shape[1])
         filtered = _of_filters(
             xp, stages, (heads[1] * _down(xp, weights["pair_scale"]))[:, PAIR_SUMMED:], pick

@@ -27,7 +27,7 @@ PLAIN = SUMMARIES * len(KNOTS)
 """A variable's first features see one summary each: a line for each, then its ramps between the knots."""
 PAIR_PLAIN = summaries.OF_A_PAIR * len(PAIR_KNOTS)
 PAIR_SUMMED = PAIR_PLAIN + (MULTIPLIED + 1) ** 2
-"""A pair multiplies each variable's first `MULTIPLIED` summaries, and how unusual its level is."""
+"""A pair multiplies `MULTIPLIED` summaries of each variable, and how unusual its level is."""
 
 
 class Part(NamedTuple):
@@ -140,8 +140,8 @@ def pair_features(
 def impure(xp: Any, singles: Summed, both: Summed, filtered: Any, weights: Weights, pairs: np.ndarray) -> Any:
     """The pairs' features, with what their variables could give alone still in them."""
     squashed = xp.transpose(singles.squashed, (0, 2, 1))
-    factors = xp.concatenate([squashed[..., :MULTIPLIED], xp.abs(squashed[..., :1]) - 0.7], axis=2) / 2
-    a, b = (xp.take(factors, side, axis=0) for side in pairs.T)
+    picked = (xp.matmul(xp.take(squashed, side, axis=0), weights["pair_factors"]) for side in pairs.T)
+    a, b = (xp.concatenate([own, xp.abs(own[..., :1]) - 0.7], axis=2) / 2 for own in picked)
     products = xp.reshape(a[..., None] * b[:, :, None], (len(pairs), -1, PAIR_SUMMED - PAIR_PLAIN))
     return xp.concatenate([ramps(xp, both.squashed, weights["pair_kernel"]), products, filtered], axis=2)
 

@@ -24,6 +24,8 @@ _PAIR_FILTERS = 500
 _WAVE_SCALE = 0.7
 _CHUNK_VALUES, _CHUNK_ROWS = 160_000, 3000
 _FLOOR = 0.2
+# A number is often a product of readings in the last row, as power is. The level comes first in any case.
+_FACTORS_OF_A_NUMBER = ("level", "spread", "slope", "maximum", "recent level", "first value", "last value")
 
 
 def sizes(steps: int, variables: int) -> tuple[int, list[int]]:
@@ -153,7 +155,15 @@ def _standardize(
     return {"centre": centre, "scale": scale}
 
 
-def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -> tuple[Arrays, np.ndarray]:
+def pair_factors(pairs: int, smooth: bool = False) -> np.ndarray:
+    """`(pairs, summaries, factors)`: picks the summaries that a pair multiplies."""
+    names = _FACTORS_OF_A_NUMBER if smooth else summaries.NAMES[: features.MULTIPLIED]
+    return np.tile(np.equal.outer(summaries.NAMES, names), (pairs, 1, 1)).astype(np.float32)
+
+
+def place_pairs(
+    X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int, smooth: bool = False
+) -> tuple[Arrays, np.ndarray]:
     """As `place_singles`, given the variables' `weights`."""
     used, local = np.unique(pairs, return_inverse=True)
     placed = restricted(weights, used) | {"pair_line": relations.lines(X[:, :, used], local)}
@@ -175,7 +185,8 @@ def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -
     plain -= plain.mean(axis=1, keepdims=True)
     placed["pair_axes"] = np.linalg.eigh(plain.mT @ plain)[1][local, :, -features.OWN_AXES :]
 
-    values = features.impure(np, singles, both, np.concatenate(filtered, axis=1), placed, local)
+    factors = {"pair_factors": pair_factors(len(pairs), smooth)}
+    values = features.impure(np, singles, both, np.concatenate(filtered, axis=1), placed | factors, local)
     values *= both.seen
     alone = features.own_axes(np, singles, placed, local) * both.seen
     count, cross = np.maximum(both.seen.sum(axis=1, keepdims=True), 1), alone.mT @ values
@@ -189,7 +200,8 @@ def place_pairs(X: np.ndarray, weights: Arrays, pairs: np.ndarray, among: int) -
     )
     values -= alone @ placed["pair_additive"]
     values *= placed["pair_scale"]
-    return {name: array for name, array in placed.items() if is_of_pairs(name)}, values
+    # Files hold the weights in this order.
+    return {name: array for name, array in placed.items() if is_of_pairs(name)} | factors, values
 
 
 def joined(groups: list[Arrays]) -> Arrays:

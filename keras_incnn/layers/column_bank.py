@@ -93,6 +93,11 @@ class ColumnBank(NamedWeights):
         for name, weight in self.known.items():
             weight.assign(arrays[name])
 
+    def load_own_variables(self, store: Any) -> None:
+        """A file may lack the last weight, `pair_factors`, which then keeps its first value."""
+        lacking = {str(len(self.known) - 1): self.known["pair_factors"]} if len(self.pair_array) else {}
+        super().load_own_variables({**lacking, **store})
+
     def call(self, inputs: Any) -> Any:
         found = features.features(ops, masked(ops, inputs), self.tensors(), self.pair_array)
         if self.active_columns is not None:

@@ -20,7 +20,7 @@ def rank_pairs(
 
     `X` is `(samples, time, variables)`, with NaN for gaps, and `residuals` is `(samples, outputs)`. Returns
     the pairs, `(pairs, 2)`, and their scores: the largest squared z-score among products of the values and
-    their sizes, at lags, and of whole-window summaries, and the gap between the two variables.
+    their sizes, at lags, in the last row and of summaries, and the gap between the two variables.
     Noise scores about 5 to 25. `seed` picks the samples that are used when there are very many.
     Without each sample's unit of evidence in `units`, sensors that drift would come first.
 
@@ -41,7 +41,7 @@ def rank_pairs(
     leans = _standardized(
         np.dstack([lean, bends.max(axis=1, keepdims=True) + bends.min(axis=1, keepdims=True)])
     )
-    views = [(shapes, shapes), (traits, traits), (leans, leans)]
+    views = [(shapes, shapes), (traits, traits), (leans, leans), (values[:, -1:], values[:, -1:])]
     views += [(within[:, lag:], within[:, : steps - lag]) for lag in lags(steps)[1:]]
     best = np.maximum(
         scorer.of_products(values, values, gaps=True), scorer.of_products(within, within, gaps=True)

@@ -50,6 +50,11 @@ class Selection:
     p: np.ndarray
     proven: np.ndarray
 
+    @property
+    def unexplained(self) -> float:
+        """The share of the constant's loss that is left."""
+        return min(self.head.loss / (self.constant.loss + 1e-30), 1)
+
 
 def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
     none = np.zeros((len(problem.training_weight), variables), bool)
@@ -97,12 +102,14 @@ def humbled(chosen: Selection, problem: Problem) -> Selection:
     """`chosen`, cooled by how little it beats a constant. A narrow win is mostly luck (James and Stein)."""
     if problem.witnesses < _FEWEST_WITNESSES:
         return chosen
-    head, constant = chosen.head, chosen.constant
-    luck = max(problem.gain_z(constant.losses, head.losses), 1.1) ** -2
-    if problem.target.continuous:
-        # A number's gain varies between units as much as their levels do, however exact the fit is.
-        luck *= min(head.loss / (constant.loss + 1e-30), 1)
+    head = chosen.head
+    luck = max(problem.gain_z(chosen.constant.losses, head.losses), 1.1) ** -2 * _room(chosen, problem)
     return replace(chosen, head=replace(head, temperature=head.temperature * (1 - luck)))
+
+
+def _room(chosen: Selection, problem: Problem) -> float:
+    """How much of the scores' size can still be in question. Logits may always grow, and a number's not."""
+    return chosen.unexplained if problem.target.continuous else 1.0
 
 
 def _pruned(chosen: Selection) -> Selection:
@@ -112,7 +119,7 @@ def _pruned(chosen: Selection) -> Selection:
     shares = sums_by(block, (np.square(head.weights).max(axis=0) * axes.sizes).T)
     shares /= shares.sum(axis=0) + 1e-30
     order = np.argsort(shares.max(axis=1))
-    most = _NEGLIGIBLE * min(head.loss / (chosen.constant.loss + 1e-30), 1)
+    most = _NEGLIGIBLE * chosen.unexplained
     kept = ~np.isin(block, order[shares[order].cumsum(axis=0).max(axis=1) < most])
     # Pairs that came in with the crowd and found nothing to do go whole.
     idle = sums_by(axes.column[np.unique(block, return_index=True)[1]], shares).max(axis=1) < _IDLE
@@ -154,7 +161,8 @@ def _if_it_helps(
     head, new = trial.head, ~chosen.admitted[:, None, trial.axes.column]
     without = head.scores - (head.weights * new) @ trial.axes.scores
     rivals = chosen.head, judged(head.variance, head.weights, head.bias, without, problem)
-    if axes.of_pairs.any() and chosen.head.loss - head.loss < _PAIRS_GAIN * chosen.constant.loss:
+    worth = _PAIRS_GAIN * chosen.constant.loss * _room(chosen, problem) ** 0.5
+    if axes.of_pairs.any() and chosen.head.loss - head.loss < worth:
         return chosen
     return trial if min(problem.gain_z(r.losses, head.losses) for r in rivals) > least_z else chosen
 
@@ -170,6 +178,7 @@ def _with(chosen: Selection, axes: Axes, wanted: np.ndarray, problem: Problem) -
         prior = _NEWCOMER * head.variance[head.variance > 0].mean()
         # However many they are, they start with no more say than the columns that are there.
         prior = min(prior, (head.variance @ chosen.axes.sizes).mean() / (new.sizes.sum() + 1e-30))
+        prior *= _room(chosen, problem)
     entering = (admitted & ~chosen.admitted)[:, None, both.column]
     # A variable's prior follows its evidence. Pairs may each show little, and still help together.
     evidence = np.where(both.of_pairs, 1, _PLAUSIBLE / np.maximum(chosen.p[:, both.column], _PLAUSIBLE))

@@ -108,7 +108,8 @@ class Solver:
 
     def pairs(self, candidates: np.ndarray, rivals: np.ndarray) -> None:
         """Try a column for each of the `candidates`."""
-        placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables)
+        smooth = self.whole.target.continuous
+        placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables, smooth)
         columns, families = (
             self.variables + np.arange(len(candidates)),
             placing.pair_families(*self.X.shape[1:]),
