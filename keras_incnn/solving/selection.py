@@ -1,5 +1,6 @@
 """Which columns enter the model: those that units agree on, and weaker ones if held-out units gain."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +26,7 @@ _FIRST_STRENGTH = 300.0
 _NEWCOMER = 0.5
 _PAIRS_GAIN = 0.004  # Of the loss without any model. A simpler story is worth that much.
 _BUMPS = 40
-_FITTED_PAIR_AXES = 800
+_TESTED_PAIR_AXES, _TESTED_AXES_A_PAIR, _FITTED_PAIR_AXES = 2400, 16, 800
 _FEWEST_WITNESSES = 6
 _ROUNDS = 4
 _NEGLIGIBLE = 0.015  # Of what is left unexplained.
@@ -71,8 +72,14 @@ def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
     return _if_it_helps(chosen, axes, room, _SINGLES_Z if chosen.admitted[0].any() else _FIRST_Z, problem)
 
 
-def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Problem) -> Selection:
-    """`rivals` says for each pair among how many it was picked for its promise, or how many there are."""
+def select_pairs(
+    singles: Selection, axes_of: Callable[[np.ndarray, int], Axes], rivals: np.ndarray, problem: Problem
+) -> Selection:
+    """`rivals` says for each pair among how many it was picked for its promise, or how many there are.
+
+    `axes_of(positions, most)` gives the largest axes of some of the pairs.
+    """
+    axes = axes_of(np.arange(len(rivals)), max(_TESTED_PAIR_AXES, _TESTED_AXES_A_PAIR * len(rivals)))
     singles = _pruned(singles) if singles.admitted.any() else singles
     first, more = singles.p.shape[1], [(0, 0), (0, len(rivals))]
     chosen = replace(singles, admitted=np.pad(singles.admitted, more))
@@ -80,13 +87,13 @@ def select_pairs(singles: Selection, axes: Axes, rivals: np.ndarray, problem: Pr
     p = p[:, first:] * rivals / len(rivals)
     proven, plausible = p < _PAIRS_LEVEL / len(rivals), (p < _WEAK_PAIRS) | (rivals == len(rivals))
     chosen = replace(chosen, p=np.hstack([singles.p, p]), proven=np.hstack([singles.proven, proven]))
-    for wanted, least_z in ((proven, 0.0), (plausible, _PAIRS_Z)):
-        wanted = np.pad(wanted, [(0, 0), (first, 0)])
-        new = axes.take((wanted.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column]).largest(
-            _FITTED_PAIR_AXES
-        )
-        chosen = _if_it_helps(chosen, new, wanted, least_z, problem)
-    return chosen
+    proven, plausible = (np.pad(each, [(0, 0), (first, 0)]) for each in (proven, plausible))
+    if proven[0].any():
+        # Among many pairs each has had few axes, which are too few to follow it closely.
+        own = axes_of(np.flatnonzero(proven.any(axis=0)) - first, _FITTED_PAIR_AXES)
+        chosen = _if_it_helps(chosen, own, proven, 0.0, problem)
+    waiting = axes.take((plausible.any(axis=0) & ~chosen.admitted.any(axis=0))[axes.column])
+    return _if_it_helps(chosen, waiting.largest(_FITTED_PAIR_AXES), plausible, _PAIRS_Z, problem)
 
 
 def finished(chosen: Selection, problem: Problem) -> Selection:

@@ -37,7 +37,6 @@ MOST_PAIRS = 36
 _PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
 _FEATURE_VALUES = 1 << 26
 _AXES, _AXES_A_COLUMN = 1100, 16
-_TESTED_PAIR_AXES = 2400
 _LEAST_SHARE = 0.01  # Of any class. Under it a term is not worth believing in.
 _GAIN_LEVEL = 0.002
 
@@ -110,15 +109,13 @@ class Solver:
         """Try a column for each of the `candidates`."""
         smooth = self.whole.target.continuous
         placed, values = placing.place_pairs(self.standard, self.weights, candidates, self.variables, smooth)
-        columns, families = (
-            self.variables + np.arange(len(candidates)),
-            placing.pair_families(*self.X.shape[1:]),
-        )
-        axes = principal_axes(
-            values, families, columns, max(_TESTED_PAIR_AXES, _AXES_A_COLUMN * len(columns)), self.problem
-        )
+        families = placing.pair_families(*self.X.shape[1:])
+
+        def axes_of(which: np.ndarray, most: int) -> Axes:
+            return principal_axes(values[which], families, self.variables + which, most, self.problem)
+
         self.weights, self.candidates = self.weights | placed, candidates
-        self.chosen = select_pairs(self.chosen, axes, rivals, self.problem)
+        self.chosen = select_pairs(self.chosen, axes_of, rivals, self.problem)
 
     def solution(self, keep_pairs: bool, n_jobs: int | None) -> Solution:
         """The finished fit. Unless `keep_pairs`, the pairs that add nothing lose their columns."""
