@@ -17,8 +17,8 @@ from keras_incnn.solving.relevance import Fitter
 # The chance that one round of tests lets in any irrelevant variable; and any irrelevant pair.
 _LEVEL, _PAIRS_LEVEL = 0.03, 0.015
 
-# In standard errors, the held-out gain that weaker variables must bring: beside proven ones, and alone.
-_SINGLES_Z, _FIRST_Z = -0.5, 1.0
+# In standard errors, the held-out gain that weaker variables must bring.
+_SINGLES_Z, _LENIENT_Z = 1.0, -0.5
 _PLAUSIBLE = 0.05  # Past this p-value, a weak variable's prior shrinks in proportion.
 _WEAK_PAIRS, _PAIRS_Z = 0.05, 1.5  # Screened pairs are tried up to this p-value, and must gain so much.
 _MOST_WEAK = 64
@@ -57,7 +57,10 @@ class Selection:
         return min(self.head.loss / (self.constant.loss + 1e-30), 1)
 
 
-def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
+def select_singles(
+    axes: Axes, axes_of: Callable[[np.ndarray], Axes], variables: int, problem: Problem
+) -> Selection:
+    """All are tested on `axes`. Those that pass are fitted on `axes_of` their positions."""
     none = np.zeros((len(problem.training_weight), variables), bool)
     constant = constant_head(problem)
     chosen = Selection(axes.take(np.zeros(0, int)), constant, constant, none, np.ones(none.shape), none)
@@ -67,9 +70,11 @@ def select_singles(axes: Axes, variables: int, problem: Problem) -> Selection:
         chosen = replace(chosen, p=p, proven=p < _LEVEL / variables)
         if not (chosen.proven & ~chosen.admitted)[0].any():
             break
-        chosen = _with(chosen, axes, chosen.proven, problem)
+        chosen = _with(chosen, axes_of(np.flatnonzero(chosen.proven.any(axis=0))), chosen.proven, problem)
     room = np.argsort(np.argsort(np.where(chosen.admitted, 2, chosen.p), axis=1), axis=1) < _MOST_WEAK
-    return _if_it_helps(chosen, axes, room, _SINGLES_Z if chosen.admitted[0].any() else _FIRST_Z, problem)
+    # A kind of fault may show in a few units only, and so gain little. Every unit has a number.
+    lenient = chosen.admitted[0].any() and not problem.target.continuous
+    return _if_it_helps(chosen, axes, room, _LENIENT_Z if lenient else _SINGLES_Z, problem)
 
 
 def select_pairs(

@@ -36,7 +36,7 @@ MOST_PAIRS = 36
 
 _PILOT_SAMPLES, _PILOT_VALUES = 6000, 50_000_000
 _FEATURE_VALUES = 1 << 26
-_AXES, _AXES_A_COLUMN = 1100, 16
+_AXES, _AXES_A_COLUMN, _AXES_A_PROVEN_COLUMN = 1100, 16, 180
 _LEAST_SHARE = 0.01  # Of any class. Under it a term is not worth believing in.
 _GAIN_LEVEL = 0.002
 
@@ -81,16 +81,26 @@ class Solver:
         self.families = placing.families(steps, self.variables, whole.target.continuous)
 
     def singles(self) -> None:
-        """Place the variables' columns, a group at a time, and fit them."""
-        width, found, placed = self.families[-1][1], [], []
-        groups = -(-self.variables * len(self.rows) * width // _FEATURE_VALUES)
-        most, smooth = max(_AXES / self.variables, _AXES_A_COLUMN), self.whole.target.continuous
-        for group in np.array_split(np.arange(self.variables), min(groups, self.variables)):
+        """Place the variables' columns, and fit them."""
+        each = max(_AXES / self.variables, _AXES_A_COLUMN)
+        self.weights, axes = self._placed(np.arange(self.variables), each)
+
+        def axes_of(proven: np.ndarray) -> Axes:
+            """Among many variables each has had few axes, which are too few to follow it closely."""
+            more = min(_AXES / len(proven), _AXES_A_PROVEN_COLUMN)
+            return self._placed(proven, more)[1] if more > 2 * each else axes
+
+        self.chosen = select_singles(axes, axes_of, self.variables, self.problem)
+
+    def _placed(self, variables: np.ndarray, each: float) -> tuple[Arrays, Axes]:
+        """The weights of these columns and about `each` axes of each, made a group at a time."""
+        found, placed, smooth = [], [], self.whole.target.continuous
+        groups = -(-len(variables) * len(self.rows) * self.families[-1].end // _FEATURE_VALUES)
+        for group in np.array_split(variables, min(groups, len(variables))):
             own, values = placing.place_singles(self.standard, self.seed, group, self.variables, smooth)
-            found.append(principal_axes(values, self.families, group, int(most * len(group)), self.problem))
+            found.append(principal_axes(values, self.families, group, int(each * len(group)), self.problem))
             placed.append(own)
-        self.weights = placing.joined(placed)
-        self.chosen = select_singles(Axes.joined(found), self.variables, self.problem)
+        return placing.joined(placed), Axes.joined(found)
 
     def promising(self, pairs: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
         """At most `most` of `pairs`, and among how many each was picked for how well it fits the target."""
