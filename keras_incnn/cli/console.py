@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Iterable
 from typing import Any
 
 import click
@@ -17,12 +16,13 @@ class Console:
     def __init__(self, as_json: bool) -> None:
         self.as_json = as_json
 
-    def say(self, *lines: str) -> None:
+    def say(self, *lines: str, err: bool = False) -> None:
         """Part of the result in words. Beside JSON it goes to standard error."""
-        _echo(lines, err=self.as_json)
+        for line in lines:
+            click.echo(printable(line), err=err or self.as_json)
 
     def remark(self, *lines: str) -> None:
-        _echo(lines, err=True)
+        self.say(*lines, err=True)
 
     def finish(self, result: Any) -> None:
         if self.as_json:
@@ -52,11 +52,6 @@ def start_tensorflow() -> None:
     finally:
         os.dup2(kept, 2)
         os.close(kept)
-
-
-def _echo(lines: Iterable[str], err: bool) -> None:
-    for line in lines:
-        click.echo(printable(line), err=err)
 
 
 def plain(value: Any) -> Any:

@@ -131,8 +131,7 @@ class Habit:
 
 def for_training(source: Source) -> tuple[Input, Habit]:
     """The windows, or whole recordings, if a model can be trained on them."""
-    recordings = read_with(source.data, source.roles)
-    _require_labels(recordings)
+    recordings = _labelled(read_with(source.data, source.roles))
     recordings = recordings if source.takes_gaps else recordings.filled()
     if source.window is None:
         windows = recordings.whole(stretch=source.stretch)
@@ -146,9 +145,8 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     if (independent := independent_units(windows).max() + 1) < len(set(windows.groups)):
         account.append(f"Recordings that share rows count as one, which leaves {independent:,}")
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
-    reading |= {"whole": source.window is None, "interval": recordings.interval}
-    reading |= {"every": recordings.every, "stretch": source.stretch}
-    reading["day_first"] = recordings.account.day_first
+    reading |= {"whole": source.window is None, "interval": recordings.interval, "stretch": source.stretch}
+    reading |= {"every": recordings.every, "day_first": recordings.account.day_first}
     reading["clocked"] = recordings.times is not None and recordings.times.dtype.kind in "mM"
     model = recordings.targets is not None, source.takes_gaps
     habit = Habit(windows.variable_names, windows.window, windows.step, reading, *model)
@@ -157,9 +155,7 @@ def for_training(source: Source) -> tuple[Input, Habit]:
 
 def for_testing(habit: Habit, source: Source) -> Input:
     """The samples of a test set, read as `predict` would read them."""
-    recordings = habit.read(source)
-    _require_labels(recordings)
-    return habit.cut(recordings, source)
+    return habit.cut(_labelled(habit.read(source)), source)
 
 
 def summary(samples: Input) -> dict[str, Any]:
@@ -176,12 +172,13 @@ def summary(samples: Input) -> dict[str, Any]:
     }
 
 
-def _require_labels(recordings: Recordings) -> None:
+def _labelled(recordings: Recordings) -> Recordings:
     if recordings.classes is None and recordings.targets is None:
         advice = "Name their column with --label, or give each class a subfolder. For a number, use --target."
         if recordings.are_samples:
             advice = "Each sample needs one, in an .npz file as the array 'y'."
         raise ValueError(f"{recordings.source} has no labels. {advice}")
+    return recordings
 
 
 def _check_classes(recordings: Recordings, windows: Windows) -> None:

@@ -23,11 +23,8 @@ class Recipe:
         """Remove these options from `settings`."""
         given = {field.name: settings.pop(field.name) for field in fields(cls) if field.name in settings}
         recipe = cls(**given, is_numeric=is_numeric)
-        for_classes = {
-            "--model mtex": recipe.kind == "mtex",
-            "--head": recipe.head != "network",
-            "--class-weight": recipe.class_weight,
-        }
+        for_classes = {"--model mtex": recipe.kind == "mtex", "--head": recipe.head != "network"}
+        for_classes["--class-weight"] = bool(recipe.class_weight)
         if is_numeric and (flags := [flag for flag, used in for_classes.items() if used]):
             raise ValueError(f"{flags[0]} is for classes, and the target is a number. Leave it out.")
         if recipe.conditions and recipe.kind == "mtex":

@@ -165,8 +165,9 @@ class NumberScoring(Scoring):
     def figures(self, totals: Sums) -> dict[str, Figure]:
         samples, units = totals["samples"], totals["units"]
         variation = totals["y squared"] - totals["y"] ** 2 / samples
+        skill = np.where(variation > 0, 1 - totals["squared"] / variation, np.nan)
         return {
-            "r2": Figure(np.where(variation > 0, 1 - totals["squared"] / variation, np.nan), "skill", units),
+            "r2": Figure(skill.round(12) + 0, "skill", units),  # The mean's is 0, not -2e-16.
             "rmse": Figure(np.sqrt(totals["squared"] / samples), "loss", units),
             "mae": Figure(totals["absolute"] / samples, "loss", units),
         }

@@ -41,10 +41,8 @@ class Cases:
         if starts is not None and starts.dtype.kind in "iu" and not starts.any():
             starts = None  # Each sample is a whole recording.
         if times is not None and np.shape(times) != X.shape[:2]:
-            raise ValueError(
-                f"`times` must hold the time of each step of each sample, {X.shape[:2]}. "
-                f"Received shape {np.shape(times)}."
-            )
+            rule = f"`times` must hold the time of each step of each sample, {X.shape[:2]}"
+            raise ValueError(f"{rule}. Received shape {np.shape(times)}.")
         labels = np.full(len(X), None) if y is None else y
         answers = answer(clf, clf.target_, X)
         if np.isnan(answers.predicted).all():

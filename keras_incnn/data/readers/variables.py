@@ -90,6 +90,4 @@ class Variables:
 def _are_modes(series: Series, numbers: Numbers) -> bool:
     """Whether a column of text has a few states, and not numbers with a word among them."""
     words = series.cells.dictionary[: MAX_MODES + 1].to_pylist()
-    return len(words) <= MAX_MODES and (
-        numbers.is_words or not any(char.isdigit() for char in "".join(words))
-    )
+    return len(words) <= MAX_MODES and (numbers.is_words or not any(map(str.isdigit, "".join(words))))

@@ -25,6 +25,25 @@ function choose(select, value) {
 
 const chosenIn = (select) => (select.selectedIndex > 0 ? select.value : "");
 
+/** Register a chooser under its name in the address. A page without it draws the one view that it has. */
+function addChooser(name, select, show) {
+  if (select) onChoice(select, "change", show);
+  addView({
+    read: () => ({ [name]: select && chosenIn(select) }),
+    show: (choices) => {
+      if (select) choose(select, choices[name]);
+      show();
+    },
+  });
+}
+
+function onChoice(control, event, act) {
+  control.addEventListener(event, () => {
+    act();
+    remember();
+  });
+}
+
 function followAddress() {
   const choices = choicesInAddress();
   for (const view of views) view.show(choices);

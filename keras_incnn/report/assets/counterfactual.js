@@ -9,11 +9,11 @@ function showCounterfactual(sample) {
   byId("what-if").hidden = !found;
   byId("no-counterfactual").hidden = found;
   byId("no-counterfactual").textContent = counterfactual
-    ? `No counterfactual was found ${isWrong(sample) ? "that makes this answer right" : "for this sample"} ` +
+    ? `No counterfactual was found ${sample.wrong ? "that makes this answer right" : "for this sample"} ` +
       `in ${counterfactual.queries} tries. One may still exist.`
     : "No counterfactual was sought for this sample. To see those that have one, choose “with a counterfactual” under Show.";
   if (found) {
-    byId("what-if-title").textContent = isWrong(sample) ? "What would have made it right" : "What would have to be different";
+    byId("what-if-title").textContent = sample.wrong ? "What would have made it right" : "What would have to be different";
     showChange(counterfactual, stepsOf(sample));
     showRules(counterfactual, stepsOf(sample));
   }

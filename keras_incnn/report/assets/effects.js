@@ -87,14 +87,4 @@ function showEffects() {
   });
 }
 
-effectClass?.addEventListener("change", () => {
-  showEffects();
-  remember();
-});
-addView({
-  read: () => ({ on: effectClass && chosenIn(effectClass) }),
-  show: (choices) => {
-    if (effectClass) choose(effectClass, choices.on);
-    showEffects();
-  },
-});
+addChooser("on", effectClass, showEffects);

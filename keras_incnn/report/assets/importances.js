@@ -22,14 +22,4 @@ function showImportances() {
   );
 }
 
-importanceClass.addEventListener("change", () => {
-  showImportances();
-  remember();
-});
-addView({
-  read: () => ({ for: chosenIn(importanceClass) }),
-  show: (choices) => {
-    choose(importanceClass, choices.for);
-    showImportances();
-  },
-});
+addChooser("for", importanceClass, showImportances);

@@ -52,17 +52,5 @@ function showRun() {
   offerNumbers(byId("over-time"), [time.title, ...pointColumns()], () => run.x.map((_, i) => [time.short(i), ...pointRow(run, i)]));
 }
 
-if (report.numbers) {
-  if (byId("against-true")) showAgainstTrue(report.numbers);
-  byId("run").addEventListener("change", () => {
-    showRun();
-    remember();
-  });
-  addView({
-    read: () => ({ run: chosenIn(byId("run")) }),
-    show: (choices) => {
-      choose(byId("run"), choices.run);
-      showRun();
-    },
-  });
-}
+if (byId("against-true")) showAgainstTrue(report.numbers);
+if (report.numbers) addChooser("run", byId("run"), showRun);

@@ -3,8 +3,8 @@
 const hasCounterfactual = (sample) => Boolean(sample.counterfactual?.found);
 const KINDS = {
   all: () => true,
-  wrong: isWrong,
-  right: (sample) => isScored(sample) && !isWrong(sample),
+  wrong: (sample) => sample.wrong,
+  right: (sample) => sample.scored && !sample.wrong,
   counterfactual: hasCounterfactual,
 };
 const picker = byId("sample");
@@ -15,11 +15,11 @@ let listed = [];
 let absent; // The sample that the address names and the page lacks.
 
 function summary(sample) {
-  const room = picker.clientWidth / (isWrong(sample) ? 2 : 1) - 70;
+  const room = picker.clientWidth / (sample.wrong ? 2 : 1) - 70;
   const name = (code) => fittedName(report.classes[code], room);
   const { number } = sample;
   const answer = number ? amount(number.value) : name(sample.predicted);
-  const label = !isWrong(sample) ? "" : number ? ` ✗ truly ${amount(number.given)}` : ` ✗ labelled ${name(sample.truth)}`;
+  const label = !sample.wrong ? "" : number ? ` ✗ truly ${amount(number.given)}` : ` ✗ labelled ${name(sample.truth)}`;
   const remarks = [hasCounterfactual(sample) && "with a counterfactual", sample.place].filter(Boolean).join("; ");
   return `${sample.index}: ${answer}${label}${remarks && ` (${remarks})`}`;
 }
@@ -61,13 +61,6 @@ function filterSamples(choices, wanted, missing) {
   for (const filter of filters) choose(filter, choices[filter.id]);
   if (wanted && "sample" in choices && !passes(wanted)) for (const filter of filters) choose(filter);
   listSamples(wanted, missing);
-}
-
-function onChoice(control, event, act) {
-  control.addEventListener(event, () => {
-    act();
-    remember();
-  });
 }
 
 onChoice(picker, "change", showSample);

@@ -1,14 +1,12 @@
 // One sample: the answer, its contributions, and its maps.
 
-const isScored = (sample) => sample.scored;
-const isWrong = (sample) => sample.wrong;
 const bold = (text) => element("b", {}, text);
 
 function classVerdict(sample) {
   const answer = report.classes[sample.predicted];
   for (const place of document.querySelectorAll(".answer")) place.textContent = answer;
   const given = report.classes[sample.truth] ?? sample.label;
-  const ending = isScored(sample) ? "." : ", which the model does not know.";
+  const ending = sample.scored ? "." : ", which the model does not know.";
   return ["The model answers ", bold(answer), ".", ...(given === undefined ? [] : [" Its label is ", bold(given), ending])];
 }
 
@@ -20,9 +18,9 @@ function numberVerdict({ value, low, high, given }) {
 function showAnswer(sample) {
   const name = byId("sample-name");
   name.replaceChildren(`Sample ${sample.index} `);
-  if (isScored(sample)) {
+  if (sample.scored) {
     const [wrong, right] = sample.number ? ["outside its interval", "inside its interval"] : ["mistake", "right"];
-    const [className, text] = isWrong(sample) ? ["badge wrong", `✗ ${wrong}`] : ["badge", `✓ ${right}`];
+    const [className, text] = sample.wrong ? ["badge wrong", `✗ ${wrong}`] : ["badge", `✓ ${right}`];
     name.append(element("span", { className }, text));
   }
   byId("origin").textContent = sample.place;

@@ -102,7 +102,7 @@ function showTimeline({ bars, events, lanes, overview, edges, signal, variables,
     chart.classList.toggle("pointing", Boolean(event));
     chart.title = event ? [nameOf(event), event.place, event.why].join("\n") : "";
   });
-  byId("whole-log").addEventListener("click", () => pick());
+  onChoice(byId("whole-log"), "click", show);
   byId("events")?.closest("details").addEventListener("toggle", () => {
     const row = (event) => {
       const onclick = () => {
