@@ -56,6 +56,13 @@ def test_a_condition_gets_no_credit_for_the_sensors_that_follow_it(engines):
         assert regressor.importances(method, X=windows, y=windows.y).scores["heat",] > 0.95
 
 
+def test_a_counterfactual_is_plausible_for_its_conditions(engines):
+    _, regressor, windows = engines
+    why = ki.explainers.LASTS(regressor, latent_dim=2, max_queries=200, random_state=0).fit(windows)
+    load, heat = (why.explain(windows[0], (None, 10)).counterfactual - windows[0]).T
+    assert not load.any() and heat.mean() > 2 and np.abs(heat).max() < 12  # The load moves it by 100.
+
+
 def test_a_sensor_is_drawn_for_its_conditions(reader, engines):
     path, _, windows = engines
     reader.open(path).choose("sample", 0)

@@ -111,6 +111,8 @@ class LASTS:
         self._check_options()
         series, shape, names = self._one_series(x), np.shape(x), self.variable_names_
         wishes = Wishes.check(series, names, self._space.habits, fixed, bounds)
+        if getattr(network := getattr(self.black_box, "model_", None), "conditions", None):
+            wishes = wishes.under_conditions(series, network.design.intake())  # type: ignore[union-attr]
         goal = goal_for(self._black_box, series, target, confidence)
         vicinity = Vicinity(series, self._space, goal, wishes)
         rng, half = np.random.default_rng(self._seed), self.max_queries // 2

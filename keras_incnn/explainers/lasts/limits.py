@@ -1,11 +1,13 @@
 """The values that each variable can take, and how fast it can go from one to the next."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from keras_incnn.bank.conditions import adjust, restore
+from keras_incnn.bank.snapshot import Intake
 from keras_incnn.data.validation import position_of
 from keras_incnn.explainers.lasts.goals import as_range
 
@@ -13,6 +15,7 @@ from keras_incnn.explainers.lasts.goals import as_range
 _MOST_LEVELS, _RECURRENCE = 16, 8
 # The very fastest steps of a log are mostly glitches.
 _FASTEST = 0.999
+_PLAUSIBLE = 4  # In spreads of a sensor for its conditions.
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,17 @@ class Wishes:
     free: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    room: tuple[Any, Any] = (-np.inf, np.inf)
+    """The least and the most by which each value may change, `(time, variables)`."""
+
+    def under_conditions(self, x: np.ndarray, intake: Intake) -> Self:
+        """The conditions stay, and a sensor stays plausible for them: its raw range is that of all modes."""
+        known, reach = (intake.expected, intake.conditions), _PLAUSIBLE * intake.spread
+        own = adjust(np, x[None], *known)
+        is_sensor = ~np.isin(np.arange(x.shape[1]), intake.conditions)
+        ends = np.fmin(own, intake.centre - reach), np.fmax(own, intake.centre + reach)
+        least, most = (restore(np.where(is_sensor, end, own), *known)[0] - x for end in ends)
+        return replace(self, free=self.free & is_sensor, room=(np.fmin(least, 0), np.fmax(most, 0)))
 
     @classmethod
     def check(cls, x: np.ndarray, names: tuple[str, ...], habits: Habits, fixed: Any, bounds: Any) -> Self:
@@ -91,7 +105,7 @@ class Limits:
     def __init__(
         self, x: np.ndarray, low: np.ndarray, high: np.ndarray, habits: Habits, wishes: Wishes
     ) -> None:
-        self.habits, self.free = habits, wishes.free
+        self.habits, self.free, self._room = habits, wishes.free, wishes.room
         self.start = np.where(self.free, np.clip(x.astype(float), wishes.low, wishes.high), x)
         self.low = np.minimum(low, x.min(axis=0)).clip(wishes.low, wishes.high)
         self.high = np.maximum(high, x.max(axis=0)).clip(wishes.low, wishes.high)
@@ -102,7 +116,7 @@ class Limits:
 
     def apply(self, wanted: np.ndarray) -> np.ndarray:
         """The possible series nearest to `start + wanted`. A value that is not to change keeps every bit."""
-        series = np.repeat(self.start[None], len(wanted), axis=0)
+        series, wanted = np.repeat(self.start[None], len(wanted), axis=0), wanted.clip(*self._room)
         moved = np.flatnonzero(self.free & wanted.any(axis=(0, 1)))
         start, up, down = self.start[:, moved], self._up[:, moved], self._down[:, moved]
         change = wanted[..., moved].clip(self.low[moved] - start, self.high[moved] - start)
