@@ -58,7 +58,7 @@ def network_calls(train: datasets.Part, X: np.ndarray) -> dict[str, Call]:
         "`incnn-arem`: `predict_proba`": default.predict_proba,
         "`incnn-arem`: `serving_default`": served["serving_default"],
         "`incnn-arem`: `explain`": served["explain"],
-        "`incnn-arem`: Keras's `predict`": partial(default.model_.predict, batch_size=128, verbose=0),
+        "`incnn-arem`: Keras's `predict`": partial(default.model_.predict, verbose=0),
         "All 15 pairs: `predict_proba`": widest.predict_proba,
         "All 15 pairs: `serving_default`": signatures(widest)["serving_default"],
     }
