@@ -9,7 +9,7 @@ import pytest
 from keras_incnn.cli.samples import Source, for_training
 from keras_incnn.data import DataFileError, read
 from keras_incnn.data.readers.roles import Roles
-from keras_incnn.data.readers.sources import read_stream
+from keras_incnn.data.readers.sources import read_stream, read_with
 from keras_incnn.events.columns import as_times
 from tests.logs import VARIABLES, assert_reads_as, log, said
 
@@ -170,3 +170,6 @@ def test_a_meter_is_not_the_time_since_1970():
     with pytest.raises(DataFileError, match="'E7' may be a time that counts from 1970, or a meter"):
         read(frame.assign(E7=counts), label="state")
     assert read(frame.assign(E7=counts), variables=VARIABLES).times is None
+    for clocked in (None, False):
+        roles = Roles(variables=VARIABLES, for_model=True, clocked=clocked)
+        assert (read_with(frame.assign(E7=counts), roles).times is None) == (clocked is False)
