@@ -7,9 +7,10 @@ from keras_incnn.targets import Classes, MeasurementError, Numbers
 
 RANDOM = np.random.default_rng(0)
 LABELS, NUMBERS = RANDOM.choice(["b", "a", "c"], 30), RANDOM.normal(500, 40, 30)
+CAPPED = NUMBERS.clip(max=510)
 
 
-@pytest.mark.parametrize(("kind", "given"), [(Classes, LABELS), (Numbers, NUMBERS)])
+@pytest.mark.parametrize(("kind", "given"), [(Classes, LABELS), (Numbers, NUMBERS), (Numbers, CAPPED)])
 def test_the_gradient_and_the_baseline_belong_to_the_loss(kind, given):
     target, random = kind.of(given), np.random.default_rng(1)
     y, scores, weight = target.encode(given), random.normal(size=(30, target.outputs)), random.random(30)
@@ -36,6 +37,26 @@ def test_numbers_come_back_and_are_explained_in_their_own_units():
     assert target.error(NUMBERS, NUMBERS[::-1, None]).mean() == pytest.approx(
         1 - r2_score(NUMBERS, NUMBERS[::-1])
     )
+
+
+@pytest.mark.parametrize(
+    ("y", "limits"),
+    [
+        (CAPPED, (-np.inf, 510)),
+        (np.arange(-30, 130).clip(0, 100), (0, 100)),
+        (NUMBERS, (-np.inf, np.inf)),
+        (np.tile(np.arange(12), 50), (-np.inf, np.inf)),  # A countdown ends at 0, and does not stay there.
+        (np.repeat([60, 70, 80], [50, 20, 60]), (-np.inf, np.inf)),
+    ],
+)
+def test_a_number_has_a_limit_only_where_its_samples_pile_up(y, limits):
+    assert Numbers.of(y).limits == limits
+
+
+def test_float32_never_rounds_a_limit_inwards():
+    for end in RANDOM.normal(size=50):
+        lowest, highest = np.float32(Numbers.of(np.linspace(-9, 9, 200).clip(end, end + 1)).limits).tolist()
+        assert end - 1e-6 < lowest <= end and end + 1 <= highest < end + 1 + 1e-6
 
 
 @pytest.mark.parametrize("y", [NUMBERS, np.minimum(np.arange(2000) % 200, 125), 7 * np.arange(30.0)])

@@ -117,9 +117,14 @@ class Problem:
 
     def gain_z(self, before: np.ndarray, after: np.ndarray) -> float:
         """By how many standard errors over units the held-out losses `after` are lower."""
-        gain = np.bincount(self.bundles, self.testing_weight * (before - after))
-        expected = gain.sum() * np.bincount(self.bundles, self.testing_weight)
-        return float(gain.sum() / (np.linalg.norm(gain - expected) + 1e-9))
+        gain, both, weight = (
+            np.bincount(self.bundles, self.testing_weight * each)
+            for each in (before - after, before + after, 1)
+        )
+        if self.target.continuous:
+            # Squared errors grow with a unit's distance from the mean. A far one must not be the only voice.
+            gain *= weight / (both + both.sum() * weight + 1e-30)
+        return float(gain.sum() / (np.linalg.norm(gain - gain.sum() * weight) + 1e-9))
 
 
 def sums_by(group: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -72,9 +72,12 @@ def select_singles(
             break
         chosen = _with(chosen, axes_of(np.flatnonzero(chosen.proven.any(axis=0))), chosen.proven, problem)
     room = np.argsort(np.argsort(np.where(chosen.admitted, 2, chosen.p), axis=1), axis=1) < _MOST_WEAK
-    # A kind of fault may show in a few units only, and so gain little. Every unit has a number.
-    lenient = chosen.admitted[0].any() and not problem.target.continuous
-    return _if_it_helps(chosen, axes, room, _LENIENT_Z if lenient else _SINGLES_Z, problem)
+    if chosen.admitted[0].any():
+        # A kind of fault may show in a few units only, and so gain little. Every unit has a number, so for
+        # one this favour goes only to folds that were too small to prove what the whole did.
+        favoured = room & (chosen.admitted[0] | (not problem.target.continuous))
+        chosen, room = _if_it_helps(chosen, axes, favoured, _LENIENT_Z, problem), room & ~favoured
+    return _if_it_helps(chosen, axes, room, _SINGLES_Z, problem)
 
 
 def select_pairs(
@@ -164,7 +167,7 @@ def _if_it_helps(
     chosen: Selection, axes: Axes, wanted: np.ndarray, least_z: float, problem: Problem
 ) -> Selection:
     wanted = wanted & np.isin(np.arange(wanted.shape[1]), axes.column)
-    if not (wanted & ~chosen.admitted)[0].any():
+    if not (wanted & ~chosen.admitted & (wanted | chosen.admitted)[0]).any():
         return chosen
     trial = _with(chosen, axes, wanted, problem)
     if problem.witnesses < _FEWEST_WITNESSES:  # Nothing could be shown, so the variables get the benefit.

@@ -66,3 +66,24 @@ def test_a_prediction_beyond_all_of_training_is_not_trusted():
 def test_a_coverage_is_a_share(coverage):
     with pytest.raises(ValueError, match="between 0 and 1"):
         covered(calibrated(np.random.default_rng(0)), np.ones(1), np.ones(1), coverage)
+
+
+def test_beside_a_limit_the_coverage_is_still_what_was_asked():
+    random = np.random.default_rng(0)
+    predicted = random.uniform(0, 4, (2, 20_000)).clip(max=3)
+    y = (predicted + random.normal(size=predicted.shape)).clip(max=3)
+    errors = calibrate(y[0], predicted[0], np.arange(20_000), np.ones(20_000), np.zeros(1), np.zeros((2, 1)))
+    low, high = errors.interval(np, predicted[1], np.zeros((20_000, 1)), [(0,)], 0.9, (-np.inf, 3)).T
+    assert high.max() == 3
+    for part in (predicted[1] < 1, predicted[1] > 2):
+        assert ((low <= y[1]) & (y[1] <= high))[part].mean() == pytest.approx(0.9, abs=0.015)
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_the_targets_unit_changes_nothing(unit):
+    y, predicted, units = recordings(np.random.default_rng(0), 200, 2)
+    found = []
+    for scale in (1, unit):
+        errors = calibrate(scale * y, scale * predicted, units, np.ones(400), np.zeros(1), scale * y[:, None])
+        found.append(errors.interval(np, np.float32(scale * predicted), np.ones((400, 1), "f"), [(0,)], 0.9))
+    np.testing.assert_allclose(found[1] / unit, found[0], atol=1e-4)

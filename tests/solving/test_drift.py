@@ -49,8 +49,9 @@ def test_a_sensor_that_separates_the_classes_is_supported():
     assert fit(X, y).importances().supported == [("x2",)]
 
 
-def test_an_exact_regression_on_few_recordings_is_not_shrunk():
-    random, groups = np.random.default_rng(0), np.repeat(range(12), 40)
+@pytest.mark.parametrize("seed", range(6))
+def test_an_exact_regression_on_few_recordings_is_not_shrunk(seed):
+    random, groups = np.random.default_rng(seed), np.repeat(range(12), 40)
     X = random.normal(size=(480, 6, 1)) + 3 * random.normal(size=(12, 1, 1))[groups]
     y = X[:, :, 0].mean(axis=1)
     predicted = ki.InCNNRegressor().fit(X, y, groups).predict(X)

@@ -33,12 +33,12 @@ def fit(kind, **arguments):
     return unfitted(kind, **arguments).fit(recordings(90, seed=0))
 
 
-def regressor():
+def regressor(cap=np.inf):
     """The second variable's level and the pair make the number. The first variable is a condition too."""
     X = np.array(recordings(90, seed=0), np.float32)
     y = X[:, :, 1].mean(axis=1) / 10 + ((X[:, :, 0] - 100) * (X[:, :, 2] - 100)).mean(axis=1) / 400
     estimator = ki.InCNNRegressor(pairs=[(0, 2)], conditions=[0], random_state=0)
-    return estimator.fit(X, y, variable_names=NAMES)
+    return estimator.fit(X, y.clip(max=cap), variable_names=NAMES)
 
 
 def lasts(black_box):
@@ -51,6 +51,7 @@ WRITERS = {
         path
     ),
     "incnn-regressor-with-lasts": lambda path: (fitted := regressor()).save(path, lasts(fitted)),
+    "incnn-regressor-capped": lambda path: regressor(cap=13).save(path),
     "incnn-pooled-logistic": lambda path: fit("incnn", **PAPER, head="logistic").save(path),
     "incnn-paper-forest": lambda path: fit(
         "incnn", **PAPER, sharing="distance", pooling=None, head="forest"
