@@ -117,12 +117,11 @@ class Problem:
 
     def gain_z(self, before: np.ndarray, after: np.ndarray) -> float:
         """By how many standard errors over units the held-out losses `after` are lower."""
-        gain, both, weight = (
-            np.bincount(self.bundles, self.testing_weight * each)
-            for each in (before - after, before + after, 1)
-        )
+        gain = np.bincount(self.bundles, self.testing_weight * (before - after))
+        weight = np.bincount(self.bundles, self.testing_weight)
         if self.target.continuous:
             # Squared errors grow with a unit's distance from the mean. A far one must not be the only voice.
+            both = np.bincount(self.bundles, self.testing_weight * (before + after))
             gain *= weight / (both + both.sum() * weight + 1e-30)
         return float(gain.sum() / (np.linalg.norm(gain - gain.sum() * weight) + 1e-9))
 
