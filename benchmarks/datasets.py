@@ -135,24 +135,24 @@ def turbofans(data: Path, name: str = "FD001", step: int = 1) -> tuple[Part, Par
 
 
 def solar_power(data: Path, step: int = 1) -> tuple[Part, Part]:
-    """A day of weather and its last hour's power. February to April 2013 test, and earlier months train."""
+    """A day of weather and its last hour's power. February to April 2013 test, and earlier months train.
+
+    The groups are the months, since the plants share their weather and the task is a new month of each.
+    """
     folder = data / "gefcom2014_solar"
     table = pd.read_csv(folder / "predictors1.csv").merge(pd.read_csv(folder / "train2.csv"))
     hour = pd.to_datetime(table["TIMESTAMP"]) - pd.Timedelta("1h")  # A day's sums begin at 01:00.
     sums = ["VAR169", "VAR175", "VAR178", "VAR228"]
     table[sums] = table[sums] - table.groupby(["ZONEID", hour.dt.date])[sums].shift(fill_value=0)
-    train, test = (
-        _labelled_by_last_row(
-            [
-                (zone.filter(like="VAR").to_numpy(), zone["POWER"].to_numpy(), f"zone {number}")
-                for number, zone in table[months].groupby("ZONEID")
-            ],
-            24,
-            every,
-        )
-        for months, every in [(hour < "2013-02-01", step), (hour >= "2013-01-31 01:00", 1)]
-    )
-    return train, test
+    table["month"] = 100 * hour.dt.year + hour.dt.month
+
+    def windows(rows: pd.DataFrame, every: int) -> Part:
+        zones = [zone for _, zone in rows.groupby("ZONEID")]
+        runs = [(z.filter(like="VAR").to_numpy(), z[["POWER", "month"]].to_numpy(), "") for z in zones]
+        X, known, _ = _labelled_by_last_row(runs, 24, every)
+        return Part(X, known[:, 0], known[:, 1].astype(int))
+
+    return windows(table[hour < "2013-02-01"], step), windows(table[hour >= "2013-01-31 01:00"], 1)
 
 
 def physionet(data: Path) -> tuple[Part, Part]:

@@ -176,7 +176,7 @@ def real_data(data: Path) -> Iterator[tuple[str, Callable[[], Any], Any, list[An
     yield "Tennessee Eastman", partial(datasets.tennessee_eastman, data), None, faults
     sensors = [f"setting {i + 1}" for i in range(3)] + [f"sensor {i + 1}" for i in range(21)]
     yield "C-MAPSS FD001", partial(datasets.turbofans, data), sensors, [None]
-    yield "Solar power", partial(datasets.solar_power, data), None, [None]
+    yield "Solar power", partial(datasets.solar_power, data, 5), None, [None]
     yield "PhysioNet", partial(datasets.physionet, data), None, [None]
     for name in ("BasicMotions", "NATOPS", "RacketSports"):
         yield name, partial(datasets.archive, data, name), None, [None]
