@@ -1,7 +1,7 @@
 """Reading the effects that are stored with a model."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,11 +25,17 @@ class StoredEffects:
 
     tables: Mapping[str, Mapping[str, np.ndarray]]
     wording: Wording
+    _made: dict[tuple[Term, int], Effect] = field(default_factory=dict, init=False, repr=False)
 
     def __contains__(self, term: Term) -> bool:
         return bool(self._rows("terms", term, 0))
 
     def effect(self, term: Term, output: int) -> Effect:
+        if (term, output) not in self._made:  # Each sample's reason asks for it again.
+            self._made[term, output] = self._effect(term, output)
+        return self._made[term, output]
+
+    def _effect(self, term: Term, output: int) -> Effect:
         [found] = self._rows("terms", term, output)
         rows = self._rows("curves", term, output) + self._rows("maps", term, output)
         curves = tuple(sorted(map(self._curve, rows), key=lambda curve: -curve.size))
@@ -69,7 +75,7 @@ class StoredEffects:
             return []
         ends = [self.wording.variable_names.index(term[end]) for end in (0, -1)]
         wanted = (table["term"] == ends).all(axis=1) & (output is None or table["output"] == output)
-        return [{field: column[row] for field, column in table.items()} for row in np.flatnonzero(wanted)]
+        return [{key: column[row] for key, column in table.items()} for row in np.flatnonzero(wanted)]
 
     def _curve(self, row: dict[str, np.ndarray]) -> Curve | LevelMap:
         factor = self.wording.factor(key := str(row["trait"]))
@@ -81,8 +87,8 @@ class StoredEffects:
         for axis, first in enumerate(firsts, start=1):
             near = np.add.reduceat(near, first, axis=axis)
         contribution, margin = (
-            row[field].reshape(row["near"].shape[1:])[np.ix_(*firsts)].astype(float)
-            for field in ("contribution", "margin")
+            row[name].reshape(row["near"].shape[1:])[np.ix_(*firsts)].astype(float)
+            for name in ("contribution", "margin")
         )
         kind = Curve if len(knots) == 1 else LevelMap
         quartiles, counts = row["quartiles"].astype(float) * factor, row["counts"].astype(int)
