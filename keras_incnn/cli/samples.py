@@ -24,7 +24,7 @@ _KEPT_ROLES = (
     "tag",
     "every",
     "missing",
-    "clocked",
+    "packed",
     "day_first",
 )
 
@@ -147,7 +147,7 @@ def for_training(source: Source) -> tuple[Input, Habit]:
     reading = {role: getattr(source.roles, role) for role in _KEPT_ROLES}
     reading |= {"whole": source.window is None, "interval": recordings.interval, "stretch": source.stretch}
     reading |= {"every": recordings.every, "day_first": recordings.account.day_first}
-    reading["clocked"] = recordings.times is not None and recordings.times.dtype.kind in "mM"
+    reading["packed"] = recordings.account.packed
     model = recordings.targets is not None, source.takes_gaps
     habit = Habit(windows.variable_names, windows.window, windows.step, reading, *model)
     return Input(windows, recordings, account), habit

@@ -44,14 +44,14 @@ def time_column(names: Iterable[Any], dated: Iterable[Any], variables: Sequence[
 def as_times(values: Any) -> pd.Index:
     """Text is read as a file's would be."""
     times = pd.Index(values).infer_objects()
-    if times.dtype.kind in "iuf":  # They may be 130500 for a time of day.
-        cells = unpacked(Series("time", pa.array(times, from_pandas=True), "Row {}".format))
-        return times if is_numeric(cells.type) else pd.Index(cells.to_pandas())
-    if times.dtype.kind in "mM" or times.inferred_type == "datetime":
+    if times.dtype.kind not in "mMiuf" and times.inferred_type != "datetime":
+        table = pd.DataFrame({"time": times, "row": np.zeros(len(times))})
+        roles = Roles(time="time", variables=["row"], for_model=True, keeps_rows=True)
+        times = pd.Index(read_with(table, roles, command_line=False).times_at(slice(None)))
+    if times.dtype.kind not in "iuf":
         return times
-    table = pd.DataFrame({"time": times, "row": np.zeros(len(times))})
-    roles = Roles(time="time", variables=["row"], for_model=True, keeps_rows=True)
-    return pd.Index(read_with(table, roles, command_line=False).times_at(slice(None)))
+    cells = unpacked(Series("time", pa.array(times, from_pandas=True), "Row {}".format))  # As 130500 may be.
+    return times if is_numeric(cells.type) else pd.Index(cells.to_pandas())
 
 
 def refuse_several_recordings(frame: pd.DataFrame, trained: Sequence[str]) -> None:

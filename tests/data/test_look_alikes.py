@@ -57,11 +57,20 @@ def test_one_file_of_a_folder_shows_the_thousands_of_another(saved, mark):
 def test_three_decimals_stay_decimals_or_are_asked_about(saved):
     values = np.random.default_rng(0).uniform(1, 9, 60).round(3)
     cells = [f"{value:.3f}" for value in values]
-    for odd, missing in [("0", ()), ("5", ()), ("-999", ()), ("999", 999)]:
+    for odd, missing in [("0", ()), ("5", ()), ("-999", ()), ("9999", ()), ("999", 999)]:
         path = saved(pd.DataFrame({"p": [odd, *cells], "q": 1}))
         np.testing.assert_array_equal(read(path, missing=missing).rows[1:, 0], values.astype("float32"))
     with pytest.raises(DataFileError, match=r"line 2: '999' in column 'p' .* thousands"):
         read(path)
+
+
+@pytest.mark.parametrize("mark", ".,")
+@pytest.mark.parametrize("wholes", [[100], [45, 100]])
+def test_whole_numbers_among_three_fixed_decimals_show_no_thousands(saved, mark, wholes):
+    values = np.r_[np.random.default_rng(0).uniform(1, 90, 200).round(3), 1.02, wholes]
+    frame = pd.DataFrame({"p": values, "q": values / 100})
+    rows = read(saved(frame, sep=";", decimal=mark, float_format="%.3f")).rows
+    np.testing.assert_array_equal(rows[:, 0], values.astype("float32"))
 
 
 @pytest.mark.parametrize("step", ["1s", "7s", "30s", "60s", "250ms"])
@@ -100,13 +109,31 @@ def test_a_frame_to_scan_is_timed_as_a_file_is():
     assert times.total_seconds().tolist() == [*range(35997, 36002)]
 
 
-def test_rows_that_come_one_by_one_are_timed_as_in_training():
-    class Trickle(io.BytesIO):
-        def read1(self, size):
-            return self.readline()
+class Trickle(io.BytesIO):
+    def read1(self, size):
+        return self.readline()
 
-    parts = read_stream(Trickle(b"time,x\n95958,1\n95959,3\n100000,2\n"), Roles(clocked=True))
-    assert [part.times[0] / np.timedelta64(1, "s") for part in parts] == [35998, 35999, 36000]
+
+def trickled(times, roles):
+    text = "time,flow\n" + "".join(f"{time},1\n" for time in times)
+    return [part.times[0] for part in read_stream(Trickle(text.encode()), roles)]
+
+
+def trained_on(times):
+    habit = for_training(Source(LOG.assign(timestamp=times), Roles(label="state"), window=4))[1]
+    return Roles(packed=habit.reading["packed"])
+
+
+def test_rows_that_come_one_by_one_are_timed_as_in_training():
+    roles = trained_on(pd.date_range("2024-03-14 09:59:30", periods=60, freq="s").strftime("%H%M%S"))
+    times = trickled([95958, 95959, 100000], roles)
+    assert [time / np.timedelta64(1, "s") for time in times] == [35998, 35999, 36000]
+
+
+@pytest.mark.parametrize("counts", [[58, 59, 60], [20010001, 20010101], [200101010059, 200101010060]])
+def test_a_count_that_comes_row_by_row_stays_one_where_it_looks_like_a_date(counts):
+    for roles in (trained_on(LOG["timestamp"]), trained_on(ROWS[:60]), Roles()):
+        assert trickled(counts, roles) == counts
 
 
 @pytest.mark.parametrize(("spelling", "day_first"), [("%d/%m/%Y %H:%M", True), ("%m/%d/%Y %H:%M", False)])
@@ -162,6 +189,12 @@ def test_a_current_in_whole_amperes_is_one(saved):
     assert_reads_as(recordings, LOG.assign(valve=100 + LOG["valve"]))
 
 
+def test_a_supply_that_fails_once_is_no_batch(saved):
+    volts = np.repeat([24, 0], 30)
+    recordings = read(saved(LOG.assign(valve=[f"{volt}V" for volt in volts])), label="state")
+    assert_reads_as(recordings, LOG.assign(valve=volts))
+
+
 def test_a_meter_is_not_the_time_since_1970():
     frame = LOG.drop(columns="timestamp")
     counts = 1_200_000_000 + np.random.default_rng(0).integers(1, 10**5, 60).cumsum()
@@ -170,6 +203,6 @@ def test_a_meter_is_not_the_time_since_1970():
     with pytest.raises(DataFileError, match="'E7' may be a time that counts from 1970, or a meter"):
         read(frame.assign(E7=counts), label="state")
     assert read(frame.assign(E7=counts), variables=VARIABLES).times is None
-    for clocked in (None, False):
-        roles = Roles(variables=VARIABLES, for_model=True, clocked=clocked)
-        assert (read_with(frame.assign(E7=counts), roles).times is None) == (clocked is False)
+    for packed in (None, False):
+        roles = Roles(variables=VARIABLES, for_model=True, packed=packed)
+        assert (read_with(frame.assign(E7=counts), roles).times is None) == (packed is False)

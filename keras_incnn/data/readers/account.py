@@ -42,6 +42,7 @@ class Account:
     def __init__(self, command_line: bool = False, day_first: bool | None = None) -> None:
         self.command_line, self._counts, self._first = command_line, Counter[str](), dict[str, str]()
         self.day_first = day_first  # As the dates have shown it so far.
+        self.packed = False  # Whether a time lacked its marks.
 
     def option(self, name: str, value: str | None = None) -> str:
         """An option as the user would type it: `--ignore 'a b'` in a terminal, `ignore='a b'` in Python."""

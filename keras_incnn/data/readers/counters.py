@@ -19,9 +19,8 @@ def why_no_variable(
     if "an index" in like or ("an identifier" in like and _identifies(values)):
         return "an index or identifier"
     # A current of 101A comes back to its values, and a batch of that name does not.
-    if re.fullmatch(r"\d+[A-Za-z]", cell) and np.count_nonzero(np.diff(values)) < 1.02 * len(
-        np.unique(values)
-    ):
+    may_be_a_name = re.fullmatch(r"\d+[A-Ea-e]", cell)
+    if may_be_a_name and np.count_nonzero(np.diff(values)) < 1.02 * len(np.unique(values)):
         return "an index or identifier"
     is_named = "clock" in like or _COUNTER.fullmatch(name_key(name))
     runs = (is_named and is_clock(name, values, begins)) or ticks(values, begins, times)

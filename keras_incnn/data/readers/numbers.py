@@ -74,7 +74,8 @@ def beside_thousands(values: np.ndarray) -> np.ndarray:
     parts = np.abs(signed := values[values % 1 > 0])
     if not len(parts) or parts.min() < 1 or parts.max() >= 1000 or (parts.round(3) != parts).any():
         return np.zeros(len(values), bool)
-    return (values % 1 == 0) & (np.abs(values) > 30 * parts.min()) & np.isin(np.sign(values), np.sign(signed))
+    is_near = (np.abs(values) > 30 * parts.min()) & (np.abs(values) < 1000)
+    return (values % 1 == 0) & is_near & np.isin(np.sign(values), np.sign(signed))
 
 
 def with_points(cells: pa.DictionaryArray, mark: str) -> pa.DictionaryArray:
@@ -125,10 +126,11 @@ def _from_text(cells: pa.DictionaryArray, blanks: list[str]) -> Numbers:
         grouped, is_round = (
             np.asarray(pc.match_substring_regex(number, p).fill_null(False)) for p in _GROUPS
         )
+        far &= ~grouped  # 45.000 is written as the others are.
         # Who writes 962 for 962.000 writes 1.02 for 1.020, and has whole numbers among the others too.
         if far.sum() > 1 and (is_round.any() or far.sum() == (np.abs(values[~grouped]) > 0).sum()):
             values = np.where(grouped, np.rint(1000 * values), values)
-        else:
+        elif far.any():
             wrong |= far
             fault = f"leaves open whether the mark in {quote(number.filter(grouped)[0])} is one of thousands"
     return Numbers(by_word(cells, values, np.nan), by_word(cells, wrong, False), bool(is_words), unit, fault)

@@ -70,7 +70,7 @@ def _find_clock(log: Log, roles: Roles, account: Account) -> None:
         if numbers.wrong.any() or not is_clock(name, numbers.values, begins):
             continue
         # A model that does not say how it was timed may have been trained with this as its time.
-        if is_named or ticks(numbers.values, begins) or (roles.for_model and roles.clocked is None):
+        if is_named or ticks(numbers.values, begins) or (roles.for_model and roles.packed is None):
             account.note(f"Time: column {quote(name)}")
             series = Series(name, log.columns.pop(name), log.place)
             return log.read_time([series._replace(cells=unpacked(series))], account)

@@ -27,7 +27,9 @@ class Roles:
     tag: str | None = None
     every: str | None = None
     missing: Sequence[str] = ()
-    clocked: bool | None = None  # Whether the times were dates or times of day in training, if that is known.
+    packed: bool | None = (
+        None  # Whether times lacked their marks in training, as 130500 does; None if unknown.
+    )
     day_first: bool | None = None  # How dates were written in training.
     keeps_rows: bool = False  # Whether every row stays, and in its place.
 
@@ -100,8 +102,11 @@ def assign(table: Table, names: Names, roles: Roles, account: Account) -> tuple:
 
     # One that is named so and cannot be read must fail: without it, windows would cross its gaps.
     named = [i for i in free if "time" in like[i] and filled[i]]
-    for i in [*time, *named]:
-        columns[i] = unpacked(Series(names.names[i], columns[i], table.place), bool(roles.clocked))
+    # A row or two cannot tell a date from a count, so for rows as they come the training data decide.
+    for i in [*time, *named] if roles.packed or not roles.keeps_rows else ():
+        cells = unpacked(Series(names.names[i], columns[i], table.place), bool(roles.packed))
+        account.packed |= cells is not columns[i]
+        columns[i] = cells
     kinds = {i: time_kind(columns[i]) for i in [*time, *free]}
     by_values = [i for i in free if kinds[i] in ("date", "clock") and filled[i] > 0.5]
     stamps = [i for i in free if "clock" in like[i] and is_epoch(columns[i])]

@@ -53,10 +53,10 @@ def is_epoch(cells: Cells) -> bool:
     return is_numeric(cells.type) and bool(seconds_in_unit("", cells[0].as_py() or 0))
 
 
-def unpacked(series: Series, is_clocked: bool = False) -> Cells:
+def unpacked(series: Series, is_packed: bool = False) -> Cells:
     """Times that lack their marks, as 20240314 and 130500 do, with them. Other numbers are unchanged.
 
-    A time of day is known by its minutes of 60 seconds, unless the log `is_clocked` in any case.
+    A time of day is known by its minutes of 60 seconds, unless the log `is_packed` in any case.
     """
     name, cells, place = series[:3]
     if not (first := first_cells(cells)) or not all(map(is_number, first)):
@@ -74,7 +74,7 @@ def unpacked(series: Series, is_clocked: bool = False) -> Cells:
     seconds = values - 40 * (values // 100) - 2400 * (values // 10_000)
     written, meant = (np.diff(np.unique(each[~np.isnan(each)])) for each in (values, seconds))
     turns = written > meant + 1
-    if not is_clocked:
+    if not is_packed:
         if not turns.any() or np.median(meant[turns]) > GAP_STEPS * np.median(meant):
             return cells
         if np.log(meant).std() > np.log(written).std() - 1e-6:
@@ -144,7 +144,7 @@ def read_zones(cells: Cells) -> np.ndarray | None:
 
 def _kind(cell: str) -> str | None:
     if is_number(cell):
-        return "date" if len(cell) > 11 and _PACKED.fullmatch(cell) else "number"
+        return "date" if len(cell) == 14 and _PACKED.fullmatch(cell) else "number"
     for pattern, replacement in _RESPELLINGS:
         cell = re.sub(pattern, replacement, cell)
     if re.match(_CLOCK, cell):
