@@ -64,7 +64,11 @@ def measure(name: str, train: datasets.Part, test: datasets.Part, given: tuple[i
             expected = conditions.fit(train.X, given)
             X = conditions.adjust(np, X, expected, given)
             train = train._replace(X=conditions.adjust(np, train.X, expected, given))
-        model = peer(name).fit(train.X, train.y)
+        options = {}
+        if name == "EBM":  # It stops by held-out samples, and overlapping windows would never tell it to.
+            held_out = np.unique(train.groups, return_inverse=True)[1] % 7 == 3
+            options["explainableboostingregressor__bags"] = np.where(held_out, -1, 1)[:, None]
+        model = peer(name).fit(train.X, train.y, **options)
     row = {"fit s": time.process_time() - started, "RMSE": np.mean((model.predict(X) - test.y) ** 2) ** 0.5}
     if name == "InCNN":
         low, high = model.predict_interval(X, 0.9).T
