@@ -1,7 +1,7 @@
 """The one place where users' arrays, and the plain arguments that go with them, are checked."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from numbers import Integral
 from typing import Any, Protocol, runtime_checkable
 
@@ -118,6 +118,13 @@ def position_of(variable: Any, names: Sequence[str], argument: str) -> int:
         f"`{argument}` holds {variable!r}, which is none of the variables {list(names)}. "
         "They must be positions from 0, or names."
     )
+
+
+def condition_positions(conditions: Any, names: Sequence[str]) -> list[int]:
+    """The argument `conditions`, checked."""
+    if isinstance(conditions, str) or not isinstance(conditions, Collection | None):
+        raise ValueError(f"`conditions` must be a list of names or positions. Received: {conditions!r}")
+    return [] if conditions is None else [position_of(each, names, "conditions") for each in conditions]
 
 
 def as_shape(input_shape: Any) -> tuple[int, int]:

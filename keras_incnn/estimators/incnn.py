@@ -1,6 +1,6 @@
 """InCNN as a scikit-learn classifier and regressor."""
 
-from collections.abc import Collection, Sequence, Sized
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from itertools import combinations
 from math import comb
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.terms import column_terms
-from keras_incnn.data.validation import position_of
+from keras_incnn.data.validation import condition_positions, position_of
 from keras_incnn.estimators.base import SeriesEstimator
 from keras_incnn.estimators.classifier import SeriesClassifier
 from keras_incnn.estimators.fine_tuning import held_out_scores
@@ -113,12 +113,7 @@ class _InCNNEstimator(SeriesEstimator):
         return column_terms(len(names), positions)[len(names) :]
 
     def _condition_positions(self) -> list[int]:
-        if isinstance(self.conditions, str) or not isinstance(self.conditions, Collection | None):
-            raise ValueError(
-                f"`conditions` must be a list of names or positions. Received: {self.conditions!r}"
-            )
-        given = () if self.conditions is None else self.conditions
-        return [position_of(variable, self.variable_names_, "conditions") for variable in given]
+        return condition_positions(self.conditions, self.variable_names_)
 
 
 @dataclass(eq=False, repr=False)

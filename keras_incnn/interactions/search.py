@@ -12,7 +12,7 @@ from keras_incnn.bank import conditions as operating
 from keras_incnn.data.layout import Layout
 from keras_incnn.data.terms import Columns, name_terms
 from keras_incnn.data.units import memory, remembered_units
-from keras_incnn.data.validation import position_of
+from keras_incnn.data.validation import condition_positions
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators.inputs import unpack
 from keras_incnn.interactions.baseline import Baseline
@@ -44,7 +44,7 @@ def find_interactions(
     max_order: int = 2,
     random_state: Any = 0,
     variable_names: Any = None,
-    conditions: Sequence[int | str] = (),
+    conditions: Sequence[int | str] | None = None,
 ) -> Interactions:
     """Test which pairs of variables tell more about the target than any sum of single variables.
 
@@ -73,6 +73,7 @@ def find_interactions(
         raise ValueError(f"`max_order` must be 2 (pairs) or 3 (pairs and triples). Received: {max_order!r}")
     own_groups = groups is None and isinstance(X, Windows)
     X, y, groups, names, _ = unpack(X, y, groups, variable_names, gaps=True)
+    positions = condition_positions(conditions, names)
     if len(names) > _MAX_VARIABLES[max_order]:
         raise ValueError(
             f"`max_order={max_order}` serves up to {_MAX_VARIABLES[max_order]} variables, "
@@ -91,7 +92,7 @@ def find_interactions(
     rng = np.random.default_rng(random_state)
     sample = Sample.draw(X, data.y, data.target, layout, remembered_units(layout, X, 1), rng)
     sample = sample.with_units(remembered_units(layout, X, 1 / _FIRST_BLOCKS))
-    if positions := [position_of(variable, names, "conditions") for variable in conditions]:
+    if positions:
         sample = replace(sample, X=operating.adjust(np, sample.X, operating.fit(X, positions), positions))
     seed = int(rng.integers(2**31))
     kept = promising_variables(sample, max_order, seed)

@@ -351,3 +351,11 @@ def test_a_sensor_does_not_interact_with_its_conditions():
     X = np.stack([load, load + rng.normal(0, 1 + y[:, None], load.shape)], axis=2)
     assert find_interactions(X, y).significant == [("x1", "x2")]
     assert find_interactions(X, y, conditions=["x1"]).significant == []
+
+
+@pytest.mark.parametrize(("conditions", "message"), [("x1", "must be a list"), (["x9"], "none of the")])
+def test_conditions_are_checked_also_where_nothing_can_be_tested(conditions, message):
+    X, y = np.random.default_rng(0).normal(size=(8, 4, 2)), np.arange(8) % 2
+    assert find_interactions(X, y, conditions=None).note
+    with pytest.raises(ValueError, match=message):
+        find_interactions(X, y, conditions=conditions)

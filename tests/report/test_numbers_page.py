@@ -61,6 +61,9 @@ def test_a_counterfactual_is_plausible_for_its_conditions(engines):
     why = ki.explainers.LASTS(regressor, latent_dim=2, max_queries=200, random_state=0).fit(windows)
     load, heat = (why.explain(windows[0], (None, 10)).counterfactual - windows[0]).T
     assert not load.any() and heat.mean() > 2 and np.abs(heat).max() < 12  # The load moves it by 100.
+    for limits in ({"bounds": {"load": (100, 100)}}, {"fixed": "heat"}):
+        with pytest.raises(ValueError, match="`fixed`"):
+            why.explain(windows[0], (None, 10), **limits)
 
 
 def test_a_sensor_is_drawn_for_its_conditions(reader, engines):

@@ -110,9 +110,11 @@ class LASTS:
         self._check_fitted()
         self._check_options()
         series, shape, names = self._one_series(x), np.shape(x), self.variable_names_
+        conditions = getattr(getattr(self.black_box, "model_", None), "conditions", None) or ()
+        fixed = [*np.atleast_1d(np.asarray(fixed, object)), *conditions]
         wishes = Wishes.check(series, names, self._space.habits, fixed, bounds)
-        if getattr(network := getattr(self.black_box, "model_", None), "conditions", None):
-            wishes = wishes.under_conditions(series, network.design.intake())  # type: ignore[union-attr]
+        if conditions:
+            wishes = wishes.under_conditions(series, self.black_box.model_.design.intake())
         goal = goal_for(self._black_box, series, target, confidence)
         vicinity = Vicinity(series, self._space, goal, wishes)
         rng, half = np.random.default_rng(self._seed), self.max_queries // 2

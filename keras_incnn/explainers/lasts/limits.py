@@ -66,20 +66,20 @@ class Wishes:
     """The least and the most by which each value may change, `(time, variables)`."""
 
     def under_conditions(self, x: np.ndarray, intake: Intake) -> Self:
-        """The conditions stay, and a sensor stays plausible for them: its raw range is that of all modes."""
+        """A sensor stays plausible for its conditions: its raw range is that of all modes."""
         known, reach = (intake.expected, intake.conditions), _PLAUSIBLE * intake.spread
         own = adjust(np, x[None], *known)
         is_sensor = ~np.isin(np.arange(x.shape[1]), intake.conditions)
         ends = np.fmin(own, intake.centre - reach), np.fmax(own, intake.centre + reach)
         least, most = (restore(np.where(is_sensor, end, own), *known)[0] - x for end in ends)
-        return replace(self, free=self.free & is_sensor, room=(np.fmin(least, 0), np.fmax(most, 0)))
+        return replace(self, room=(np.fmin(least, 0), np.fmax(most, 0)))
 
     @classmethod
     def check(cls, x: np.ndarray, names: tuple[str, ...], habits: Habits, fixed: Any, bounds: Any) -> Self:
         if not isinstance(bounds, Mapping | None):
             raise TypeError(f"`bounds` must be a dictionary, {{name: (low, high)}}. Received {bounds!r}.")
         free, ends = np.ones(len(names), bool), np.tile([-np.inf, np.inf], (len(names), 1))
-        free[[position_of(each, names, "fixed") for each in np.atleast_1d(np.asarray(fixed, object))]] = False
+        free[[position_of(each, names, "fixed") for each in fixed]] = False
         for key, given in (bounds or {}).items():
             variable = position_of(key, names, "bounds")
             what = f"The `bounds` of {names[variable]!r}"
@@ -87,7 +87,7 @@ class Wishes:
             if not low <= high:
                 raise ValueError(f"{what}, {given!r}, hold none of the values that it takes.")
             if not free[variable] and ((x[:, variable] < low) | (x[:, variable] > high)).any():
-                raise ValueError(f"{what}, {given!r}, need it to change, but it is `fixed`.")
+                raise ValueError(f"{what}, {given!r}, need it to change, but it is `fixed` or a condition.")
         # No mode can be switched on without another going off.
         free &= ~np.isin(habits.modes, habits.modes[~free])
         if not free.any():
