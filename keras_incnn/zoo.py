@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn import storage
+from keras_incnn.data.validation import check_count
 from keras_incnn.data.windows import Windows, sliding_windows
 from keras_incnn.results.base import printable
 from keras_incnn.results.evaluation import figure
@@ -126,8 +127,7 @@ def generated_input(name_or_path: NameOrPath, samples: int = 4, random_state: in
     >>> generated_input("incnn-arem", samples=2).groups.tolist()
     ['generated 1', 'generated 2']
     """
-    if samples < 1:
-        raise ValueError(f"`samples` must be at least 1. Received: {samples}")
+    check_count("samples", samples)
     facts = card(name_or_path)
     mean, spread, memory, low, high = (
         np.array(facts["statistics"][name]) for name in ("mean", "spread", "autocorrelation", "low", "high")

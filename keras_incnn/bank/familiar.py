@@ -52,11 +52,11 @@ def inspect(xp: Any, x: Any, weights: Weights) -> Inspection:
     """Mark and clean the raw float32 samples `x`."""
     marks, broken = judge(xp, x, weights)
     if anywhere(xp, marks):
-        x = xp.where(broken[:, None, :] | impossible(xp, x, weights), np.nan, x)
+        x = xp.where(broken[:, None, :] | _impossible(x, weights), np.nan, x)
     return Inspection(x, marks)
 
 
-def impossible(xp: Any, x: Any, weights: Weights) -> Any:
+def _impossible(x: Any, weights: Weights) -> Any:
     """Which readings are impossible. The variables are on the last axis of `x`."""
     return ((x < weights["lowest"]) | (x > weights["highest"])) & ~_strays(x, weights)
 

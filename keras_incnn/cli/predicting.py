@@ -1,6 +1,5 @@
 """A stored model's answers for new data, and their scores where the data have labels."""
 
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +12,7 @@ from keras_incnn.cli.samples import Input
 from keras_incnn.cli.scores import as_values, brief, coverage
 from keras_incnn.cli.tables import Headings, records, write_csv
 from keras_incnn.data.readers.account import listing, quote
+from keras_incnn.data.terms import marked_names
 from keras_incnn.data.windows import Windows, take
 from keras_incnn.evaluation.answers import Answers, answer, join
 from keras_incnn.evaluation.figures import Scoring
@@ -70,8 +70,8 @@ def predict(estimator: Any, data: Input, out: Path | None, as_json: bool) -> Non
     table = pd.DataFrame({name: cells for name, cells in columns.items() if cells is not None})
     as_lists, as_cells = {}, {}
     if marks is not None:
-        patterns, codes = np.unique(marks, axis=0, return_inverse=True)
-        named = pd.Series([tuple(compress(estimator.variable_names_, pattern)) for pattern in patterns])
+        patterns, codes = marked_names(marks, estimator.variable_names_)
+        named = pd.Series(patterns)
         as_lists["unfamiliar"], as_cells["unfamiliar"] = named.array[codes], named.map(", ".join).array[codes]
     if shares := headings.probabilities:
         as_cells |= dict(zip(shares, np.asarray(answers.outputs, np.float32).T, strict=True))

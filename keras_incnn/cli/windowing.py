@@ -26,9 +26,8 @@ class Chosen(NamedTuple):
 
 def for_training(source: samples.Source, settings: dict[str, Any], holdout: float) -> tuple[Input, Habit]:
     """`samples.for_training` at the chosen length. The share `holdout`, which `fit` tests on, has no say."""
-    recordings: Any = samples.for_training(replace(source, window=2, step=2))[
-        0
-    ].recordings  # It checks labels.
+    shortest, _ = samples.for_training(replace(source, window=2, step=2))  # It checks the labels.
+    recordings: Any = shortest.recordings
     recipe = Recipe.take(dict(settings), recordings.targets is not None)
     used = np.ones(len(recordings.rows), bool)
     if holdout:

@@ -11,7 +11,7 @@ from keras_incnn.data.frames import in_sample_order
 from keras_incnn.data.overlap import Tracks, locate
 from keras_incnn.data.traits import Signal
 from keras_incnn.data.validation import Series, as_series, check_one_a_sample, chunks
-from keras_incnn.data.windows import Windows, beside, take
+from keras_incnn.data.windows import Windows, beside, changes, take
 
 # A class cannot spare a recording, or a stretch of one, that holds more than this share of it.
 _INDISPENSABLE = 0.9
@@ -82,11 +82,6 @@ class Layout:
         """
         samples = self.order[chosen[self.order]]
         return samples, changes(self.stretch[samples]) | (self.lone[samples] & changes(self.clock[samples]))
-
-
-def changes(*sequences: np.ndarray) -> np.ndarray:
-    """Where any of `sequences` differs from the item before. The first item always does."""
-    return np.any([np.diff(values, prepend=values[:1] - 1) != 0 for values in sequences], axis=0)
 
 
 def _are_measurements(y: np.ndarray) -> bool:

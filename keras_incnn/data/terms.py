@@ -1,6 +1,7 @@
 """Terms: the single variables and the pairs that a model scores separately."""
 
 from collections.abc import Iterable, Sequence, Sized
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -57,6 +58,20 @@ def membership(terms: Sequence[Sequence[Any]], variables: Iterable[Any]) -> np.n
 def shared_equally(holds: np.ndarray) -> np.ndarray:
     """A `membership` that takes parts by term to parts by variable: half of a pair's goes to each."""
     return holds / holds.sum(axis=1, keepdims=True).clip(min=1)
+
+
+def marked_names(marks: np.ndarray, names: Sequence[str]) -> tuple[list[tuple[str, ...]], np.ndarray]:
+    """The sets of `names` that the rows of `marks` pick, and each row's position among those.
+
+    >>> named, codes = marked_names(np.array([[True, True], [False, False], [True, True]]), "ab")
+    >>> [named[code] for code in codes]
+    [('a', 'b'), (), ('a', 'b')]
+    """
+    marked, codes = marks.any(axis=1), np.zeros(len(marks), int)
+    packed = np.ascontiguousarray(np.packbits(marks[marked], axis=1))
+    _, first, inverse = np.unique(packed.view(f"V{packed.shape[1]}"), return_index=True, return_inverse=True)
+    codes[marked] = inverse.ravel() + 1
+    return [(), *(tuple(compress(names, row)) for row in marks[marked][first])], codes
 
 
 def term_label(term: Term) -> str:

@@ -86,12 +86,11 @@ class Signal:
 
 @dataclass(frozen=True)
 class Trait:
-    """One number for each sample, or two for a map, and the words for it.
+    """One number for each sample, or two for a map, and the words for it. docs/effects.md defines each.
 
     Attributes:
         name: What `Effect.trait` calls it.
         measure: From a `Signal`, or from two and a lag, to the trait, with time counted in steps.
-        meaning: Its definition.
         complexity: 0 to 2. Of two traits that account for a score about equally, the simpler is named.
         noun: What a sentence calls it, if not by its name.
         aside: What a sentence adds, so that its sign is clear.
@@ -103,7 +102,6 @@ class Trait:
 
     name: str
     measure: Callable[..., np.ndarray]
-    meaning: str
     complexity: int = 1
     noun: str = ""
     aside: str = ""
@@ -158,11 +156,10 @@ def _distance(first: Signal, second: Signal, lag: int = 0) -> np.ndarray:
     return Signal(np.abs(first.values - second.values)).level
 
 
-def _time_of(name: str, step: Callable[[Signal], np.ndarray], meaning: str, complexity: int) -> Trait:
+def _time_of(name: str, step: Callable[[Signal], np.ndarray], complexity: int) -> Trait:
     return Trait(
         f"time of {name}",
         lambda s: s.if_it_varies(step(s)),
-        meaning,
         complexity,
         unit="{time}s into the window",
         time_power=1,
@@ -171,46 +168,27 @@ def _time_of(name: str, step: Callable[[Signal], np.ndarray], meaning: str, comp
 
 
 _OF_A_VARIABLE = [
-    Trait("level", lambda s: s.level, "The mean", complexity=0),
-    Trait("spread", lambda s: s.spread, "The standard deviation", complexity=0),
-    Trait(
-        "slope",
-        lambda s: s.slope,
-        "The slope of the best straight line",
-        complexity=0,
-        unit="{unit} per {time}",
-        time_power=-1,
-    ),
-    Trait("minimum", lambda s: np.fmin.reduce(s.values, axis=-1), "The lowest value"),
-    Trait("maximum", lambda s: np.fmax.reduce(s.values, axis=-1), "The highest value"),
-    Trait(
-        "roughness",
-        lambda s: _ratio(s.changes.sum(axis=-1, dtype=float), s.count - 1),
-        "The mean size of the change from one value to the next",
-    ),
-    Trait(
-        "frequency",
-        _frequency,
-        "The strongest frequency, once the straight line is taken off",
-        noun="main frequency",
-        unit="cycles per {time}",
-        time_power=-1,
-    ),
-    Trait("last value", lambda s: s.at(s.steps - 1 - s.seen[..., ::-1].argmax(axis=-1)), "The newest value"),
-    _time_of("peak", lambda s: s.filled(-np.inf).argmax(axis=-1), "When the highest value comes", 1),
-    Trait("missing", _missing, "The percentage of steps without a value", 0, "missing share", unit="%"),
-    Trait("first value", lambda s: s.at(s.seen.argmax(axis=-1)), "The oldest value", complexity=2),
-    _time_of("trough", lambda s: s.filled(np.inf).argmin(axis=-1), "When the lowest value comes", 2),
+    Trait("level", lambda s: s.level, complexity=0),
+    Trait("spread", lambda s: s.spread, complexity=0),
+    Trait("slope", lambda s: s.slope, complexity=0, unit="{unit} per {time}", time_power=-1),
+    Trait("minimum", lambda s: np.fmin.reduce(s.values, axis=-1)),
+    Trait("maximum", lambda s: np.fmax.reduce(s.values, axis=-1)),
+    Trait("roughness", lambda s: _ratio(s.changes.sum(axis=-1, dtype=float), s.count - 1)),
+    Trait("frequency", _frequency, noun="main frequency", unit="cycles per {time}", time_power=-1),
+    Trait("last value", lambda s: s.at(s.steps - 1 - s.seen[..., ::-1].argmax(axis=-1))),
+    _time_of("peak", lambda s: s.filled(-np.inf).argmax(axis=-1), 1),
+    Trait("missing", _missing, 0, "missing share", unit="%"),
+    Trait("first value", lambda s: s.at(s.seen.argmax(axis=-1)), complexity=2),
+    _time_of("trough", lambda s: s.filled(np.inf).argmin(axis=-1), 2),
     Trait(
         "largest jump",
         lambda s: np.where(s.count > 1, s.changes.max(axis=-1, initial=0), np.nan),
-        "The largest change from one value to the next",
         complexity=2,
     ),
 ]
 OF_A_VARIABLE = {trait.name: trait for trait in _OF_A_VARIABLE} | {
     "time of gaps": replace(
-        _time_of("gaps", _time_of_gaps, "The mean time of the steps without a value", 1),
+        _time_of("gaps", _time_of_gaps, 1),
         name="missing",
         noun="time of missing values",
     )
@@ -218,17 +196,11 @@ OF_A_VARIABLE = {trait.name: trait for trait in _OF_A_VARIABLE} | {
 
 OF_A_PAIR = {
     "gap": Trait(
-        "gap",
-        lambda a, b, lag=0: a.level - b.level,
-        "The first level less the second",
-        complexity=0,
-        aside="the first minus the second",
+        "gap", lambda a, b, lag=0: a.level - b.level, complexity=0, aside="the first minus the second"
     ),
-    "absolute gap": Trait("gap", _distance, "The mean distance from one to the other", noun="absolute gap"),
-    "correlation": Trait(
-        "correlation", _correlation, "Pearson's, at the lag that matters most", 0, unit="", lagged=True
-    ),
-    "levels": Trait("levels", lambda a, b, lag=0: np.stack([a.level, b.level]), "Both means, as a map", 2),
+    "absolute gap": Trait("gap", _distance, noun="absolute gap"),
+    "correlation": Trait("correlation", _correlation, 0, unit="", lagged=True),
+    "levels": Trait("levels", lambda a, b, lag=0: np.stack([a.level, b.level]), 2),
 }
 
 TRAITS = OF_A_VARIABLE | OF_A_PAIR

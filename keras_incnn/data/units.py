@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.layout import Layout, changes
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.traits import measure
 from keras_incnn.data.validation import Series
-from keras_incnn.data.windows import take
+from keras_incnn.data.windows import changes, take
 
 _ENOUGH_RECORDINGS = 8
 _BLOCKS = 32

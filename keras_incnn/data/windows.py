@@ -164,6 +164,12 @@ def take(X: Any, index: Any) -> Any:
     return _Subset(X.source, X.index[index]) if isinstance(X, _Subset) else _Subset(X, index)
 
 
+def changes(*sequences: np.ndarray) -> np.ndarray:
+    """Where any of `sequences` differs from the item before. The first item always does."""
+    differs = np.any([values[1:] != values[:-1] for values in sequences], axis=0)
+    return np.r_[True, differs][: len(sequences[0])]
+
+
 def beside(X: Any, **given: Any) -> list[Any]:
     """Each of `given`, such as `y`, in the order of the samples. `Windows` supply those that are None."""
     if isinstance(X, Windows):

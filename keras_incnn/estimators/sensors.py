@@ -28,7 +28,7 @@ class KnowsSensors:
         if not self.knows_sensors:
             raise ValueError(
                 "This model is of format 1, which does not hold what its training data were like. "
-                "Fit it again, or `fine_tune` it, to use `unfamiliar`."
+                "Fit it again to use `unfamiliar`."
             )
         return self._marks(X)
 

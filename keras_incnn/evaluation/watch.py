@@ -12,7 +12,7 @@ from keras_incnn.evaluation.answers import answer
 from keras_incnn.events.behind import Behind, cover
 from keras_incnn.events.rule import COMMONEST, UNDECIDED, normal_code
 from keras_incnn.events.scan import scan
-from keras_incnn.events.scoring import Scoring
+from keras_incnn.events.scoring import EventScoring
 from keras_incnn.events.tuning import untuned
 from keras_incnn.events.watcher import Model, window_by_window
 from keras_incnn.targets import Classes, Target
@@ -61,7 +61,7 @@ class Watch:
         for rows, *values in filter(None, folds):
             held[rows], answered[rows], owned[rows] = *values, True
         log = replace(self.behind.log, among=owned)
-        scoring = Scoring(log, self.target.classes, self.normal, self.window, held)
+        scoring = EventScoring(log, self.target.classes, self.normal, self.window, held)
         return {"event_scores": scoring.scores(answered), "true_events": scoring.true_events}
 
     def _model(self, fitted: Any) -> Model:

@@ -8,7 +8,7 @@ import numpy as np
 from keras_incnn.events.event import ALARM, SEGMENT, Event, in_order, to_frame
 from keras_incnn.events.logs import Log
 from keras_incnn.events.rule import UNDECIDED
-from keras_incnn.events.scoring import Scoring
+from keras_incnn.events.scoring import EventScoring
 from keras_incnn.events.watcher import Model, Watcher
 from keras_incnn.results.timeline import Timeline
 
@@ -36,7 +36,7 @@ def scan(model: Model, log: Log, relied_on: Sequence[str] = ()) -> Timeline:
     events = model.explained(events)
     table, true_events, scores = to_frame(events), None, None
     if log.labels is not None and classes is not None and rule is not None:
-        scoring = Scoring(log, classes, rule.normal, model.window, held)
+        scoring = EventScoring(log, classes, rule.normal, model.window, held)
         true_events, verdicts = scoring.true_events, scoring.verdicts()
         scores = scoring.scores(~np.isnan(outputs[:, 0]))
         table["verdict"] = [

@@ -32,7 +32,7 @@ def true_codes(labels: Any, classes: np.ndarray) -> tuple[np.ndarray, list[Any]]
     return np.r_[codes, UNDECIDED][given], [*classes.tolist(), *values[new]]
 
 
-class Scoring:
+class EventScoring:
     """The true events of a labelled log, beside the class that was `held` at each row."""
 
     def __init__(

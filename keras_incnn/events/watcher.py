@@ -65,7 +65,7 @@ def _with(event: Event, terms: Terms, why: str) -> Event:
     return replace(event, terms=terms, why=why)
 
 
-class Answers(NamedTuple):
+class Fed(NamedTuple):
     """Arrays with one entry a row, and the events that those rows opened and closed."""
 
     outputs: np.ndarray
@@ -86,7 +86,7 @@ class Watcher:
         self.rows_seen, self._unbroken = 0, 0
         self._start_afresh()
 
-    def feed(self, rows: np.ndarray, times: Any = None, ticks: np.ndarray | None = None) -> Answers:
+    def feed(self, rows: np.ndarray, times: Any = None, ticks: np.ndarray | None = None) -> Fed:
         """`rows` are float32, with NaN for what is missing. `ticks` are their `times` as numbers."""
         window, count = self._model.window, len(rows)
         both = np.concatenate([self._tail, rows if self._model.takes_gaps else self._filled(rows)])
@@ -120,7 +120,7 @@ class Watcher:
                 closed += ended
         self._tail = both[max(len(both) - window + 1, 0) :].copy()
         self.rows_seen, self._unbroken = self.rows_seen + count, count - int(began[-1])
-        return Answers(outputs, unfamiliar, held, opened, closed)
+        return Fed(outputs, unfamiliar, held, opened, closed)
 
     def ongoing(self) -> list[Event]:
         """The events that are open."""

@@ -117,9 +117,8 @@ class Cases:
         Each pair of a label and an answer is among them, as far as there is room, the commonest first.
         """
         answered, predicted = self.answered, self.answers.predicted[self.answered]
-        cell = pd.factorize(np.nan_to_num(self.truth[answered], nan=-1) * (predicted.max() + 1) + predicted)[
-            0
-        ]
+        truth = np.nan_to_num(self.truth[answered], nan=-1)
+        cell = pd.factorize(truth * (predicted.max() + 1) + predicted)[0]
         drawn = sample_classes(cell, count, seed, least=max(1, count // (2 * (cell.max() + 1))))
         drawn = np.random.default_rng(seed).permutation(drawn)
         turn = pd.Series(cell[drawn]).groupby(cell[drawn]).cumcount().to_numpy()

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from keras_incnn.bank.thresholds import spread_out
 from keras_incnn.report.cases import Cases
 from keras_incnn.report.rounding import exact
 from keras_incnn.results.base import printable
@@ -104,4 +105,4 @@ def covered(intervals: np.ndarray, truth: np.ndarray) -> tuple[float | None, flo
 
 
 def _thinned(index: np.ndarray, count: int) -> np.ndarray:
-    return index[np.linspace(0, len(index) - 1, min(count, len(index))).round().astype(int)]
+    return index[spread_out(len(index), count)]

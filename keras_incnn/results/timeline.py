@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from keras_incnn.data.terms import marked_names
 from keras_incnn.results.base import Result
 from keras_incnn.results.event_words import describe_counts, describe_scores
 from keras_incnn.results.timeline_plot import plot_timeline
@@ -118,11 +118,5 @@ class Timeline(Result):
 
     def _named(self, marks: np.ndarray) -> Any:
         """For each row, the names of its marked variables as one text."""
-        marked, codes = marks.any(axis=1), np.zeros(len(marks), int)
-        packed = np.ascontiguousarray(np.packbits(marks[marked], axis=1))
-        _, first, inverse = np.unique(
-            packed.view(f"V{packed.shape[1]}"), return_index=True, return_inverse=True
-        )
-        codes[marked] = inverse.ravel() + 1
-        texts = [", ".join(compress(self.variable_names, row)) for row in marks[marked][first]]
-        return pd.array(["", *texts], "str").take(codes)
+        named, codes = marked_names(marks, self.variable_names)
+        return pd.array([*map(", ".join, named)], "str").take(codes)

@@ -39,11 +39,6 @@ class Series(NamedTuple):
     times: Any = None
 
 
-def first_of_each(codes: np.ndarray) -> np.ndarray:
-    """Where `codes` start or change."""
-    return np.r_[True, codes[1:] != codes[:-1]]
-
-
 @contextmanager
 def system_memory() -> Iterator[None]:
     """Arrow's own pool keeps the columns that have been read, where NumPy cannot use their memory."""

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import first_of_each
 from keras_incnn.data.readers.numbers import is_number
 from keras_incnn.data.readers.times import GAP_STEPS
+from keras_incnn.data.windows import changes
 
 _STEADY_SHARE, _DOUBTED_BEATS, _LONGEST_SILENCE = 0.6, 4, 100
 
@@ -52,7 +52,7 @@ class Grid:
         else:
             self._slack = 4 * np.spacing(np.abs(times).max()) / step + 1e-9
             ticks = np.ceil(times / step - self._slack)
-        starts = np.flatnonzero(first_of_each(pieces))
+        starts = np.flatnonzero(changes(pieces))
         first, last = np.minimum.reduceat(ticks, starts), np.maximum.reduceat(ticks, starts)
         # The pieces are laid end to end on one axis, a gap apart.
         self._ends = np.cumsum(last - first + np.ceil(GAP_STEPS))
@@ -86,7 +86,7 @@ class Grid:
         if self._step is None or not len(rows):
             return self._at[rows], np.zeros(len(rows), bool)
         times, pieces, number = self._times[rows], self._pieces[rows], np.arange(len(rows))
-        beats = np.where(begins := first_of_each(pieces), np.nan, np.diff(times, prepend=0))
+        beats = np.where(begins := changes(pieces), np.nan, np.diff(times, prepend=0))
         before, start = np.roll(beats, 1), np.maximum.accumulate(number * begins)
         hits = np.cumsum(np.abs(beats - before) < 0.25 * before)
         is_steady = hits - hits[start] > _STEADY_SHARE * (number - start - 1 + _DOUBTED_BEATS)

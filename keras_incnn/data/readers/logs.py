@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from keras_incnn.data.readers.account import Account, DataFileError, check_limit, quote
-from keras_incnn.data.readers.cells import Series, Table, as_text, first_of_each, is_text, release, stacked
+from keras_incnn.data.readers.cells import Series, Table, as_text, is_text, release, stacked
 from keras_incnn.data.readers.columns import Log
 from keras_incnn.data.readers.grid import Grid, choose_step
 from keras_incnn.data.readers.labels import Categories, read_answers
@@ -17,7 +17,7 @@ from keras_incnn.data.readers.ordering import find_gaps, put_in_order
 from keras_incnn.data.readers.recordings import Recordings
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.variables import Variables
-from keras_incnn.data.windows import Legend
+from keras_incnn.data.windows import Legend, changes
 
 
 class Joined:
@@ -40,7 +40,7 @@ class Joined:
                 account.count(f"Files without the {roles.answer} column, left out", 1, log.table.source)
             logs = [log for log in logs if log.answer is not None]
         self.logs, self.starts = logs, np.cumsum([0, *(len(log) for log in logs)])
-        self.begins = np.concatenate([first_of_each(log.rows["recordings"]) for log in logs])
+        self.begins = np.concatenate([changes(log.rows["recordings"]) for log in logs])
         self.recording, self.times = np.cumsum(self.begins, dtype=np.int32) - 1, self._of_all("times")
 
     def recordings(self) -> Recordings:
@@ -135,9 +135,9 @@ class Joined:
         for name, nil in (("zones", None), ("labels", -1), ("targets", np.nan)):
             if (each := fields.get(name)) is not None:
                 fields[name] = each[latest] if tag is None or not nil else grid.fill(tag, each, nil, False)
-        fields["times"], begins = grid.times, first_of_each(self.recording[latest])
+        fields["times"], begins = grid.times, changes(self.recording[latest])
         gaps = find_gaps(grid.times, begins, lambda row: self.place(latest[row]), self.account)
-        return begins, gaps | first_of_each(pieces[latest])
+        return begins, gaps | changes(pieces[latest])
 
     def _series(self, name: str, cells: Any, rows: Any = slice(None)) -> Series:
         place = self.place if isinstance(rows, slice) else lambda row: self.place(rows[row])

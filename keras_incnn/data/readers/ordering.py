@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from keras_incnn.data.readers.account import Account, DataFileError, quote
-from keras_incnn.data.readers.cells import Series, first_of_each
+from keras_incnn.data.readers.cells import Series
 from keras_incnn.data.readers.columns import Log
 from keras_incnn.data.readers.counters import is_clock, ticks, why_no_variable
 from keras_incnn.data.readers.labels import NO_LABEL
@@ -14,6 +14,7 @@ from keras_incnn.data.readers.names import named_like
 from keras_incnn.data.readers.numbers import parse_numbers
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.readers.times import GAP_STEPS, is_epoch, unpacked
+from keras_incnn.data.windows import changes
 
 _FEW_TIES, _STEADY = 0.05, 0.8
 
@@ -57,7 +58,7 @@ def _since(times: np.ndarray, begins: np.ndarray) -> np.ndarray:
 
 
 def _steps(log: Log) -> np.ndarray:
-    return _since(log.rows["times"], first_of_each(_series(log)))
+    return _since(log.rows["times"], changes(_series(log)))
 
 
 def _find_clock(log: Log, roles: Roles, account: Account) -> None:
@@ -66,7 +67,7 @@ def _find_clock(log: Log, roles: Roles, account: Account) -> None:
         is_named, is_meter = (kind in named_like(name) for kind in ("clock", "a meter"))
         if name in roles.sources() or not (is_named or (is_epoch(cells) and not is_meter)):
             continue
-        numbers, begins = parse_numbers(cells), first_of_each(_series(log))
+        numbers, begins = parse_numbers(cells), changes(_series(log))
         if numbers.wrong.any() or not is_clock(name, numbers.values, begins):
             continue
         # A model that does not say how it was timed may have been trained with this as its time.
@@ -95,7 +96,7 @@ def _drop_without(log: Log, lacking: np.ndarray, role: str, account: Account) ->
 
 def _same(log: Log, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Whether rows `a` and `b` hold the same measurements."""
-    same, begins = np.ones(len(a), bool), first_of_each(_series(log))
+    same, begins = np.ones(len(a), bool), changes(_series(log))
     for name, cells in log.columns.items() if len(a) else ():
         values = parse_numbers(cells).values
         equal = (values[a] == values[b]) | (np.isnan(values[a]) & np.isnan(values[b]))

@@ -13,6 +13,7 @@ from keras_incnn.data.readers.account import Account, DataFileError, check_limit
 from keras_incnn.data.resampling import resample
 from keras_incnn.data.validation import pad
 from keras_incnn.data.windows import Legend, StepTimes, Windows, default_step, first_rows
+from keras_incnn.results.base import printable
 
 MAX_WHOLE_STEPS, MAX_HELD_ROWS = 20_000, 5
 _MOST_SHRINKING, _MOST_CUTTING = 4, 1.5
@@ -160,7 +161,7 @@ class Recordings:
         return [*lines, *self.account.lines(), *said.lines(), *cut[1:]]
 
     def __repr__(self) -> str:
-        return "\n".join(line if line.isprintable() else repr(line)[1:-1] for line in self.describe())
+        return "\n".join(map(printable, self.describe()))
 
     def _recording(self, rows: Any) -> np.ndarray:
         return np.searchsorted(self.offsets, rows, side="right") - 1

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from keras_incnn.data.readers.account import Account, DataFileError, listing, quote
-from keras_incnn.data.readers.cells import Series, as_text, by_word, first_of_each, release
+from keras_incnn.data.readers.cells import Series, as_text, by_word, release
 from keras_incnn.data.readers.counters import is_shuffled, only_rises, why_no_variable
 from keras_incnn.data.readers.names import Names
 from keras_incnn.data.readers.numbers import BLANKS, Numbers, parse_numbers
 from keras_incnn.data.readers.roles import Roles
 from keras_incnn.data.validation import lost_in_float32
+from keras_incnn.data.windows import changes
 
 MAX_MODES = 32
 
@@ -62,7 +63,7 @@ class Variables:
         if numbers.is_words or not known.any():
             return "text" if numbers.is_words else "empty"
         rows = slice(None) if known.all() else known
-        values, begins = numbers.values[rows], first_of_each(series.recordings[rows])
+        values, begins = numbers.values[rows], changes(series.recordings[rows])
         times = None if series.times is None else series.times[rows]
         reason = why_no_variable(name, values, begins, times, str(series.cells[int(known.argmax())]))
         if series.times is None and "clock" in reason and is_shuffled(values, begins):
