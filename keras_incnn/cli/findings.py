@@ -12,6 +12,7 @@ from keras_incnn.report.reliance import conditions_of, shares_of
 from keras_incnn.results.effects import Effect
 from keras_incnn.results.evaluation import figure
 from keras_incnn.results.interactions import Interactions
+from keras_incnn.targets import Numbers
 
 _SHOWN_TERMS, _SHOWN_SENTENCES, _NAMED_PAIRS = 10, 6, 6
 _BAR_WIDTH = 30
@@ -55,7 +56,10 @@ def show_importances(classifier: Any, console: Console, doubtful: bool = False) 
         console.say("What the model leans on. These are no findings.")
     console.say(replace(importances, pairs=None).title())
     if importances.total and (name := classifier.reading_.get("target")):
-        console.say(f"A share of 1 stands for a mean contribution of {figure(importances.total)} to {name}")
+        until = ", where no limit stops it" * (classifier.target_.limits != Numbers.limits)
+        console.say(
+            f"A share of 1 stands for a mean contribution of {figure(importances.total)} to {name}{until}"
+        )
     if conditions:
         console.say(
             f"Each sensor is measured against the conditions: {listing([*map(term_label, conditions)])}"

@@ -15,6 +15,8 @@ from keras_incnn.data.terms import Columns
 from keras_incnn.targets import Numbers
 
 _MOST_KNOTS, _ERRORS_A_KNOT = 12, 25
+_FEWEST_APART = 5  # Errors at a limit, and off it, for the two to be told apart.
+_BESIDE = 0.01  # A limit's own errors hold for this share of the way to the next knot.
 _LEVELS = 25
 _FARTHEST = 3.0  # As a normal score. Past the last kept quantile, the width grows as a normal's would.
 _MOST_AXES = 32
@@ -56,16 +58,19 @@ class Errors(NamedTuple):
         if not 0 < coverage < 1:
             raise ValueError(f"`coverage` must lie between 0 and 1, such as 0.9. Received: {coverage!r}")
         reach = self._reach((1 + coverage) / 2)
-        sides = self._sides(reach)
-        # No truth lies beyond a limit, so where one end is there the other may miss twice as often.
-        at_limit = sides >= (np.array(limits) - self.knots[:, None]) * [-1, 1]
-        sides = np.where(at_limit[:, ::-1] & ~at_limit, self._sides(self._reach(max(coverage, 0.5))), sides)
         predicted = predicted[:, None]
         # In units of the span, whose square float32 might not hold.
         unit = float(np.abs(self.span).max()) or 1.0
-        axes, sides = self.axes / unit, sides / unit
+        axes, away = self.axes / unit, np.array([-unit, unit], "float32")
         ramps = xp.clip((predicted - self.knots[:-1]) / np.diff(self.knots), 0, 1)
-        widths = sides[0] + xp.matmul(ramps, np.diff(sides, axis=0))
+        widths, closer = (
+            sides[0] + xp.matmul(ramps, np.diff(sides, axis=0))
+            for sides in (self._sides(reach) / unit, self._sides(self._reach(max(coverage, 0.5))) / unit)
+        )
+        # No truth lies beyond a limit, so where one end is there the other may miss twice as often.
+        ends = predicted + widths * away
+        low, high = ends[:, :1] <= limits[0], ends[:, 1:] >= limits[1]
+        widths = xp.where(xp.concatenate([high & ~low, low & ~high], axis=1), closer, widths)
 
         # Scattered gaps cost little, so the loss counts by its square.
         lost = xp.square(xp.clip((gaps - self.usual_gaps) / np.maximum(1 - self.usual_gaps, 1e-3), 0, 1))
@@ -76,7 +81,7 @@ class Errors(NamedTuple):
         beyond = (predicted - xp.clip(predicted, *self.span.tolist())) / unit
         unknown = xp.maximum(together, alone) + xp.square(beyond)
         widths = xp.sqrt(xp.square(widths) + reach**2 * unknown + _ROUNDING**2)
-        return xp.clip(predicted + widths * np.array([-unit, unit], "float32"), *limits)
+        return xp.clip(predicted + widths * away, *limits)
 
     def _reach(self, level: float) -> float:
         """Few errors tell little about the next, as in Student's interval for a new observation."""
@@ -99,6 +104,7 @@ def calibrate(
     weight: np.ndarray,
     usual_gaps: np.ndarray,
     term_scores: np.ndarray,
+    limits: tuple[float, float] = Numbers.limits,
 ) -> Errors:
     """The `Errors` of the held-out `predicted`. `term_scores` is `(samples, terms)`, of any training samples.
 
@@ -110,11 +116,8 @@ def calibrate(
     errors = y - predicted
     count = min(_independent_count(stats.rankdata(each), units) for each in (errors, np.abs(errors)))
     size = int(np.clip(count // _ERRORS_A_KNOT, 1, _MOST_KNOTS))
-    # Each knot takes the errors around its own rank among the predictions, the nearer the more.
-    ranks = (stats.rankdata(predicted) - 0.5) / len(y) * (size - 1)
-    near = [w for knot in range(size) if (w := weight * (1 - np.abs(ranks - knot)).clip(min=0)).any()]
-    knots = np.array([np.average(predicted, weights=w) for w in near], "float32")
-    knots, distinct = np.unique(knots, return_index=True)
+    places, near = _knots(predicted, weight, size, limits)
+    knots, distinct = np.unique(np.array(places, "float32"), return_index=True)
     farthest = np.clip(stats.norm.isf(size / (len(y) + 1)), 0.5, _FARTHEST)
     normal_scores = np.linspace(-farthest, farthest, _LEVELS)
     levels = stats.norm.cdf(normal_scores)
@@ -124,6 +127,30 @@ def calibrate(
     span = np.array([min(predicted.min(), y.min()), max(predicted.max(), y.max())])
     floats = (array.astype("float32") for array in (span, usual_gaps, axes))
     return Errors(knots, normal_scores, np.array(quantiles), count, *floats)
+
+
+def _knots(
+    predicted: np.ndarray, weight: np.ndarray, size: int, limits: tuple[float, float]
+) -> tuple[list[float], list[np.ndarray]]:
+    """About `size` levels of the prediction, and how much each error counts at each.
+
+    Most predictions at a limit are exact. They get a knot of their own, or they would narrow the others.
+    """
+    piles = {limit: at for limit in limits if (at := predicted == limit).sum() >= _FEWEST_APART}
+    free = ~np.isin(predicted, list(piles))
+    if free.sum() < _FEWEST_APART:
+        piles, free = {}, np.ones_like(free)
+    size = max(round(size * free.mean()), 1)
+    # Each knot takes the errors around its own rank among the predictions, the nearer the more.
+    ranks = np.full(len(predicted), np.inf)
+    ranks[free] = (stats.rankdata(predicted[free]) - 0.5) / free.sum() * (size - 1)
+    near = [w for knot in range(size) if (w := weight * (1 - np.abs(ranks - knot)).clip(min=0)).any()]
+    knots = [float(np.average(predicted, weights=w)) for w in near]
+    for limit, at in piles.items():
+        nearest = np.abs(np.subtract(knots, limit)).argmin()
+        knots += [limit, limit + _BESIDE * (knots[nearest] - limit)]
+        near += [weight * at, near[nearest]]
+    return knots, near
 
 
 def _independent_count(values: np.ndarray, units: np.ndarray) -> float:

@@ -69,7 +69,9 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
         few = np.asarray(data.X[:: len(data.y) // _MEASURED + 1], np.float32)
         terms = term_scores(self, few) if fit.term_scores is None else fit.term_scores
         predicted, usual_gaps = data.target.link(scores[held].astype(float)), np.isnan(few).mean(axis=(0, 1))
-        self.errors_ = calibrate(data.y[held], predicted, units[held], weight[held], usual_gaps, terms[:, 0])
+        self.errors_ = calibrate(
+            data.y[held], predicted, units[held], weight[held], usual_gaps, terms[:, 0], self.target_.limits
+        )
 
     def _answers(self) -> Answers:
         def of(series: Any, outputs: Any) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.optimize import minimize_scalar
+from scipy.special import log_ndtr, softmax
 
 from keras_incnn.ridge import Ridge
 
@@ -66,6 +67,42 @@ class OfNumbers(_Fit):
     def bends(self) -> np.ndarray:
         """None: a sum is meant in the units of the target."""
         return self.logits[:0]
+
+
+@dataclass(eq=False)
+class OfLimitedNumbers(OfNumbers):
+    """A `y` at one of the `limits` says only that the noisy sum was there or beyond (Tobin's model).
+
+    Otherwise the corner would pass for an interaction of all variables that matter.
+    """
+
+    limits: tuple[float, float] = (-np.inf, np.inf)
+
+    def __post_init__(self) -> None:
+        noise = self.variance**0.5
+        slopes = (self.y - self.logits[0]) / noise
+        losses, information = slopes**2 / 2, np.ones(len(self.y))
+        for side, limit in zip((-1, 1), self.limits, strict=True):
+            if np.isinf(limit):
+                continue
+            beyond = side * (self.logits[0] - limit) / noise
+            log_chance, log_density = log_ndtr(beyond), -(beyond**2 + np.log(2 * np.pi)) / 2
+            hazard, at = np.exp(log_density - log_chance), self.y == limit
+            slopes[at], losses[at] = side * hazard[at], -log_chance[at]
+            information += np.exp(log_density) * (beyond + hazard) - np.exp(log_chance)
+        self.weights = self.present * information.clip(0) / self.variance
+        self.contrast_weights = self.class_weights = self.weights[None]
+        self.contrasts = np.ones((1, 1))
+        self.residuals, self.losses = (self.present * slopes / noise)[None], self.present * losses
+        measured = np.isin(self.y, self.limits, invert=True).sum()
+        self.total = float(self.losses.sum() + measured * np.log(noise))
+
+    def with_best_noise(self) -> Self:
+        def total(log_variance: float) -> float:
+            return replace(self, variance=np.exp(log_variance)).total
+
+        best = minimize_scalar(total, bounds=(-9, 6), options={"xatol": 0.02}).x
+        return replace(self, variance=np.exp(best) + _LEAST_NOISE**2)
 
 
 @dataclass(eq=False)

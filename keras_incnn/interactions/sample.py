@@ -12,7 +12,7 @@ import pandas as pd
 from keras_incnn.data.layout import Layout, changes
 from keras_incnn.data.validation import Series
 from keras_incnn.interactions.features import Variable
-from keras_incnn.interactions.likelihood import Likelihood, OfLabels, OfNumbers
+from keras_incnn.interactions.likelihood import Likelihood, OfLabels, OfLimitedNumbers, OfNumbers
 from keras_incnn.targets import Target
 
 MAX_VARIABLES = 64
@@ -57,7 +57,11 @@ class Sample:
         logits = np.tile(self.target.baseline(self.y)[:, None], len(self.y)).astype(float)
         if self.target.num_classes:
             return OfLabels(logits, self.y, np.zeros(len(logits)))
-        return OfNumbers(logits, self.target.matrix(self.y)[:, 0])
+        y, limits = self.target.matrix(self.y)[:, 0], np.array(self.target.limits)
+        if np.isinf(limits).all():
+            return OfNumbers(logits, y)
+        lowest, highest = np.where(np.isinf(limits), limits, [y.min(), y.max()]).tolist()
+        return OfLimitedNumbers(logits, y, limits=(lowest, highest))
 
     def with_units(self, units: np.ndarray) -> Self:
         """The same samples and features, given the unit of each of the user's samples."""

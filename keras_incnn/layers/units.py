@@ -18,7 +18,7 @@ class TargetUnits(keras.layers.Layer):
     """
 
     def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+        super().__init__(**kwargs | {"dtype": "float32"})  # Raw units would overflow half precision.
         self.centre = self.add_weight(name="centre", shape=(), initializer="zeros", trainable=False)
         self.spread = self.add_weight(name="spread", shape=(), initializer="ones", trainable=False)
         self.limits = self.add_weight(name="limits", shape=(2,), initializer="zeros", trainable=False)

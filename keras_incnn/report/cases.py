@@ -94,6 +94,10 @@ class Cases:
         """What the page's script needs to name and draw them."""
         return {"classes": [printable(name) for name in clf.classes_.tolist()]}
 
+    def has_other_answer(self, clf: Any, i: int) -> bool:
+        """Whether the model could ever give `other_answer`."""
+        return True
+
     def other_answer(self, clf: Any, i: int) -> Any:
         """The `target` of sample `i`'s counterfactual: a mistake's label, or else any other class."""
         return clf.classes_[int(self.truth[i])] if self.wrong[i] else None

@@ -35,14 +35,23 @@ class NumberCases(Cases):
     def explained(self, clf: Any, index: np.ndarray) -> None:
         return None
 
+    def has_other_answer(self, clf: Any, i: int) -> bool:
+        """Nothing leads to a truth beyond a limit."""
+        lowest, highest = clf.target_.limits
+        return not (self.truth[i] < lowest or self.truth[i] > highest)
+
     def other_answer(self, clf: Any, i: int) -> tuple[float | None, float | None]:
         """A mistake's true value, more or less. For others, out of the interval, towards the mean."""
-        low, high = self.intervals[i]
+        (low, high), (lowest, highest) = self.intervals[i], clf.target_.limits
         if self.wrong[i]:
-            near = min(high - low, 2 * abs(self.truth[i] - self.predicted[i])) / 4
+            # At a limit the interval may have no width, which no search would hit.
+            width = high - low if lowest < self.predicted[i] < highest else np.inf
+            near = min(width, 2 * abs(self.truth[i] - self.predicted[i])) / 4
             return self.truth[i] - near, self.truth[i] + near
         beyond = 1e-3 * clf.target_.spread
-        return (high + beyond, None) if self.predicted[i] < clf.target_.centre else (None, low - beyond)
+        if self.predicted[i] < clf.target_.centre:
+            return min(high + beyond, highest), None
+        return None, max(low - beyond, lowest)
 
     def outcome(self, i: int) -> dict[str, Any]:
         value, low, high, given = exact(np.r_[self.predicted[i], self.intervals[i], self.truth[i]])
@@ -58,6 +67,7 @@ class NumberCases(Cases):
             "numbers": {
                 "name": clf.reading_.get("target"),
                 "coverage": COVERAGE,
+                "limited": bool(np.isfinite(clf.target_.limits).any()),
                 "covered": share,
                 "width": width,
                 "range": (low, middle, high),
@@ -78,6 +88,7 @@ class NumberCases(Cases):
             # About three digits of the target's spread.
             "decimals": int(np.clip(2 - np.floor(np.log10(clf.target_.spread or 1)), 0, 20)),
             "coverage": COVERAGE,
+            "limited": bool(np.isfinite(clf.target_.limits).any()),
             "dots": self._points(_thinned(np.flatnonzero(self.scored), _MOST_DOTS)),
             "runs": [self._run(runs[i][0], _thinned(runs[i][1], room)) for i in longest],
         }

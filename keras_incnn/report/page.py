@@ -97,7 +97,8 @@ def write_report(
         if story := Story.of(clf, cases):
             chosen = story.with_samples(chosen)
         entries = samples.describe(clf, cases, chosen, random_state)
-        for entry in entries[: counterfactuals if lasts is not None else 0]:
+        hopeful = [entry for entry in entries if cases.has_other_answer(clf, entry["index"])]
+        for entry in hopeful[: counterfactuals if lasts is not None else 0]:
             entry["counterfactual"] = what_if.describe(clf, lasts, cases, entry["index"])
 
         told = effects.groups(clf)

@@ -23,12 +23,12 @@ def printable(text: object) -> str:
 
 
 def amount(value: float) -> str:
-    """Two digits, and all the whole ones.
+    """Two digits, and all the whole ones up to twelve.
 
     >>> amount(0.0257), amount(-1234.5)
     ('0.026', '-1,234')
     """
-    return f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2g}"
+    return f"{value:,.0f}" if 10 <= abs(value) < 1e12 else f"{value:.2g}"
 
 
 class Result(ABC):

@@ -33,7 +33,8 @@ class ContributionMaps(Result):
         target: `(samples,)`, the class that each sample is explained for.
         probability: `(samples,)`, the classifier's probability of that class.
         logit: `(samples,)`, its logit, measured from the mean of all classes' logits.
-        baseline: `(samples,)`, the mean of that logit over the training samples.
+        baseline: `(samples,)`, the mean of that logit over the training samples. For a number with limits,
+            the mean sum of the terms, held to those limits.
         series: `(samples, time, variables)`, the samples in the user's units.
         effects: What `sentence` knows of how each term acts.
         readings: `series` as the model sees them: without broken readings, and for their conditions.
@@ -103,10 +104,15 @@ class ContributionMaps(Result):
 
     def sentence(self, samples: Any = 0, top: int = 2) -> str:
         """The `reasons`: "flow's level was 29.8, where 32.2 is usual for normal: +3.1 for anomaly"."""
-        return "; ".join(text for _, text in self.reasons(samples, top)) or "No variable moves this answer"
+        told, wording = "; ".join(text for _, text in self.reasons(samples, top)), self.effects.wording
+        if np.isin(self.logit[samples], wording.limits).all():
+            held = f"{wording.outcome(0)} is held at its limit"
+            return f"{told}; {held}" if told else f"As for the usual sample, {held}"
+        return told or "No variable moves this answer"
 
     def title(self) -> str:
-        return f"Contributions to each sample's {self._noun}, from its mean over the training samples"
+        start = "the usual sample's" if self.effects.wording.stops else "its mean over the training samples"
+        return f"Contributions to each sample's {self._noun}, from {start}"
 
     def to_frame(self) -> pd.DataFrame:
         """One row a sample and term: `sample`, `target`, `term`, `contribution`, and its `peak_step`."""

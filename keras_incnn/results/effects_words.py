@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from math import ceil, isfinite, log10
+from math import ceil, inf, isfinite, log10
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,7 @@ class Wording:
         steps: The length of a sample.
         classes: The labels, or None for a number.
         adjusted: The variables that are measured against what the conditions lead one to expect.
+        limits: Where a number stops. The curves go on beyond them.
     """
 
     variable_names: tuple[str, ...]
@@ -35,6 +36,13 @@ class Wording:
     classes: tuple[Any, ...] | None
     legend: Legend = field(default_factory=Legend)
     adjusted: tuple[str, ...] = ()
+    limits: tuple[float, float] = (-inf, inf)
+
+    @property
+    def stops(self) -> str:
+        """Such as "stops at 0", or nothing without limits."""
+        ends = " and ".join(f"{end:z,g}".replace("-", "−") for end in self.limits if isfinite(end))
+        return ends and f"stops at {ends}"
 
     @property
     def clock(self) -> tuple[float, str]:
@@ -73,6 +81,7 @@ class Wording:
     def axis_labels(self, term: Term, output: int, part: Dependence | Shape) -> list[str]:
         """Across and up, and then a map's colour or the second variable of a shape."""
         scale = f"Change in {self.outcome(output)}" if self.classes is None else "Effect on the logit"
+        scale += " (uncapped)" * bool(self.stops)
 
         def label(text: str, unit: str | None) -> str:
             return f"{text}, {unit}" if unit else text
@@ -109,7 +118,8 @@ class Wording:
         adds = [f"add{s} up to {first} to {self.outcome(output)}", *(f"up to {more} more" for more in second)]
         takes = amount(-sum(part.effect.min() for part in parts))
         both = ", and ".join(map(" ".join, zip(adds, clauses, strict=True)))
-        return f"{names} {both}; otherwise {'it' if s else 'they'} take{s} up to {takes} off."
+        until = self.stops and f", but {self.outcome(output)} {self.stops}"
+        return f"{names} {both}; otherwise {'it' if s else 'they'} take{s} up to {takes} off{until}."
 
     def shape(self, term: Term, output: int, raising: Shape, fidelity: float) -> str:
         """It names no trait."""

@@ -33,6 +33,8 @@ def support(
     if not len(scores) or problem.witnesses < _FEWEST_WITNESSES:
         return Support(supported, stands_in_for)
     hessian, moments, noise = _gains(scores, constant, problem)
+    if problem.target.continuous:
+        moments = moments - 1  # The prior is no evidence. By it alone, any faint term would seem sure.
 
     def z(terms: list[int]) -> np.ndarray:
         inverse = np.linalg.inv(hessian[np.ix_(terms, terms)])

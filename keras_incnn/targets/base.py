@@ -17,6 +17,9 @@ class Target(ABC):
     continuous: ClassVar[bool]
     """Whether the scores must follow the target closely, and not only part its values."""
 
+    limits: tuple[float, float] = (-np.inf, np.inf)
+    """Where a number stops. Logits have no limits."""
+
     @classmethod
     @abstractmethod
     def check(cls, y: Any) -> np.ndarray:

@@ -18,7 +18,7 @@ class Objective:
     """
 
     def __init__(self, model: keras.Model, data: Batches) -> None:
-        self._model, self._variance = model, data.variance
+        self._model, self._spread = model, data.variance**0.5
         self._overrides = type(model).compute_loss is not keras.Model.compute_loss
         self._own = self._overrides or model.loss is not None
         self._classes = None
@@ -64,7 +64,7 @@ class Objective:
                 errors = keras.losses.sparse_categorical_crossentropy(y, outputs, self._from_logits)
             else:
                 # In standard units, so that penalties and `min_delta` mean the same for every target.
-                errors = tf.square(tf.reshape(outputs, [-1]) - y) / self._variance
+                errors = tf.square((tf.reshape(outputs, [-1]) - y) / self._spread)
             penalties = sum(tf.cast(tf.reduce_sum(penalty), weights.dtype) for penalty in model.losses)
             loss = tf.reduce_mean(errors * weights) + penalties
         return loss / tf.distribute.get_strategy().num_replicas_in_sync

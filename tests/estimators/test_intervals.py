@@ -87,3 +87,15 @@ def test_the_targets_unit_changes_nothing(unit):
         errors = calibrate(scale * y, scale * predicted, units, np.ones(400), np.zeros(1), scale * y[:, None])
         found.append(errors.interval(np, np.float32(scale * predicted), np.ones((400, 1), "f"), [(0,)], 0.9))
     np.testing.assert_allclose(found[1] / unit, found[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("windows", [1, 400])
+def test_exact_predictions_at_a_limit_do_not_narrow_the_other_intervals(windows):
+    random, limits = np.random.default_rng(0), (0, np.inf)
+    sums = random.normal(-1.5, 1, (2, 8000))
+    units = np.arange(8000) // windows
+    noise = random.normal(size=sums.shape) + random.normal(size=(2, 8000))[:, units]
+    predicted, y = sums.clip(0), (sums + noise / 10).clip(0)
+    errors = calibrate(y[0], predicted[0], units, np.ones(8000), np.zeros(1), np.zeros((2, 1)), limits)
+    low, high = errors.interval(np, predicted[1], np.zeros((8000, 1)), [(0,)], 0.9, limits).T
+    assert 0.82 < ((low <= y[1]) & (y[1] <= high))[predicted[1] > 0].mean() < 0.98

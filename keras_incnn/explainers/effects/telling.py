@@ -23,6 +23,7 @@ def stored_effects(estimator: Estimator) -> StoredEffects:
         None if classes is None else tuple(classes.tolist()),
         Legend(**stored["legend"]),
         tuple(name for position, name in enumerate(names) if conditions and position not in conditions),
+        estimator.target_.limits,
     )
     return StoredEffects(stored["tables"], wording)
 

@@ -85,6 +85,13 @@ class RangeGoal:
         self.low, self.high = as_range(target, "A regressor's `target`")
         self.answer = black_box(x[None]).tolist()[0]
         self.target = range_words(self.low, self.high)
+        if isinstance(black_box.model, Estimator):
+            lowest, highest = black_box.model.target_.limits
+            if self.high < lowest or self.low > highest:
+                raise ValueError(
+                    f"The prediction stops at {lowest if self.high < lowest else highest:g}, so it is never "
+                    f"{self.target}. Name another `target`."
+                )
         self.label = self.labels(np.array([self.answer])).tolist()[0]
         if self.label == self.target:
             raise ValueError(

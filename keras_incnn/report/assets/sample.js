@@ -68,7 +68,8 @@ function showParts({ parts }) {
     const [verb, written, ending] = report.numbers ? ["gets", amount, ""] : ["scores", signed, " for it"];
     byId("why").textContent = `${parts.why}.`;
     byId("sum").textContent =
-      `The average training sample ${verb} ${written(parts.baseline)}${ending}, ` +
+      `${report.numbers?.limited ? "A sample whose terms are all at their means" : "The average training sample"} ` +
+      `${verb} ${written(parts.baseline)}${ending}, ` +
       `and the bars take this one to ${written(parts.score)}.`;
   }
 }
