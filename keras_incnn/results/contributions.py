@@ -167,12 +167,9 @@ class ContributionMaps(Result):
             fontsize="medium",
         )
         for panel, name in zip(axes[1:], names, strict=True):
-            panel.plot(
-                self.readings[sample, :, self.variable_names.index(name)], color="#333333", linewidth=1
-            )
-            panel.set_ylabel(
-                plain(name, among=self.variable_names), rotation=0, ha="right", va="center", fontsize="small"
-            )
+            values, label = self._curve(sample, name, "\n")
+            panel.plot(values, color="#333333", linewidth=1)
+            panel.set_ylabel(label, rotation=0, ha="right", va="center", fontsize="small")
             panel.ticklabel_format(axis="y", useOffset=False)
         label_steps(axes, "Step")
         return axes
@@ -188,11 +185,10 @@ class ContributionMaps(Result):
             edges = np.arange(len(cells) + 1) - 0.5
             shading = panel.pcolormesh(edges, [0, 1], cells[None], cmap="coolwarm", vmin=-limit, vmax=limit)
             for name, side, style in zip(names, ("left", "right"), ("-", "--"), strict=False):
-                values = self.readings[sample, :, self.variable_names.index(name)].astype(float)
+                values, label = self._curve(sample, name, " ")
                 low, high = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
-                label = f"{plain(name, among=self.variable_names)} ({side} axis)"
                 drawn = 0.1 + 0.8 * (values - low) / (high - low or 1)
-                panel.plot(drawn, style, color="black", linewidth=1.2, label=label)
+                panel.plot(drawn, style, color="black", linewidth=1.2, label=f"{label} ({side} axis)")
                 ends = {0.1: low, 0.9: high} if high > low else {0.1: low}
                 decimals = 2 - int(np.log10(high - low or abs(low) or 1))
                 scale = panel if side == "left" else panel.secondary_yaxis("right")
@@ -232,6 +228,13 @@ class ContributionMaps(Result):
 
     def _scale(self) -> str:
         return f"Contribution (red: {'for the class' if self._class_columns else 'raises the prediction'})"
+
+    def _curve(self, sample: int, name: str, space: str) -> tuple[np.ndarray, str]:
+        """A variable's values and their label. Under conditions, the raw ones would show only those."""
+        column, label = self.variable_names.index(name), plain(name, among=self.variable_names)
+        if name in self.effects.wording.adjusted:
+            return self.readings[sample, :, column].astype(float), f"{label}{space}for its conditions"
+        return self.series[sample, :, column].astype(float), label
 
     def _heading(self, sample: int) -> str:
         if not self._class_columns:

@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 
 from keras_incnn.results import ContributionMaps, Importances
+from keras_incnn.results.effects_stored import StoredEffects
+from keras_incnn.results.effects_words import Wording
 
 NAMES = (r"$\broken{$", *(f"Reactor cooling water outlet temperature, sensor {i}" for i in range(51)))
 TERMS = (*((name,) for name in NAMES), NAMES[:2], NAMES[3:5])
@@ -33,7 +35,8 @@ def parts():
     series = np.random.default_rng(0).normal(size=(5, 6, 52))
     series[:, :, 0] = 0
     ones = np.ones(5)
-    return ContributionMaps(cells, TERMS, np.array([NAMES[0]] * 5), ones, ones, ones, series, None, series)
+    effects = StoredEffects({}, Wording(NAMES, 6, NAMES[:2]))
+    return ContributionMaps(cells, TERMS, np.array([NAMES[0]] * 5), ones, ones, ones, series, effects, series)
 
 
 def labels_apart(ax):
@@ -82,8 +85,18 @@ def test_the_strongest_windows_of_a_pair(parts, inside):
 def test_the_strongest_windows_may_have_gaps(parts):
     series = parts.series.copy()
     series[:, 0, 0], series[:, :, 1] = np.nan, np.nan
-    gappy, absent = replace(parts, readings=series).plot_strongest(NAMES[:2])[0].lines
+    gappy, absent = replace(parts, series=series).plot_strongest(NAMES[:2])[0].lines
     assert np.isfinite(gappy.get_ydata()[1:]).all() and np.isnan(absent.get_ydata()).all()
+
+
+def test_a_curve_is_raw_unless_its_label_says_that_it_is_for_the_conditions(parts):
+    effects = StoredEffects({}, replace(parts.effects.wording, adjusted=NAMES[1:]))
+    parts = replace(parts, effects=effects, readings=parts.series - 5)
+    _, condition, sensor, *_ = parts.plot()
+    np.testing.assert_array_equal(condition.lines[0].get_ydata(), parts.series[0, :, 0])
+    np.testing.assert_array_equal(sensor.lines[0].get_ydata(), parts.readings[0, :, 1])
+    assert ["for its conditions" in panel.get_ylabel() for panel in (condition, sensor)] == [False, True]
+    assert "for its conditions" in parts.plot_strongest(NAMES[:2])[0].lines[1].get_label()
 
 
 def test_a_missing_term_is_named(parts):
