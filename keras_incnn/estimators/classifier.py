@@ -14,7 +14,7 @@ from keras_incnn.data.validation import Series
 from keras_incnn.data.windows import beside
 from keras_incnn.estimators import watching
 from keras_incnn.estimators.base import SeriesEstimator
-from keras_incnn.estimators.export import Answers, class_answers
+from keras_incnn.estimators.export import Serving, class_answers
 from keras_incnn.estimators.heads import STORABLE
 from keras_incnn.events.rule import COMMONEST
 from keras_incnn.results.alarm_trade import AlarmTrade
@@ -71,7 +71,7 @@ class SeriesClassifier(ClassifierMixin, SeriesEstimator):
         self.alarms_ = watching.fit_alarms(data, fit)
         super()._learn_about(data, fit, explains)
 
-    def _answers(self) -> Answers:
+    def _answers(self) -> Serving:
         return class_answers(self.classes_)
 
     def _outputs(self, X: Series) -> np.ndarray:

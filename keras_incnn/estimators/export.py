@@ -15,7 +15,7 @@ type Outputs = dict[str, tf.Tensor]
 _LARGEST_CONSTANT = 1 << 22
 
 
-class Answers(NamedTuple):
+class Serving(NamedTuple):
     """How a kind of target is served."""
 
     of: Callable[[tf.Tensor, tf.Tensor], Outputs]
@@ -30,7 +30,7 @@ class Answers(NamedTuple):
     """From those numbers to what a format that has text serves."""
 
 
-def class_answers(classes: np.ndarray) -> Answers:
+def class_answers(classes: np.ndarray) -> Serving:
     """`probabilities`, and `class_index` or its `label`."""
     labels, no_label = _labels(classes)
 
@@ -41,10 +41,10 @@ def class_answers(classes: np.ndarray) -> Answers:
         label = tf.gather(np.insert(labels, 0, no_label), served["class_index"] + 1)
         return {name: part for name, part in served.items() if name != "class_index"} | {"label": label}
 
-    return Answers(of, "logit", {"classes": labels}, worded)
+    return Serving(of, "logit", {"classes": labels}, worded)
 
 
-def metadata(estimator: Estimator, answers: Answers) -> dict[str, Any]:
+def metadata(estimator: Estimator, answers: Serving) -> dict[str, Any]:
     """What it takes to cut the input and to read the answer."""
     windowing = {"window": estimator.input_shape_[0], "step": estimator.step_ or 0}
     return answers.names | {"variable_names": estimator.variable_names_} | windowing

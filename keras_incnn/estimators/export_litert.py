@@ -10,14 +10,14 @@ import tensorflow as tf
 from keras import ops
 
 from keras_incnn.data.atomic import atomic_write
-from keras_incnn.estimators.export import Answers, Outputs, metadata, screened, traced, with_constant_weights
+from keras_incnn.estimators.export import Outputs, Serving, metadata, screened, traced, with_constant_weights
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.storage import litert_names
 
 _BLOCK = 128
 
 
-def write_litert(path: Path, estimator: Estimator, model: keras.Model, answers: Answers) -> None:
+def write_litert(path: Path, estimator: Estimator, model: keras.Model, answers: Serving) -> None:
     """Write a graph of built-in operations for one window, so that a device knows every shape beforehand."""
     last = estimator.model_.last_layer()
 

@@ -9,14 +9,14 @@ import keras
 import tensorflow as tf
 
 from keras_incnn.data.terms import name_terms, term_label
-from keras_incnn.estimators.export import Answers, Outputs, metadata, screened, traced, with_constant_weights
+from keras_incnn.estimators.export import Outputs, Serving, metadata, screened, traced, with_constant_weights
 from keras_incnn.explainers.cam import LayerCAM, whose_maps
 from keras_incnn.explainers.contributions import is_additive, reading_of
 from keras_incnn.explainers.protocol import Estimator
 from keras_incnn.training.inference import batch_size_of
 
 
-def write_saved_model(path: Path, estimator: Estimator, model: keras.Model, answers: Answers) -> None:
+def write_saved_model(path: Path, estimator: Estimator, model: keras.Model, answers: Serving) -> None:
     """Write the signatures `serving_default`, `explain` and `metadata`. `model` gives the outputs."""
     target = _check_target(path)
     explain, names = _explanation(estimator, answers.score)

@@ -18,7 +18,7 @@ from keras_incnn.data.validation import Series, as_series
 from keras_incnn.data.windows import Windows
 from keras_incnn.estimators import heads
 from keras_incnn.estimators.datasets import is_dataset, unpack_dataset
-from keras_incnn.estimators.export import Answers
+from keras_incnn.estimators.export import Serving
 from keras_incnn.estimators.export_litert import write_litert
 from keras_incnn.estimators.export_saved_model import write_saved_model
 from keras_incnn.estimators.inputs import in_named_order
@@ -200,7 +200,7 @@ class FittedEstimator(KnowsSensors, WatchesLogs, TransformerMixin, BaseEstimator
         self._familiar = (doubt := self.model_.doubt()) and doubt.arrays()
 
     @abstractmethod
-    def _answers(self) -> Answers:
+    def _answers(self) -> Serving:
         """What an export serves."""
 
     def _outputs(self, X: Series) -> np.ndarray:

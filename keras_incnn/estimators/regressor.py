@@ -12,7 +12,7 @@ from keras_incnn.data import evidence_units
 from keras_incnn.data.validation import chunks
 from keras_incnn.data.windows import beside
 from keras_incnn.estimators.base import SeriesEstimator
-from keras_incnn.estimators.export import Answers
+from keras_incnn.estimators.export import Serving
 from keras_incnn.estimators.intervals import Errors, calibrate
 from keras_incnn.explainers.contributions import term_scores
 from keras_incnn.storage import Saved
@@ -73,12 +73,12 @@ class SeriesRegressor(RegressorMixin, SeriesEstimator):
             data.y[held], predicted, units[held], weight[held], usual_gaps, terms[:, 0], self.target_.limits
         )
 
-    def _answers(self) -> Answers:
+    def _answers(self) -> Serving:
         def of(series: Any, outputs: Any) -> dict[str, Any]:
             interval = self._interval(ops, outputs[:, 0], self._lost(ops, series), COVERAGE)
             return {"prediction": outputs[:, 0], "interval": interval}
 
-        return Answers(of, "prediction", {"coverage": COVERAGE})
+        return Serving(of, "prediction", {"coverage": COVERAGE})
 
     def _saved(self, state: dict[str, Any], lasts: Any) -> Saved:
         return super()._saved(state | {"errors": self.errors_._asdict()}, lasts)

@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from keras_incnn.data.layout import Layout, changes
+from keras_incnn.data.layout import Layout
 from keras_incnn.data.validation import Series
+from keras_incnn.data.windows import changes
 from keras_incnn.interactions.features import Variable
 from keras_incnn.interactions.likelihood import Likelihood, OfLabels, OfLimitedNumbers, OfNumbers
 from keras_incnn.targets import Target
