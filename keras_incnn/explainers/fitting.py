@@ -102,7 +102,7 @@ def _measure(estimator: Estimator, samples: Subsample, seed: int) -> tuple[dict[
         data.take(samples.X, np.tile(chosen, count)), np.repeat(np.arange(count, dtype="int32"), len(chosen))
     )
     cells = cells.reshape(count, len(chosen), *cells.shape[1:])
-    means, spread = cells.mean(axis=1, dtype=float), cells.std(axis=1).astype(float) + 1e-30
+    means, spread = cells.mean(axis=1, dtype=float), (cells / target.unit).std(axis=1).astype(float) + 1e-30
     # What these few samples miss of the mean goes to the steps that vary.
     missed = scores.mean(axis=0, dtype=float)[:count] - means.sum(axis=1)
     means += missed[:, None] * spread / spread.sum(axis=1, keepdims=True)

@@ -162,8 +162,7 @@ class Solver:
         bias = head.calibrated(head.bias[0, :, 0], problem)
         pairs, flat = self.candidates[kept], np.concatenate(kernel)
         term_scores, stored = _explained(scores, terms, self.variables, chosen, problem)
-        # It squares them, which float32 might not hold in a number's own units.
-        unit = (problem.target.continuous and problem.target.contrasted(1.0)) or 1.0
+        unit = problem.target.unit
         usual = usual_cells(self.standard, bank, pairs, problem.target.contrasted(flat) / unit)
         stored["usual_cells"] = usual * unit
         return Solution(bank, pairs, flat, bias, held_out, self.rows, term_scores, stored)

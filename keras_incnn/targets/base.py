@@ -106,6 +106,11 @@ class Target(ABC):
     def origin(self) -> float:
         """See `contrasted`."""
 
+    @property
+    def unit(self) -> float:
+        """The size of explanations. Divide by it before squaring them, or float32 may overflow."""
+        return 1.0
+
     def within_limits(self, xp: Any, values: Any) -> Any:
         """`values` in the units of explanations, as far as the target can go. Logits have no limits."""
         return values

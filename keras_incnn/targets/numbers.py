@@ -112,6 +112,10 @@ class Numbers(Target):
     def origin(self) -> float:
         return self.centre
 
+    @property
+    def unit(self) -> float:
+        return self.spread or 1.0
+
     def within_limits(self, xp: Any, values: Any) -> Any:
         return xp.clip(values, *self.limits)
 

@@ -103,3 +103,9 @@ def test_a_few_samples_of_noise_support_next_to_nothing():
     random = np.random.default_rng(0)
     fits = [ki.InCNNRegressor().fit(random.normal(size=(8, 4, 3)), random.normal(size=8)) for _ in range(8)]
     assert sum(len(fit.importances().supported) for fit in fits) <= 1
+
+
+def test_the_papers_design_takes_a_huge_target():
+    paper = ki.InCNNRegressor(filters=(2,), kernel_sizes=(3,), epochs=(0, 1), pairs=(), random_state=0)
+    why = Contributions(paper.fit(X, Y * 1e25)).explain(X)
+    np.testing.assert_allclose((why.baseline + why.by_term.sum(axis=1)), paper.predict(X), atol=1e22)
