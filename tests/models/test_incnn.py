@@ -1,4 +1,5 @@
 import runpy
+from unittest import mock
 
 import keras
 import numpy as np
@@ -138,7 +139,8 @@ def test_a_bad_argument_is_named(arguments, message):
 
 @pytest.mark.parametrize(("module", "name"), [(network, "Network"), (headed, "HeadedNetwork")])
 def test_a_first_instance_leaves_its_class_alone_so_threads_may_race_to_make_it(module, name):
-    fresh = runpy.run_path(module.__file__)[name]
+    with mock.patch.dict(keras.saving.get_custom_objects()):  # Or later tests would load the fresh class.
+        fresh = runpy.run_path(module.__file__)[name]
     bases, series = fresh.__bases__, keras.Input((2, 1))
     super(fresh, fresh.__new__(fresh)).__init__(series, series)
     assert fresh.__bases__ == bases
